@@ -1,0 +1,1 @@
+"""What a run remembers and whom it breeds from: ledger, lineage, novelty and strategies."""

@@ -1,0 +1,116 @@
+"""What novelty compares: a variant's behavior, else its cases, else its content."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from archive.records import Result
+from archive.tree import File, Tree
+
+WIDTH = 256
+"""Numbers in a descriptor. Longer lists are folded onto these by addition."""
+MAX_SYMBOLS = 2048
+"""Edit distance is quadratic, so a longer text is compared by lines, and then by a sample."""
+WHOLE_TEXT_BYTES = 8192
+"""A larger seed would drown the edits, so its variants are described by their changed lines."""
+LONGEST_WORD = 11
+"""A longer run of letters is more likely a sequence than a word, and counts letter by letter."""
+
+_TOKEN = re.compile(
+    r"(?<![\w.])(?P<number>[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)(?!\w)|(?P<word>\w+)|\S"
+)
+_DIGIT_STRING = re.compile(r"(?<![\w.+-])(?:0\d+|[01]{5,}|\d{10,})(?![\w.])")
+
+
+@dataclass(frozen=True, slots=True)
+class Descriptor:
+    """A text to compare by edit distance, and numbers to compare one by one."""
+
+    symbols: str
+    numbers: NDArray[np.float64]
+
+
+class Describer:
+    """Describes the variants that descend from one seed."""
+
+    def __init__(self, seed: Tree) -> None:
+        self._seed = seed
+        self._whole = sum(len(file.data) for _, file in seed.files()) <= WHOLE_TEXT_BYTES
+        # In a seed such as "00101", a run of digits is a string of genes and not a quantity.
+        self._digit_strings = self._whole and any(map(_DIGIT_STRING.search, self._lines(seed)))
+
+    def __call__(self, tree: Tree, result: Result) -> Descriptor:
+        if result.behavior:
+            return Descriptor("", _fold(range(len(result.behavior)), result.behavior))
+        if result.cases:
+            values = [result.cases[name] or 0.0 for name in sorted(result.cases)]
+            return Descriptor("", _fold(range(len(values)), values))
+        return self._describe_text(self._lines(tree))
+
+    def _lines(self, tree: Tree) -> Iterator[str]:
+        if self._whole:
+            for _, file in tree.files():
+                yield from _lines_of(file)
+            return
+        for path, new in self._seed.diff(tree).items():
+            before, after = Counter(_lines_of(self._seed.get(path))), Counter(_lines_of(new))
+            yield from (after - before).elements()
+            yield from (_symbol(line) for line in (before - after).elements())
+
+    def _describe_text(self, lines: Iterator[str]) -> Descriptor:
+        """A word is one symbol. A number is filed under the last word before it, in order."""
+        rows: list[str] = []
+        places: list[int] = []
+        values: list[float] = []
+        taken: Counter[str] = Counter()
+        label = ""
+        for line in lines:
+            symbols = []
+            for token in _TOKEN.finditer(line):
+                text = token[0]
+                if token["number"] and not (self._digit_strings and text.isdigit()):
+                    places.append(_checksum(label) + taken[label])
+                    values.append(float(text))
+                    taken[label] += 1
+                    text = "#"
+                elif token["word"] and len(text) <= LONGEST_WORD:
+                    label = text
+                    text = _symbol(text)
+                symbols.append(text)
+            rows.append("".join(symbols))
+        return Descriptor(_shortened(rows), _fold(places, values))
+
+
+def _lines_of(file: File | None) -> list[str]:
+    return file.text.splitlines() if file else []
+
+
+def _shortened(rows: list[str]) -> str:
+    text = "".join(rows)
+    if len(text) <= MAX_SYMBOLS:
+        return text
+    pieces = [_symbol(row[at : at + 64]) for row in rows for at in range(0, len(row), 64)]
+    stride = 1 << (len(pieces) // MAX_SYMBOLS).bit_length()
+    return "".join(piece for piece in pieces if ord(piece) % stride == 0)[:MAX_SYMBOLS]
+
+
+def _fold(places: Sequence[int], values: Sequence[float]) -> NDArray[np.float64]:
+    bounded = np.clip(np.array(values, dtype=np.float64), -1e150, 1e150)
+    columns = np.array(places, dtype=np.int64) % WIDTH
+    return np.bincount(columns, bounded, WIDTH).astype(np.float64)
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="surrogateescape"))
+
+
+def _symbol(text: str) -> str:
+    """One character that stands for the text, from Unicode's unassigned planes."""
+    return chr(0x40000 + _checksum(text) % 0xA0000)

@@ -1,0 +1,66 @@
+"""Who came from whom, and who was best when: a fold over the ledger's attempts."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from archive.records import Attempt, Direction, Member
+
+
+class Lineage:
+    """Every attempt so far, evicted or not.
+
+    Attributes:
+        attempts: by id, in the order they were committed.
+        scored: the attempts that passed the gate and have a score, by id.
+        generation: by id, the depth below the seed.
+        records: each variant that became the best, with the number of attempts before it.
+    """
+
+    def __init__(self, direction: Direction) -> None:
+        self.direction = direction
+        self.attempts: dict[int, Attempt] = {}
+        self.scored: dict[int, Member] = {}
+        self.generation: dict[int, int] = {}
+        self.records: list[tuple[int, Member]] = []
+        self._children: defaultdict[int, list[Attempt]] = defaultdict(list)
+        self._first_with: dict[str, int] = {}
+
+    def add(self, attempt: Attempt) -> None:
+        if attempt.tree:
+            self._first_with.setdefault(attempt.tree, attempt.id)
+        if attempt.tree and attempt.score:
+            member = self.scored[attempt.id] = Member(attempt.id, attempt.tree, attempt.score)
+            if not self.records or self.direction.better(member.score, self.best.score):
+                self.records.append((len(self.attempts), member))
+        depths = [self.generation[parent] + 1 for parent in attempt.parents]
+        self.generation[attempt.id] = max(depths, default=0)
+        for parent in attempt.parents:
+            self._children[parent].append(attempt)
+        self.attempts[attempt.id] = attempt
+
+    @property
+    def best(self) -> Member:
+        """The first variant to reach the best score."""
+        return self.records[-1][1]
+
+    @property
+    def stall(self) -> int:
+        """Attempts since the best last improved."""
+        return len(self.attempts) - 1 - self.records[-1][0]
+
+    def children(self, parent: int) -> Sequence[Attempt]:
+        """Every attempt made from this parent, whatever came of it."""
+        return self._children.get(parent, ())
+
+    def first_with(self, tree: str) -> int | None:
+        """The first attempt that had this content."""
+        return self._first_with.get(tree)
+
+    def ancestry(self, attempt: int) -> Iterator[int]:
+        """From an attempt back to the seed, by first parents."""
+        current: int | None = attempt
+        while current is not None:
+            yield current
+            current = self.attempts[current].parent

@@ -1,0 +1,67 @@
+-- Format 1 of a run's database. Rows are only ever added.
+
+-- Facts about the run (settings, versions, state) as JSON. A name's latest row holds.
+CREATE TABLE notes (
+    seq   INTEGER PRIMARY KEY,
+    name  TEXT NOT NULL,
+    value TEXT NOT NULL,
+    time  REAL NOT NULL
+);
+CREATE INDEX notes_by_name ON notes (name, seq);
+
+-- Content by SHA-256, compressed with zlib. A tree is one folder: JSON rows of [name, kind, hash].
+CREATE TABLE blobs (hash TEXT PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE trees (hash TEXT PRIMARY KEY, data BLOB NOT NULL);
+
+-- Saved as soon as the mutator returns. It has a tree, or a stage and a reason.
+CREATE TABLE mutations (
+    attempt INTEGER PRIMARY KEY,
+    parents TEXT NOT NULL,      -- JSON list of attempt ids
+    saw     INTEGER NOT NULL,   -- attempts in the ledger when the parents were chosen
+    tree    TEXT,
+    stage   TEXT,
+    reason  TEXT,
+    title   TEXT NOT NULL,
+    seconds REAL NOT NULL,
+    log     TEXT NOT NULL
+);
+
+-- Saved as soon as the scorer returns. It has a score, or a stage and a reason.
+CREATE TABLE evaluations (
+    seq         INTEGER PRIMARY KEY,
+    tree        TEXT NOT NULL,
+    purpose     TEXT NOT NULL,  -- search, confirm or holdout
+    repeat      INTEGER NOT NULL,
+    seed        INTEGER NOT NULL,
+    scorer      TEXT NOT NULL,  -- hash of the scorer that gave it
+    score       REAL,
+    score_stage INTEGER,
+    details     TEXT,           -- JSON: metrics, behavior, cases, feedback
+    stage       TEXT,
+    reason      TEXT,
+    seconds     REAL NOT NULL,
+    log         TEXT NOT NULL,
+    UNIQUE (tree, purpose, repeat)
+);
+
+-- The ledger proper. The search state is a fold over it in the order of seq.
+CREATE TABLE attempts (
+    seq         INTEGER PRIMARY KEY,
+    id          INTEGER NOT NULL UNIQUE REFERENCES mutations (attempt),
+    status      TEXT NOT NULL,  -- scored, duplicate or failed
+    score       REAL,
+    score_stage INTEGER,
+    stage       TEXT,
+    reason      TEXT,
+    original    INTEGER,        -- of a duplicate: the first attempt with its content
+    admitted    INTEGER,        -- the member that this attempt brought into the archive
+    elapsed     REAL NOT NULL   -- seconds that the run had been running
+);
+
+CREATE TABLE evictions (
+    seq     INTEGER PRIMARY KEY,
+    attempt INTEGER NOT NULL REFERENCES attempts (id),
+    member  INTEGER NOT NULL REFERENCES attempts (id),
+    reason  TEXT NOT NULL CHECK (reason <> '')
+);
+CREATE INDEX evictions_by_attempt ON evictions (attempt);

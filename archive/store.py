@@ -1,0 +1,86 @@
+"""Files and folders by hash, in the run's database."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import zlib
+from collections import deque
+from collections.abc import Iterator
+from weakref import WeakValueDictionary
+
+from archive.tree import File, Tree, digest
+
+
+class ContentStore:
+    """Stores each content once, so a child costs what it changed."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+        self._in_memory: WeakValueDictionary[str, Tree] = WeakValueDictionary()
+        # Keeps the trees in use alive, so that a parent is not loaded again for each child.
+        self._recent: deque[Tree] = deque(maxlen=32)
+
+    def put(self, tree: Tree) -> None:
+        """Store a tree within the caller's transaction."""
+        self._put(tree)
+        self._recent.append(tree)
+
+    def get(self, key: str) -> Tree:
+        """Load a tree, sharing the folders that are already in memory."""
+        self._recent.append(self._get(key))
+        return self._recent[-1]
+
+    def _put(self, tree: Tree) -> None:
+        if self._has("trees", tree.hash):
+            return
+        for entry in tree.entries.values():
+            if isinstance(entry, Tree):
+                self._put(entry)
+            elif not self._has("blobs", entry.hash):
+                self._insert("blobs", entry.hash, entry.data)
+        self._insert("trees", tree.hash, tree.listing)
+        self._in_memory[tree.hash] = tree
+
+    def _get(self, key: str) -> Tree:
+        tree = self._in_memory.get(key)
+        if tree is None:
+            tree = self._in_memory[key] = Tree(
+                {
+                    name: self._get(child)
+                    if kind == "tree"
+                    else File(self._read("blobs", child), kind)
+                    for name, kind, child in json.loads(self._read("trees", key))
+                }
+            )
+        return tree
+
+    def damage(self, roots: set[str]) -> Iterator[str]:
+        """Describe each stored object that differs from its hash, and each that is missing."""
+        needed = {("trees", key) for key in roots}
+        for table in ("trees", "blobs"):
+            for key, packed in self._db.execute(f"SELECT hash, data FROM {table}"):
+                try:
+                    data = zlib.decompress(packed)
+                except (zlib.error, TypeError):
+                    data = None
+                if data is None or digest(data) != key:
+                    yield f"the content stored as {key[:12]} does not have that hash"
+                elif table == "trees":
+                    rows = json.loads(data)
+                    needed |= {("trees" if kind == "tree" else "blobs", h) for _, kind, h in rows}
+        for table, key in sorted(needed):
+            if not self._has(table, key):
+                yield f"the content {key[:12]} is missing"
+
+    def _has(self, table: str, key: str) -> bool:
+        return bool(self._db.execute(f"SELECT 1 FROM {table} WHERE hash = ?", (key,)).fetchone())
+
+    def _insert(self, table: str, key: str, data: bytes) -> None:
+        self._db.execute(f"INSERT INTO {table} VALUES (?, ?)", (key, zlib.compress(data)))
+
+    def _read(self, table: str, key: str) -> bytes:
+        row = self._db.execute(f"SELECT data FROM {table} WHERE hash = ?", (key,)).fetchone()
+        if row is None:
+            raise sqlite3.DatabaseError(f"the content {key[:12]} is missing from the run")
+        return zlib.decompress(row[0])

@@ -1,0 +1,113 @@
+"""A variant's content: an immutable tree of files, named by its hash."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+Kind = Literal["file", "executable", "link"]
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+@dataclass(frozen=True)
+class File:
+    """A file's bytes, or the target of a symbolic link."""
+
+    data: bytes
+    kind: Kind = "file"
+
+    @cached_property
+    def hash(self) -> str:
+        return digest(self.data)
+
+    @property
+    def text(self) -> str:
+        """The bytes as UTF-8. Encoding with `surrogateescape` gives any bytes back."""
+        return self.data.decode(errors="surrogateescape")
+
+
+Change = Mapping[str, File | None]
+"""New files by path, and None for each path to delete."""
+
+
+class Tree:
+    """A folder. A child shares every unchanged subfolder with its parent, in memory and on disk."""
+
+    kind: Literal["tree"] = "tree"
+
+    def __init__(self, entries: Mapping[str, File | Tree] | None = None) -> None:
+        self.entries: Mapping[str, File | Tree] = dict(sorted((entries or {}).items()))
+
+    @classmethod
+    def of(cls, files: Mapping[str, File]) -> Tree:
+        return cls().apply(files)
+
+    @cached_property
+    def listing(self) -> bytes:
+        """The stored form: a JSON list of [name, kind, hash], sorted by name."""
+        rows = [(name, entry.kind, entry.hash) for name, entry in self.entries.items()]
+        return json.dumps(rows, separators=(",", ":")).encode()
+
+    @cached_property
+    def hash(self) -> str:
+        return digest(self.listing)
+
+    def files(self, prefix: str = "") -> Iterator[tuple[str, File]]:
+        for name, entry in self.entries.items():
+            if isinstance(entry, Tree):
+                yield from entry.files(f"{prefix}{name}/")
+            else:
+                yield prefix + name, entry
+
+    def get(self, path: str) -> File | None:
+        name, _, rest = path.partition("/")
+        entry = self.entries.get(name)
+        if isinstance(entry, Tree):
+            return entry.get(rest)
+        return None if rest else entry
+
+    def apply(self, change: Change) -> Tree:
+        """This tree with the change made. A folder left empty goes, as in git."""
+        entries = dict(self.entries)
+        below: dict[str, dict[str, File | None]] = {}
+        for path, file in change.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                below.setdefault(name, {})[rest] = file
+            elif file is None:
+                entries.pop(name, None)
+            else:
+                entries[name] = file
+        for name, inner in below.items():
+            folder = _as_folder(entries.get(name)).apply(inner)
+            if folder.entries:
+                entries[name] = folder
+            elif isinstance(entries.get(name), Tree):
+                del entries[name]
+        return Tree(entries)
+
+    def diff(self, target: Tree, prefix: str = "") -> dict[str, File | None]:
+        """The change that turns this tree into `target`. Equal subfolders are not entered."""
+        change: dict[str, File | None] = {}
+        for name in sorted(self.entries.keys() | target.entries.keys()):
+            old, new = self.entries.get(name), target.entries.get(name)
+            if old and new and (old.kind, old.hash) == (new.kind, new.hash):
+                continue
+            if isinstance(new, File):
+                change[prefix + name] = new
+            elif isinstance(old, File):
+                change[prefix + name] = None
+            if isinstance(old, Tree) or isinstance(new, Tree):
+                change |= _as_folder(old).diff(_as_folder(new), f"{prefix}{name}/")
+        return change
+
+
+def _as_folder(entry: File | Tree | None) -> Tree:
+    return entry if isinstance(entry, Tree) else Tree()
