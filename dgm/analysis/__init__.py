@@ -1,0 +1,1 @@
+"""Reading runs, finished or live. Nothing here writes to one."""

@@ -1,0 +1,164 @@
+"""A run, opened for reading."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from archive.ledger import Ledger
+from archive.records import Attempt, Purpose, Score, Status
+from dgm.analysis import noise
+from dgm.analysis.history import COLUMNS, History
+from dgm.analysis.stepping_stones import SteppingStone, stepping_stones
+from dgm.engine import folder
+from dgm.engine.evaluations import comparable_scores, pooled
+from dgm.engine.sitting import stored_settings
+from dgm.errors import InputError
+from dgm.settings import Settings
+from dgm.variants import Variant
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+
+
+def open_run(path: str | os.PathLike[str] | None = None) -> Run:
+    """Open a run read-only, also while it is running. By default, the newest under `.dgm/`."""
+    found = folder.find_run(None if path is None else Path(path))
+    return Run(folder.open_ledger(found), found)
+
+
+class Run:
+    """Each call reads the ledger as it stands then, so a live run stays current.
+
+    Attributes:
+        path: the run's folder, or None for a run that is kept in memory.
+    """
+
+    def __init__(self, ledger: Ledger, path: Path | None) -> None:
+        self.path = path
+        self._location = path and path.resolve()
+        self._ledger = ledger
+        self._history = History(ledger, self._settings.score.direction)
+        weakref.finalize(self, ledger.close)
+
+    def __repr__(self) -> str:
+        status = self.status()
+        best = status["best"] and f", best {status['best']['score']:.6g}"
+        return (
+            f"<Run {status['name']}: {status['state']}, {status['attempts']} attempts{best or ''}>"
+        )
+
+    @property
+    def best(self) -> Variant:
+        """The first variant to reach the best score, whether or not it is still in the archive."""
+        lineage = self._current().lineage
+        if not lineage.records:
+            raise InputError("this run has no best yet, since its seed has not been scored")
+        return self.variant(lineage.best.id)
+
+    def variant(self, id: int) -> Variant:
+        """The content of any attempt that has one."""
+        attempt = self._attempt(id)
+        if attempt.tree is None:
+            raise InputError(f"attempt {id} failed before it had any files")
+        score = attempt.score.value if attempt.score else None
+        return Variant(
+            id, score, self._holdout(attempt.tree), self._ledger.content.get(attempt.tree)
+        )
+
+    def status(self) -> dict[str, Any]:
+        """What `dgm status --json` prints."""
+        # Looked at first: a writer notes how it ended before it lets go.
+        alive = self._location is not None and folder.has_writer(self._location)
+        with self._ledger.snapshot():
+            history, note, settings = self._current(), self._ledger.note, self._settings
+            lineage, state = history.lineage, note("state")
+            attempts = lineage.attempts.values()
+            return {
+                "name": settings.name,
+                "state": "running" if alive else "interrupted" if state == "running" else state,
+                "stopped_by": note("stopped_by"),
+                "error": note("error"),
+                "attempts": max(0, len(attempts) - 1),
+                "duplicates": sum(attempt.status is Status.DUPLICATE for attempt in attempts),
+                "failures": dict(Counter(a.failure.stage for a in attempts if a.failure)),
+                "archive": len(history.members),
+                "seconds": self._ledger.running_time(),
+                "sandbox": note("sandbox"),
+                "best": self._standing(lineage.best.id) if lineage.records else None,
+                "seed": self._standing(0) if lineage.records else None,
+                "improved": self._improved() if lineage.records else None,
+                "accepted_changes": note("accepted_changes") or [],
+                "settings": settings.to_json(),
+                "versions": note("versions"),
+            }
+
+    def attempts(self) -> pd.DataFrame:
+        """A row for each attempt, with the columns of `dgm history`."""
+        import pandas as pd
+
+        frame = pd.DataFrame(self._current().rows(), columns=list(COLUMNS))
+        optional = dict.fromkeys(("parent", "score_stage", "evicted_at", "duplicate_of"), "Int64")
+        return frame.astype({"score": "float64", **optional})
+
+    def lineage(self) -> nx.DiGraph[int]:
+        """Edges go from parent to child. Nodes are attempt ids, with their rows as attributes."""
+        import networkx as nx
+
+        graph: nx.DiGraph[int] = nx.DiGraph()
+        for row in self._current().rows():
+            graph.add_node(row["id"], **row)
+            graph.add_edges_from((parent, row["id"]) for parent in row["parents"])
+        return graph
+
+    def stepping_stones(self) -> pd.DataFrame:
+        """The winner's ancestors that a greedy ratchet would have discarded."""
+        import pandas as pd
+
+        stones = list(stepping_stones(self._current().lineage))
+        return pd.DataFrame(stones, columns=list(SteppingStone._fields))
+
+    @property
+    def _settings(self) -> Settings:
+        return stored_settings(self._ledger)
+
+    def _current(self) -> History:
+        self._history.refresh()
+        return self._history
+
+    def _attempt(self, id: int) -> Attempt:
+        attempts = self._current().lineage.attempts
+        if id not in attempts:
+            raise InputError(f"this run has no attempt {id}; `dgm history` lists them")
+        return attempts[id]
+
+    def _holdout(self, tree: str) -> float | None:
+        evaluations = self._ledger.evaluations(tree, Purpose.HOLDOUT)
+        outcome = pooled(evaluations) if evaluations else None
+        return outcome.value if isinstance(outcome, Score) else None
+
+    def _confirmations(self, id: int) -> list[Score]:
+        tree = self._history.lineage.scored[id].tree
+        return comparable_scores(self._ledger.evaluations(tree, Purpose.CONFIRM))
+
+    def _standing(self, id: int) -> dict[str, Any]:
+        member = self._history.lineage.scored[id]
+        standing = {"id": id, "score": member.score.value, "holdout": self._holdout(member.tree)}
+        standing["score_stage"] = member.score.stage
+        if not self._settings.score.noisy:
+            return standing
+        repeats = comparable_scores(self._ledger.evaluations(member.tree)[1:])
+        confirmed = noise.estimate(self._confirmations(id))
+        return {**standing, "repeats": noise.estimate(repeats), "confirmed": confirmed}
+
+    def _improved(self) -> bool | None:
+        """Whether the best beats the seed. Under noise only the final re-scoring can tell."""
+        lineage = self._history.lineage
+        if not self._settings.score.noisy:
+            return lineage.best.id != 0
+        winner = self._confirmations(lineage.best.id)
+        return noise.improved(winner, self._confirmations(0), lineage.direction) if winner else None

@@ -1,0 +1,120 @@
+"""A run's folder: its database, and the lock that admits one writer."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from archive.ledger import FormatError, Ledger
+from dgm.errors import InputError
+
+DATABASE = "run.sqlite"
+HOME = ".dgm"
+"""The folder in which runs are kept by default."""
+
+_UNFINISHED = "unfinished.sqlite"
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / DATABASE).is_file()
+
+
+def find_run(path: Path | None) -> Path:
+    """The run at `path`, or else the newest one under its `.dgm/`."""
+    start = path or Path()
+    if is_run(start):
+        return start
+    runs = [run for home in (start / HOME, start) for run in home.glob("*") if is_run(run)]
+    runs = [run for run in runs if run.parent.name == HOME]
+    if not runs:
+        where = f"{path} is not a run" if path else f"there is no run under {HOME}/ here"
+        raise InputError(f"{where}. Give the folder of a run, or start one with `dgm run`.")
+    # Folders made by default begin with their time, which settles ties.
+    return max(runs, key=lambda run: ((run / DATABASE).stat().st_mtime_ns, run.name))
+
+
+def open_ledger(folder: Path, *, write: bool = False) -> Ledger:
+    try:
+        return Ledger.open(folder / DATABASE, write=write)
+    except FormatError as error:
+        raise InputError(str(error)) from error
+
+
+@contextmanager
+def new_run(folder: Path, fill: Callable[[Ledger], None]) -> Iterator[Ledger]:
+    """Make a run and hold it for writing. If its input proves bad at once, remove it again."""
+    existed = folder.exists()
+    if existed and not (folder.is_dir() and all(map(_is_leftover, folder.iterdir()))):
+        fix = f"continue it with `dgm resume {folder}`" if is_run(folder) else "name a new folder"
+        raise InputError(f"{folder} already exists; {fix}")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the run folder {folder}: {error.strerror}") from error
+    with _locked(folder):
+        _remove(folder, _UNFINISHED)
+        with closing(Ledger.create(folder / _UNFINISHED)) as ledger:
+            fill(ledger)
+        (folder / _UNFINISHED).rename(folder / DATABASE)
+        with closing(open_ledger(folder, write=True)) as ledger:
+            try:
+                yield ledger
+            except InputError:
+                if not ledger.elapsed():
+                    _remove(folder, DATABASE)
+                    if not existed:
+                        folder.rmdir()
+                raise
+
+
+@contextmanager
+def reopened_run(folder: Path) -> Iterator[Ledger]:
+    with _locked(folder), closing(open_ledger(folder, write=True)) as ledger:
+        yield ledger
+
+
+def has_writer(folder: Path) -> bool:
+    with _opened(folder) as descriptor:
+        return not _try_lock(descriptor, fcntl.LOCK_SH)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The kernel drops the lock with its holder, so a killed run needs no clean-up."""
+    with _opened(folder) as descriptor:
+        for _ in range(10):  # `has_writer` holds the lock for an instant.
+            if _try_lock(descriptor, fcntl.LOCK_EX):
+                yield
+                return
+            time.sleep(0.05)
+        raise InputError(f"{folder} is in use by another dgm process; stop that one first")
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _try_lock(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _is_leftover(path: Path) -> bool:
+    return path.name.startswith(_UNFINISHED)
+
+
+def _remove(folder: Path, database: str) -> None:
+    for path in folder.glob(f"{database}*"):
+        path.unlink()

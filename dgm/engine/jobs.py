@@ -1,0 +1,68 @@
+"""The two kinds of work that the engine hands out, and the parts that do them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from archive.records import Failure, Purpose, Result
+from archive.tree import Tree
+from dgm.engine.brief import Brief
+
+
+@dataclass(frozen=True, slots=True)
+class MutationJob:
+    """Make a child of `parent`. `seed` is the only randomness that a repeatable mutator uses."""
+
+    attempt: int
+    seed: int
+    parent: Tree
+    brief: Brief | None
+
+
+@dataclass(frozen=True, slots=True)
+class Child:
+    """What a mutator made, or why it made nothing."""
+
+    outcome: Tree | Failure
+    title: str = ""
+    log: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class EvaluationJob:
+    """Score a variant. `passed` is a relative that is through the gate, if there is one.
+
+    Only what differs from `passed` needs to be parsed and searched again.
+    """
+
+    tree: Tree
+    passed: Tree
+    purpose: Purpose
+    repeat: int
+    seed: int
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """What the gate and the scorer made of a variant."""
+
+    outcome: Result | Failure
+    log: str = ""
+
+
+class Mutator(Protocol):
+    def mutate(self, job: MutationJob) -> Child:
+        """Return a variant's fault as a Failure, and raise only for a fault of the machine."""
+
+
+class Judge(Protocol):
+    @property
+    def fingerprint(self) -> str:
+        """Names the version of the scorer."""
+
+    @property
+    def has_holdout(self) -> bool: ...
+
+    def evaluate(self, job: EvaluationJob) -> Verdict:
+        """Run the gate and, if the variant passes, the scorer."""

@@ -1,0 +1,94 @@
+"""One stretch of a run, from a start or a resume to a stop, and the notes that frame it."""
+
+from __future__ import annotations
+
+import platform
+import sqlite3
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from threading import Event
+from typing import Any
+
+from archive.ledger import Ledger
+from archive.records import Mutation
+from archive.search import StrategyError
+from archive.tree import Tree
+from dgm.engine.loop import Engine, Parts, Watcher
+from dgm.engine.workers import Workers
+from dgm.errors import InputError, RunError
+from dgm.settings import Settings
+from viability.faults import MachineFault
+
+FIXED = (
+    "score.direction",
+    "score.name",
+    "score.noisy",
+    "score.repeats",
+    "score.stages",
+    "search.strategy",
+    "search.capacity",
+    "search.seed",
+    "search.window",
+)
+"""Settings that give a ledger its meaning, and so cannot change within a run."""
+
+
+def begin(ledger: Ledger, settings: Settings, seed: Tree, notes: Mapping[str, Any]) -> None:
+    """Fill a new ledger. The seed then goes through the gate like any child."""
+    ledger.add_notes({**notes, "settings": settings.to_json(), "state": "interrupted"})
+    ledger.add_mutation(Mutation(0, (), 0, seed.hash, title="seed"), seed)
+
+
+def stored_settings(ledger: Ledger) -> Settings:
+    return Settings.parse(ledger.note("settings"), "the run's stored settings")
+
+
+def differences(old: Settings, new: Settings) -> dict[str, str]:
+    """By dotted name, a description of each setting that differs."""
+    before = old.flat()
+    return {
+        name: f"{name} was {before[name]!r} and is now {value!r}"
+        for name, value in new.flat().items()
+        if value != before[name]
+    }
+
+
+def sit(
+    ledger: Ledger,
+    settings: Settings,
+    parts: Parts,
+    executor: Executor,
+    cancel: Event,
+    watch: Watcher,
+) -> None:
+    """Run the engine, and note how it ended."""
+    changed = differences(stored_settings(ledger), settings)
+    if fixed := [change for name, change in changed.items() if name in FIXED]:
+        raise InputError(f"{'; '.join(fixed)}. That needs a new run, or the old value back.")
+    with executor:
+        engine = Engine(ledger, settings, parts, Workers(executor, cancel))
+        ending: dict[str, Any] = {"state": "interrupted"}
+        try:
+            opening = {"settings": settings.to_json(), "versions": _versions()}
+            ledger.add_notes({**opening, "state": "running", "stopped_by": None, "error": None})
+            ending = {"stopped_by": engine.run(watch), "state": "finished"}
+        except (MachineFault, OSError, sqlite3.OperationalError, StrategyError) as error:
+            ending = {"state": "failed", "error": str(error)}
+            raise RunError(str(error)) from error
+        except Exception as error:
+            ending = {"state": "failed", "error": str(error)}
+            raise
+        finally:
+            # On a full disk this cannot be noted, and the run then reads as interrupted.
+            with suppress(sqlite3.OperationalError):
+                ledger.add_notes({**ending, "elapsed": engine.stops.elapsed})
+
+
+@cache
+def _versions() -> dict[str, str]:
+    """The versions on which a replay of the run's decisions depends."""
+    packages = {name: metadata.version(name) for name in ("dgm", "numpy", "rapidfuzz")}
+    return {**packages, "python": platform.python_version(), "platform": platform.platform()}

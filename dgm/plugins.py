@@ -1,0 +1,52 @@
+"""Parts chosen by short name or by `module:object`."""
+
+from __future__ import annotations
+
+import pkgutil
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from archive.search import Retention, Sampler, Strategy
+from archive.strategies import STRATEGIES
+from dgm.errors import InputError
+
+
+def load(name: str, kind: str, known: Mapping[str, Callable[[], object]]) -> Any:
+    """The part with this name. A class or function found under it is called to make the part."""
+    if name in known:
+        return known[name]()
+    if ":" not in name:
+        raise InputError(f"unknown {kind} {name!r}; use {', '.join([*known, 'module:object'])}")
+    here = str(Path.cwd())
+    sys.path.append(here)
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"cannot load the {kind} {name}: {error}") from error
+    finally:
+        with suppress(ValueError):
+            sys.path.remove(here)
+    return found() if callable(found) else found
+
+
+def name_of(part: object) -> str:
+    """What the settings record for a part that may have been passed as an object."""
+    return part if isinstance(part, str) else f"<object>:{type(part).__qualname__}"
+
+
+def strategy_from(part: object) -> Strategy:
+    """A whole strategy from a name, a Strategy, or a sampler or retention rule alone."""
+    if isinstance(part, str):
+        part = load(part, "strategy", STRATEGIES)
+    if isinstance(part, Strategy):
+        return part
+    if isinstance(part, type) or not isinstance(part, Sampler | Retention):
+        raise InputError(f"{part!r} is not a strategy: give an object with `choose` or `evict`")
+    default = STRATEGIES["archive"]()
+    return Strategy(
+        part if isinstance(part, Sampler) else default.sampler,
+        part if isinstance(part, Retention) else default.retention,
+    )

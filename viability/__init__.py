@@ -1,0 +1,1 @@
+"""Whether a variant may live: the checks of the gate, and the sandboxes that run its code."""
