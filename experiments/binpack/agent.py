@@ -163,7 +163,7 @@ def table(heuristic: str) -> NDArray[np.float64]:
     with suppress(FloatingPointError, NotImplementedError), np.errstate(all="raise"):
         match ast.parse(heuristic).body:
             case [ast.FunctionDef(body=[ast.Expr(), ast.Return(ast.expr() as expression)])]:
-                return np.zeros(len(scorer.CALLS)) + on_arrays(expression)
+                return np.broadcast_to(on_arrays(expression), len(scorer.CALLS))
     return np.array(scorer.checked(list(starmap(load(heuristic).priority, scorer.CALLS))), float)
 
 

@@ -7,7 +7,7 @@ The lower bound is L1 = ceil(total size / capacity).
 
 from collections.abc import Sequence
 from itertools import pairwise
-from math import ceil, isfinite, log, sqrt
+from math import ceil, isfinite, log, log1p
 from random import Random
 from typing import Protocol
 
@@ -98,14 +98,14 @@ def pack(items: Sequence[int], preferences: dict[int, bytes]) -> list[int]:
 def report(bins: Sequence[int], bound: int) -> dict[str, object]:
     """Summarise a count of bins by room left.
 
-    The behavior is the square root of the share of bins in each band of room, which makes the
-    Euclidean distance between two variants proportional to the Hellinger distance.
+    The behavior is the number of bins per thousand in each band of room, on a log scale: the few
+    bins left half empty say as much about a heuristic as the many that are full.
     """
     used = sum(bins)
     shares = {(low, high - 1): sum(bins[low:high]) / used for low, high in ROOM_BANDS}
     bands = ", ".join(f"{low}-{high}: {share:.1%}" for (low, high), share in shares.items())
     return {
         "excess": 100 * (used - bound) / bound,
-        "behavior": [sqrt(share) for share in shares.values()],
+        "behavior": [log1p(1000 * share) for share in shares.values()],
         "feedback": f"Used {used} bins for a lower bound of {bound}. Bins by room left: {bands}.",
     }

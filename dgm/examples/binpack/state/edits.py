@@ -8,7 +8,7 @@ from math import isfinite
 
 from drafts import Draft, Expression, bracket, operands, size
 
-REUSE_RATE = 0.6
+REUSE_RATE = 0.7
 ROOT_RATE = 0.6
 MAX_TERM_SIZE = 7
 
