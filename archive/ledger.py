@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import sqlite3
 import time
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from typing import Any
 
 from archive.records import (
     Attempt,
+    Call,
     Evaluation,
     Eviction,
     Failure,
@@ -21,6 +23,7 @@ from archive.records import (
     Purpose,
     Result,
     Score,
+    Spending,
     Status,
     Turnover,
 )
@@ -93,8 +96,16 @@ class Ledger:
             if child:
                 self.content.put(child)
             made = (child.hash if child else None, *_failure_columns(m.outcome))
-            described = (_storable(m.title), m.seconds, _storable(m.log))
+            described = (_storable(m.title), m.mutator, m.seconds, _storable(m.log))
             self._insert("mutations", m.attempt, json.dumps(m.parents), m.saw, *made, *described)
+
+    def add_call(self, call: Call) -> None:
+        c = call
+        exchange = zlib.compress(json.dumps([c.request, c.reply]).encode())
+        spent = (c.input_tokens, c.output_tokens, c.cost, c.seconds)
+        with self._db:
+            error = c.error and _storable(c.error)
+            self._insert("calls", None, c.attempt, c.purpose, c.model, *spent, error, exchange)
 
     def add_evaluation(self, evaluation: Evaluation) -> None:
         e = evaluation
@@ -124,11 +135,11 @@ class Ledger:
             for attempt, member, why in self._db.execute(_EVICTIONS, (skip,)):
                 evictions[attempt] += (Eviction(member, why),)
             rows = self._db.execute(_ATTEMPTS, (skip,)).fetchall()
-        for id_, parents, status, tree, value, level, stage, reason, first, title, admitted in rows:
+        for id_, parents, status, tree, value, level, stage, reason, admitted, *rest in rows:
             score = None if value is None else Score(value, level)
             failure = None if stage is None else Failure(stage, reason)
             parents = tuple(json.loads(parents))
-            attempt = Attempt(id_, parents, Status(status), tree, score, failure, first, title)
+            attempt = Attempt(id_, parents, Status(status), tree, score, failure, *rest)
             yield attempt, Turnover(admitted, evictions.pop(id_, ()))
 
     def elapsed(self) -> dict[int, float]:
@@ -160,6 +171,17 @@ class Ledger:
         outcomes = [evaluation.outcome for evaluation in self.evaluations(tree)]
         return outcomes[0] if outcomes and isinstance(outcomes[0], Result) else None
 
+    def calls(self, attempt: int | None = None) -> Iterator[Call]:
+        """The calls to models, of one attempt or of all, in the order they were answered."""
+        where, values = ("", ()) if attempt is None else ("WHERE attempt = ?", (attempt,))
+        for row in self._db.execute(f"SELECT * FROM calls {where} ORDER BY seq", values):
+            _, id_, purpose, model, *spent, error, exchange = row
+            request, reply = json.loads(zlib.decompress(exchange))
+            yield Call(id_, purpose, model, request, reply, error, *spent)
+
+    def spending(self) -> Spending:
+        return Spending(*self._db.execute(_SPENDING).fetchone())
+
     def damage(self) -> Iterator[str]:
         """Describe what is corrupt or missing in the database."""
         for (finding,) in self._db.execute("PRAGMA integrity_check").fetchall():
@@ -175,23 +197,28 @@ class Ledger:
         rows = self._db.execute(f"SELECT * FROM mutations WHERE {condition}", values)
         return [
             Mutation(
-                id_, tuple(json.loads(ids)), saw, tree or Failure(stage, why), title, log, took
+                id_, tuple(json.loads(ids)), saw, tree or Failure(stage, why), title, log, took, by
             )
-            for id_, ids, saw, tree, stage, why, title, took, log in rows
+            for id_, ids, saw, tree, stage, why, title, by, took, log in rows
         ]
 
 
 _ATTEMPTS = """
     SELECT id, parents, status, tree, score, score_stage, a.stage, a.reason,
-           original, title, admitted
+           admitted, original, title, mutator
     FROM attempts a JOIN mutations m ON m.attempt = a.id WHERE seq > ? ORDER BY seq"""
 _EVICTIONS = """
     SELECT attempt, member, e.reason
     FROM attempts a JOIN evictions e ON e.attempt = a.id WHERE a.seq > ? ORDER BY a.seq, e.seq"""
+_SPENDING = """
+    SELECT count(*), coalesce(sum(input_tokens + output_tokens), 0),
+           CASE WHEN count(cost) = count(*) THEN sum(cost) END
+    FROM calls"""
+_TABLES = ("notes", "blobs", "trees", "mutations", "calls", "evaluations", "attempts", "evictions")
 _APPEND_ONLY = "".join(
     f"CREATE TRIGGER no_{verb}_{table} BEFORE {verb} ON {table} "
     "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;"
-    for table in ("notes", "blobs", "trees", "mutations", "evaluations", "attempts", "evictions")
+    for table in _TABLES
     for verb in ("update", "delete")
 )
 

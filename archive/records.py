@@ -70,7 +70,8 @@ class Result:
 class Mutation:
     """A finished mutation: the hash of the child's tree, or why there is no child.
 
-    `saw` is the number of attempts that were in the ledger when the parents were chosen.
+    `saw` is the number of attempts that were in the ledger when the parents were chosen, and
+    `mutator` names the one that made it, where several share a run.
     """
 
     attempt: int
@@ -80,6 +81,38 @@ class Mutation:
     title: str = ""
     log: str = ""
     seconds: float = 0.0
+    mutator: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One request to a model, whether or not it was answered.
+
+    Attributes:
+        purpose: who asked: `mutate`, `critic`, `reproduce`, or a Purpose of scoring.
+        request: the JSON body that was sent, with the prompt in `messages`.
+        reply: the assistant's message as JSON, with its text in `content`; empty after an error.
+        cost: in the unit of the model's price, or None if it has no price.
+    """
+
+    attempt: int
+    purpose: str
+    model: str
+    request: Mapping[str, Any]
+    reply: Mapping[str, Any]
+    error: str | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    seconds: float = 0.0
+
+
+class Spending(NamedTuple):
+    """Totals over calls. The cost is None unless there are calls and all have a price."""
+
+    calls: int
+    tokens: int
+    cost: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +147,7 @@ class Attempt:
     failure: Failure | None = None
     original: int | None = None
     title: str = ""
+    mutator: str = ""
 
     @property
     def parent(self) -> int | None:

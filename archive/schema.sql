@@ -22,9 +22,25 @@ CREATE TABLE mutations (
     stage   TEXT,
     reason  TEXT,
     title   TEXT NOT NULL,
+    mutator TEXT NOT NULL,
     seconds REAL NOT NULL,
     log     TEXT NOT NULL
 );
+
+-- Requests to models, saved as they are answered, so also those of an attempt that was cut short.
+CREATE TABLE calls (
+    seq           INTEGER PRIMARY KEY,
+    attempt       INTEGER NOT NULL,
+    purpose       TEXT NOT NULL,
+    model         TEXT NOT NULL,
+    input_tokens  INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    cost          REAL,
+    seconds       REAL NOT NULL,
+    error         TEXT,
+    exchange      BLOB NOT NULL   -- JSON [request, reply], compressed with zlib
+);
+CREATE INDEX calls_by_attempt ON calls (attempt);
 
 -- Saved as soon as the scorer returns. It has a score, or a stage and a reason.
 CREATE TABLE evaluations (
