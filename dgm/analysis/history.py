@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from archive.ledger import Ledger
 from archive.lineage import Lineage
-from archive.records import Attempt, Direction, Purpose, Result
+from archive.records import Attempt, Direction, Evaluation, Purpose, Result, Turnover
 
 COLUMNS = (
     "id",
@@ -26,6 +26,7 @@ COLUMNS = (
     "eviction_reason",
     "duplicate_of",
     "title",
+    "mutator",
 )
 
 
@@ -35,17 +36,20 @@ class History:
     Attributes:
         members: the ids now in the archive.
         evicted: for each variant that is out of it, the attempt that put it out last, and why.
+        turnovers: what each attempt did to the archive, in the order they were committed.
     """
 
     def __init__(self, ledger: Ledger, direction: Direction) -> None:
-        self._ledger = ledger
+        self.ledger = ledger
         self.lineage = Lineage(direction)
         self.members: set[int] = set()
         self.evicted: dict[int, tuple[int, str]] = {}
+        self.turnovers: dict[int, Turnover] = {}
 
     def refresh(self) -> None:
-        for attempt, turnover in self._ledger.entries(skip=len(self.lineage.attempts)):
+        for attempt, turnover in self.ledger.entries(skip=len(self.lineage.attempts)):
             self.lineage.add(attempt)
+            self.turnovers[attempt.id] = turnover
             if turnover.admitted is not None:
                 self.members.add(turnover.admitted)
                 self.evicted.pop(turnover.admitted, None)
@@ -53,11 +57,27 @@ class History:
                 self.members.discard(eviction.member)
                 self.evicted[eviction.member] = attempt.id, eviction.reason
 
+    def replay(self) -> Iterator[tuple[int, Collection[int]]]:
+        """Each attempt with the members after it, oldest first. The next step changes the view."""
+        members: dict[int, None] = {}
+        for attempt, turnover in self.turnovers.items():
+            if turnover.admitted is not None:
+                members[turnover.admitted] = None
+            for eviction in turnover.evictions:
+                del members[eviction.member]
+            yield attempt, members.keys()
+
+    def evaluations(self) -> Iterator[tuple[int, Evaluation]]:
+        """Each evaluation, with the first attempt that had its content. Those in flight wait."""
+        for evaluation in self.ledger.all_evaluations():
+            if (attempt := self.lineage.first_with(evaluation.tree)) is not None:
+                yield attempt, evaluation
+
     def rows(self) -> Iterator[dict[str, Any]]:
         """A row for each attempt, by id."""
         metrics = {
             e.tree: e.outcome.metrics
-            for e in self._ledger.all_evaluations()
+            for e in self.ledger.all_evaluations()
             if (e.purpose, e.repeat) == (Purpose.SEARCH, 0) and isinstance(e.outcome, Result)
         }
         for _, attempt in sorted(self.lineage.attempts.items()):
@@ -79,5 +99,6 @@ class History:
             *self.evicted.get(attempt.id, (None, None)),
             attempt.original,
             attempt.title,
+            attempt.mutator,
         )
         return dict(zip(COLUMNS, values, strict=True))

@@ -5,14 +5,18 @@ from __future__ import annotations
 import os
 import weakref
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from archive.ledger import Ledger
 from archive.records import Attempt, Purpose, Score, Status
+from archive.tree import Tree
 from dgm.analysis import noise
-from dgm.analysis.history import COLUMNS, History
-from dgm.analysis.stepping_stones import SteppingStone, stepping_stones
+from dgm.analysis.diff import unified_diff
+from dgm.analysis.history import History
+from dgm.analysis.stepping_stones import ancestors
+from dgm.analysis.tables import TABLES
 from dgm.engine import folder
 from dgm.engine.evaluations import comparable_scores, pooled
 from dgm.engine.sitting import stored_settings
@@ -62,13 +66,13 @@ class Run:
 
     def variant(self, id: int) -> Variant:
         """The content of any attempt that has one."""
-        attempt = self._attempt(id)
-        if attempt.tree is None:
-            raise InputError(f"attempt {id} failed before it had any files")
+        attempt, tree = self._attempt(id), self._tree(id)
         score = attempt.score.value if attempt.score else None
-        return Variant(
-            id, score, self._holdout(attempt.tree), self._ledger.content.get(attempt.tree)
-        )
+        return Variant(attempt.id, score, self._holdout(tree.hash), tree)
+
+    def diff(self, a: int, b: int) -> str:
+        """The change from the files of attempt `a` to those of attempt `b`, as a unified diff."""
+        return "".join(unified_diff(self._tree(a), self._tree(b)))
 
     def status(self) -> dict[str, Any]:
         """What `dgm status --json` prints."""
@@ -77,7 +81,7 @@ class Run:
         with self._ledger.snapshot():
             history, note, settings = self._current(), self._ledger.note, self._settings
             lineage, state = history.lineage, note("state")
-            attempts = lineage.attempts.values()
+            attempts, spending = lineage.attempts.values(), self._ledger.spending()
             return {
                 "name": settings.name,
                 "state": "running" if alive else "interrupted" if state == "running" else state,
@@ -88,6 +92,8 @@ class Run:
                 "failures": dict(Counter(a.failure.stage for a in attempts if a.failure)),
                 "archive": len(history.members),
                 "seconds": self._ledger.running_time(),
+                "tokens": spending.tokens,
+                "cost": spending.cost,
                 "sandbox": note("sandbox"),
                 "best": self._standing(lineage.best.id) if lineage.records else None,
                 "seed": self._standing(0) if lineage.records else None,
@@ -99,11 +105,39 @@ class Run:
 
     def attempts(self) -> pd.DataFrame:
         """A row for each attempt, with the columns of `dgm history`."""
-        import pandas as pd
+        return self._table("attempts")
 
-        frame = pd.DataFrame(self._current().rows(), columns=list(COLUMNS))
-        optional = dict.fromkeys(("parent", "score_stage", "evicted_at", "duplicate_of"), "Int64")
-        return frame.astype({"score": "float64", **optional})
+    def evaluations(self) -> pd.DataFrame:
+        """A row for each time a variant was gated and scored, repeats and holdouts included."""
+        return self._table("evaluations")
+
+    def cases(self) -> pd.DataFrame:
+        """A row for each case of each evaluation."""
+        return self._table("cases")
+
+    def evictions(self) -> pd.DataFrame:
+        """A row for each time a variant was put out of the archive, with the reason."""
+        return self._table("evictions")
+
+    def costs(self) -> pd.DataFrame:
+        """A row for each call to a model, with its tokens and cost."""
+        return self._table("costs")
+
+    def stepping_stones(self) -> pd.DataFrame:
+        """The winner's ancestors that a greedy ratchet would have discarded."""
+        return self._table("stepping_stones")
+
+    def ancestry(self, id: int | None = None) -> pd.DataFrame:
+        """The rows of `attempts()` that lead from the seed to an attempt, by default the winner."""
+        last = self.best.id if id is None else self._attempt(id).id
+        return self._rows_of(ancestors(self._history.lineage, last))
+
+    def archive(self, at: int | None = None) -> pd.DataFrame:
+        """The rows of `attempts()` for the archive's members just after attempt `at`, or now."""
+        if at is None:
+            return self._rows_of(self._current().members)
+        moment = self._attempt(at).id
+        return self._rows_of(next(ids for id_, ids in self._history.replay() if id_ == moment))
 
     def lineage(self) -> nx.DiGraph[int]:
         """Edges go from parent to child. Nodes are attempt ids, with their rows as attributes."""
@@ -115,12 +149,18 @@ class Run:
             graph.add_edges_from((parent, row["id"]) for parent in row["parents"])
         return graph
 
-    def stepping_stones(self) -> pd.DataFrame:
-        """The winner's ancestors that a greedy ratchet would have discarded."""
-        import pandas as pd
+    def export(
+        self,
+        to: str | os.PathLike[str],
+        format: str | None = None,
+        *,
+        id: int | None = None,
+        force: bool = False,
+    ) -> None:
+        """As `dgm export`: by default, write the winner's files into the folder `to`."""
+        from dgm.export.formats import export
 
-        stones = list(stepping_stones(self._current().lineage))
-        return pd.DataFrame(stones, columns=list(SteppingStone._fields))
+        export(self, os.fspath(to), format, id, force)
 
     @property
     def _settings(self) -> Settings:
@@ -133,8 +173,21 @@ class Run:
     def _attempt(self, id: int) -> Attempt:
         attempts = self._current().lineage.attempts
         if id not in attempts:
-            raise InputError(f"this run has no attempt {id}; `dgm history` lists them")
+            raise InputError(f"this run has no attempt {id!r}; `dgm history` lists them")
         return attempts[id]
+
+    def _tree(self, id: int) -> Tree:
+        tree = self._attempt(id).tree
+        if tree is None:
+            raise InputError(f"attempt {id} failed before it had any files")
+        return self._ledger.content.get(tree)
+
+    def _table(self, name: str) -> pd.DataFrame:
+        return TABLES[name].frame(self._current())
+
+    def _rows_of(self, ids: Iterable[int]) -> pd.DataFrame:
+        wanted, attempts = set(ids), self.attempts()
+        return attempts[attempts["id"].isin(wanted)].reset_index(drop=True)
 
     def _holdout(self, tree: str) -> float | None:
         evaluations = self._ledger.evaluations(tree, Purpose.HOLDOUT)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 from archive.lineage import Lineage
@@ -16,8 +15,8 @@ class SteppingStone(NamedTuple):
     Attributes:
         best_then: the best score when it arrived.
         below_best: how much worse than that it was; None if it stopped at an earlier stage.
-        waited: attempts from its arrival to that of its child on the winner's path.
-        led_to: its first descendant on that path to set a new best.
+        waited: attempts from its arrival to that of its first child on the way to the winner.
+        led_to: its first descendant on that way to set a new best.
     """
 
     id: int
@@ -30,21 +29,36 @@ class SteppingStone(NamedTuple):
     led_to_score: float
 
 
+def ancestors(lineage: Lineage, attempt: int) -> list[int]:
+    """The attempt and all that it descends from, by either parent, in the order they arrived."""
+    found = {attempt}
+    for later in reversed(lineage.attempts.values()):
+        if later.id in found:
+            found.update(later.parents)
+    return [id_ for id_ in lineage.attempts if id_ in found]
+
+
 def stepping_stones(lineage: Lineage) -> Iterator[SteppingStone]:
-    """From the seed's end of the winner's path to the winner's."""
+    """In the order they arrived."""
     if not lineage.records:
         return
-    path = list(lineage.ancestry(lineage.best.id))[::-1]
+    family = ancestors(lineage, lineage.best.id)
     arrival = {attempt: index for index, attempt in enumerate(lineage.attempts)}
     record_times = [time for time, _ in lineage.records]
     record_ids = {member.id for _, member in lineage.records}
-    breakthroughs = (lineage.scored[ancestor] for ancestor in path if ancestor in record_ids)
-    led_to = next(breakthroughs)
-    for ancestor, child in pairwise(path):
+    first_child: dict[int, int] = {}
+    next_record: dict[int, int] = {}
+    for child in reversed(family):
+        record = child if child in record_ids else next_record[child]
+        for parent in lineage.attempts[child].parents:
+            first_child[parent] = child
+            next_record[parent] = min(
+                next_record.get(parent, record), record, key=arrival.__getitem__
+            )
+    for ancestor in family:
         if ancestor in record_ids:
-            led_to = next(breakthroughs)
             continue
-        score = lineage.scored[ancestor].score
+        score, led_to = lineage.scored[ancestor].score, lineage.scored[next_record[ancestor]]
         best = lineage.records[bisect_left(record_times, arrival[ancestor]) - 1][1].score
         yield SteppingStone(
             id=ancestor,
@@ -52,7 +66,7 @@ def stepping_stones(lineage: Lineage) -> Iterator[SteppingStone]:
             score=score.value,
             best_then=best.value,
             below_best=abs(best.value - score.value) if best.stage == score.stage else None,
-            waited=arrival[child] - arrival[ancestor],
+            waited=arrival[first_child[ancestor]] - arrival[ancestor],
             led_to=led_to.id,
             led_to_score=led_to.score.value,
         )

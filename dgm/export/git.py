@@ -1,0 +1,167 @@
+"""Variants for git: a patch, a branch of the user's repository, or a repository of the lineage."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from archive.records import Attempt
+from archive.tree import Change, Tree
+from dgm.analysis.diff import MODES, quoted, unified_diff
+from dgm.analysis.text import one_line
+from dgm.errors import InputError
+from dgm.export.files import in_git_folder
+
+if TYPE_CHECKING:
+    from dgm.analysis.run import Run
+
+_ELSEWHERE = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"}
+"""Variables, set within hooks, that would send git to another repository."""
+
+
+def patch(run: Run, id: int) -> Iterator[str]:
+    """The change from the seed, with paths from the top of the repository, else of the problem."""
+    prefix = ""
+    if root := _root(run):
+        problem = Path(run._ledger.note("problem"))
+        below = root.relative_to(problem).parts if root.is_relative_to(problem) else ()
+        found = _prefix_in_repository(root)
+        prefix = "".join(f"{name}/" for name in below) if found is None else found
+    return unified_diff(run._tree(0), run._tree(id), prefix, binary=True)
+
+
+def write_branch(run: Run, id: int, name: str) -> None:
+    """One commit on top of HEAD. The working tree, the index and other branches are left alone."""
+    _require_git()
+    root = _root(run)
+    prefix = _prefix_in_repository(root) if root else None
+    if root is None or prefix is None:
+        where = f"{root} is not in a git repository" if root else "this run has no problem folder"
+        raise InputError(f"{where}, so there is nothing to branch. Export files or a patch.")
+    ref = f"refs/heads/{name}"
+    if _answer(root, "check-ref-format", "--branch", name) != name:
+        raise InputError(f"git does not allow {name!r} as the name of a branch; choose another")
+    if _answer(root, "rev-parse", "--verify", "--quiet", ref):
+        raise InputError(f"the branch {name} already exists; choose a new name")
+    head = _answer(root, "rev-parse", "--verify", "--quiet", "HEAD")
+    variant, seed = run._tree(id), run._tree(0)
+    # Every file is given, since HEAD need not hold the seed.
+    change = {**seed.diff(variant), **dict(variant.files())}
+    identity = _answer(root, "var", "GIT_COMMITTER_IDENT") or _own_identity()
+    subject = f"Apply attempt {id} of {one_line(run._settings.name, 50)}"
+    message = f"{subject}\n\n{_facts(run, run._attempt(id))}"
+    _fast_import(root, _commit(ref, 1, identity, message, [head] if head else [], change, prefix))
+
+
+def write_repository(run: Run, folder: Path) -> None:
+    """A commit and a tag `attempt-ID` for each attempt with new files. `main` is the winner."""
+    if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
+        raise InputError(f"{folder} already exists; name a new folder for the repository")
+    _require_git()
+    winner = run.best.id
+    folder.mkdir(parents=True, exist_ok=True)
+    _git(folder, "init", "--quiet", "--initial-branch=main")
+    _fast_import(folder, _lineage_commits(run, winner))
+    _git(folder, "read-tree", "--reset", "-u", "main")
+
+
+def _lineage_commits(run: Run, winner: int) -> Iterator[bytes]:
+    identity = _own_identity()
+    for attempt in list(run._current().lineage.attempts.values()):
+        if attempt.tree is None or attempt.original is not None:
+            continue
+        base = Tree() if attempt.parent is None else run._tree(attempt.parent)
+        change = base.diff(run._tree(attempt.id))
+        subject = f"Attempt {attempt.id}: {one_line(attempt.title, 60)}".removesuffix(": ")
+        message = f"{subject}\n\n{_facts(run, attempt)}"
+        parents = [f":{parent + 1}" for parent in dict.fromkeys(attempt.parents)]
+        ref = f"refs/tags/attempt-{attempt.id}"
+        yield from _commit(ref, attempt.id + 1, identity, message, parents, change)
+    yield f"reset refs/heads/main\nfrom :{winner + 1}\n".encode()
+
+
+def _facts(run: Run, attempt: Attempt) -> str:
+    """The body of a commit's message, as git trailers."""
+    facts: dict[str, object] = {"Attempt": attempt.id, "Status": attempt.status.value}
+    if attempt.score:
+        facts["Score"] = attempt.score.value
+    if attempt.failure:
+        facts |= {"Stage": attempt.failure.stage, "Reason": attempt.failure.reason}
+    facts["Direction"] = run._history.lineage.direction.value
+    return "".join(f"{name}: {one_line(str(value), 200)}\n" for name, value in facts.items())
+
+
+def _commit(
+    ref: str,
+    mark: int,
+    identity: str,
+    message: str,
+    parents: list[str],
+    change: Change,
+    prefix: str = "",
+) -> Iterator[bytes]:
+    """A commit in the language of `git fast-import`, in which all content is counted bytes."""
+    yield os.fsencode(f"commit {ref}\nmark :{mark}\ncommitter {identity}\n")
+    yield _data(message.encode())
+    for index, parent in enumerate(parents):
+        yield f"{'merge' if index else 'from'} {parent}\n".encode()
+    # Deletions go first, so that a folder can give way to a file of its name.
+    for path, file in sorted(change.items(), key=lambda item: item[1] is not None):
+        if file is None:
+            yield f"D {quoted(prefix + path)}\n".encode()
+        elif not in_git_folder(path):
+            yield f"M {MODES[file.kind]} inline {quoted(prefix + path)}\n".encode()
+            yield _data(file.data)
+
+
+def _data(data: bytes) -> bytes:
+    return b"data %d\n%b\n" % (len(data), data)
+
+
+def _own_identity() -> str:
+    return f"dgm <dgm@localhost> {int(time.time())} +0000"
+
+
+def _root(run: Run) -> Path | None:
+    root = run._ledger.note("root")
+    return Path(root) if root else None
+
+
+def _prefix_in_repository(folder: Path) -> str | None:
+    return _answer(folder, "rev-parse", "--show-prefix") if shutil.which("git") else None
+
+
+def _require_git() -> None:
+    if not shutil.which("git"):
+        raise InputError("this export needs git; install it, or export files or a patch")
+
+
+def _fast_import(repository: Path, commands: Iterable[bytes]) -> None:
+    with tempfile.TemporaryFile() as stream:
+        stream.writelines(commands)
+        stream.seek(0)
+        _git(repository, "fast-import", "--quiet", stdin=stream.fileno())
+
+
+def _answer(folder: Path, *arguments: str) -> str | None:
+    """What git prints, or None if it says no."""
+    try:
+        return _git(folder, *arguments)
+    except InputError:
+        return None
+
+
+def _git(folder: Path, *arguments: str, stdin: int = subprocess.DEVNULL) -> str:
+    environment = {name: value for name, value in os.environ.items() if name not in _ELSEWHERE}
+    command = ["git", "-C", str(folder), *arguments]
+    done = subprocess.run(command, stdin=stdin, capture_output=True, env=environment)
+    if done.returncode:
+        said = one_line(os.fsdecode(done.stderr), 500)
+        raise InputError(f"git {arguments[0]} failed in {folder}: {said}")
+    return os.fsdecode(done.stdout).removesuffix("\n")
