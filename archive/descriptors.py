@@ -29,7 +29,7 @@ _TOKEN = re.compile(
 _DIGIT_STRING = re.compile(r"(?<![\w.+-])(?:0\d+|[01]{5,}|\d{10,})(?![\w.])")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Descriptor:
     """A text to compare by edit distance, and numbers to compare one by one."""
 

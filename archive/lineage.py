@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from archive.records import Attempt, Direction, Member
@@ -16,6 +16,7 @@ class Lineage:
         scored: the attempts that passed the gate and have a score, by id.
         generation: by id, the depth below the seed.
         records: each variant that became the best, with the number of attempts before it.
+        viable: by id, how many of its children were scored.
     """
 
     def __init__(self, direction: Direction) -> None:
@@ -24,6 +25,7 @@ class Lineage:
         self.scored: dict[int, Member] = {}
         self.generation: dict[int, int] = {}
         self.records: list[tuple[int, Member]] = []
+        self.viable: Counter[int] = Counter()
         self._children: defaultdict[int, list[Attempt]] = defaultdict(list)
         self._first_with: dict[str, int] = {}
 
@@ -38,12 +40,18 @@ class Lineage:
         self.generation[attempt.id] = max(depths, default=0)
         for parent in attempt.parents:
             self._children[parent].append(attempt)
+            self.viable[parent] += attempt.id in self.scored
         self.attempts[attempt.id] = attempt
 
     @property
     def best(self) -> Member:
         """The first variant to reach the best score."""
         return self.records[-1][1]
+
+    @property
+    def latest(self) -> Attempt:
+        """The attempt that was committed last."""
+        return next(reversed(self.attempts.values()))
 
     @property
     def stall(self) -> int:

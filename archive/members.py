@@ -25,8 +25,12 @@ class Archive:
         self.capacity = capacity
         self._ledger = ledger
         self._members: dict[int, Member] = {}
+        self._admitted: dict[int, float] = {}
+        self._values: dict[int, float] = {}
+        self._stages: dict[int, float] = {}
         self._results: dict[int, Result] = {}
-        self._distances = Distances(self._describe)
+        self._descriptors: dict[int, Descriptor] = {}
+        self._distances = Distances(self.descriptor)
 
     def __len__(self) -> int:
         return len(self._members)
@@ -49,12 +53,14 @@ class Archive:
 
     def fitness(self) -> Floats:
         """The scores on an axis where higher is better, with each stage above the one before."""
-        scores = [member.score for member in self._members.values()]
-        values: Floats = np.array([score.value for score in scores]) * self.direction.signed(1.0)
-        stages = np.array([score.stage for score in scores])
+        values, stages = _array(self._values), _array(self._stages)
         if stages.min() < stages.max():
             values -= (stages.max() - stages) * (2 * np.ptp(values) or 1.0)
         return values
+
+    def ages(self) -> Floats:
+        """The attempts that were committed since each member was last admitted."""
+        return len(self.lineage.attempts) - _array(self._admitted)
 
     def distances(self) -> Floats:
         """How different each two members are, as a square matrix."""
@@ -64,25 +70,37 @@ class Archive:
         """The numbers that describe each member: its behavior, cases, or those in its files."""
         return self._distances.numbers(self.ids)
 
-    def result(self, member: int) -> Result:
-        """What the scorer said of a member: metrics, behavior, cases and feedback."""
-        if member not in self._results:
-            result = self._ledger.result(self._members[member].tree)
-            assert result, "only scored attempts are admitted"
-            self._results[member] = result
-        return self._results[member]
+    def descriptor(self, variant: int) -> Descriptor:
+        """What novelty compares, for any scored attempt."""
+        if variant not in self._descriptors:
+            tree = self._ledger.content.get(self.lineage.scored[variant].tree)
+            self._descriptors[variant] = self._describer(tree, self.result(variant))
+        return self._descriptors[variant]
+
+    def result(self, variant: int) -> Result:
+        """What the scorer said of any scored attempt: metrics, behavior, cases and feedback."""
+        if variant not in self._results:
+            result = self._ledger.result(self.lineage.scored[variant].tree)
+            assert result, "a scored attempt has a result"
+            self._results[variant] = result
+        return self._results[variant]
 
     def _admit(self, member: Member) -> None:
         self._members[member.id] = member
+        self._admitted[member.id] = len(self.lineage.attempts)
+        self._values[member.id] = self.direction.signed(member.score.value)
+        self._stages[member.id] = member.score.stage
 
     def _evict(self, member: int) -> None:
-        del self._members[member]
+        for column in (self._members, self._admitted, self._values, self._stages):
+            del column[member]
         self._results.pop(member, None)
-
-    def _describe(self, member: int) -> Descriptor:
-        tree = self._ledger.content.get(self._members[member].tree)
-        return self._describer(tree, self.result(member))
+        self._descriptors.pop(member, None)
 
     @cached_property
     def _describer(self) -> Describer:
         return Describer(self._ledger.content.get(self.lineage.scored[0].tree))
+
+
+def _array(column: dict[int, float]) -> Floats:
+    return np.fromiter(column.values(), np.float64, len(column))

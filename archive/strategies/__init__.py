@@ -3,10 +3,32 @@
 from collections.abc import Callable
 
 from archive.search import Strategy
-from archive.strategies.controls import Best, KeepBest
+from archive.strategies.controls import (
+    Best,
+    KeepAll,
+    KeepBest,
+    KeepLatest,
+    KeepSeed,
+    KeepTop,
+    Uniform,
+)
+from archive.strategies.map_elites import KeepElites
+from archive.strategies.pareto import Pareto
+from archive.strategies.published import Clade, DarwinGodel, Shinka
+from archive.strategies.restarts import Restarts
 from archive.strategies.stepping_stones import KeepNovel, StallAware
 
 STRATEGIES: dict[str, Callable[[], Strategy]] = {
     "archive": lambda: Strategy(StallAware(), KeepNovel()),
     "greedy": lambda: Strategy(Best(), KeepBest()),
+    "greedy-ties": lambda: Strategy(Best(), KeepBest(ties=True)),
+    "restart": lambda: Strategy(Restarts(), Restarts()),
+    "latest": lambda: Strategy(Best(), KeepLatest()),
+    "best-of-n": lambda: Strategy(Best(), KeepSeed()),
+    "uniform": lambda: Strategy(Uniform(), KeepAll()),
+    "dgm": lambda: Strategy(DarwinGodel(), KeepAll()),
+    "shinka": lambda: Strategy(Shinka(), KeepTop()),
+    "map-elites": lambda: Strategy(Uniform(), KeepElites()),
+    "clade": lambda: Strategy(Clade(), KeepAll()),
+    "pareto": lambda: Strategy(Pareto(), Pareto()),
 }

@@ -1,0 +1,43 @@
+"""GEPA's selection: parents come from the variants that are best on at least one case."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from archive.members import Archive
+from archive.records import Eviction
+
+
+class Pareto:
+    """Breeds from each member in proportion to the cases on which it is best, alone or tied.
+
+    A member stays while no other is best on all the cases on which it is. Cases go in the score's
+    direction, and a missing one is the worst. Without cases, the score is the only one.
+    """
+
+    def choose(self, archive: Archive, rng: np.random.Generator) -> int:
+        wins = _wins(archive).sum(axis=1)
+        return archive.ids[rng.choice(len(wins), p=wins / wins.sum())]
+
+    def evict(self, archive: Archive) -> Iterator[Eviction]:
+        ids, wins = archive.ids, _wins(archive)
+        # Of two that win the same cases the better stays, and of two equals the older.
+        staying = np.argsort(-archive.fitness(), kind="stable").tolist()
+        covers = ~(wins @ ~wins.T)
+        for row in staying[::-1]:
+            rival = next((other for other in staying if other != row and covers[row, other]), None)
+            if rival is not None:
+                staying.remove(row)
+                yield Eviction(ids[row], f"best on no case on which {ids[rival]} is not")
+
+
+def _wins(archive: Archive) -> NDArray[np.bool_]:
+    """Whether each member is best on each case."""
+    cases = [archive.result(member).cases for member in archive.ids]
+    names = sorted({name for results in cases for name in results})
+    table = np.array([[results.get(name) for name in names] for results in cases], np.float64)
+    table = table * archive.direction.signed(1.0) if names else archive.fitness()[:, None]
+    table[np.isnan(table)] = -np.inf
+    wins: NDArray[np.bool_] = table == table.max(axis=0)
+    return wins
