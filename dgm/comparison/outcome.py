@@ -1,0 +1,66 @@
+"""The little that a comparison needs to know of each run."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import accumulate
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+
+from archive.records import Score
+from dgm.analysis.run import Run
+
+
+class Record(NamedTuple):
+    """A new best, and what the run had spent by then in each unit of budget."""
+
+    attempts: int
+    seconds: float
+    cost: float
+    score: Score
+
+
+class Outcome(BaseModel):
+    """How one run ended. A failed run has an `error` and nothing else.
+
+    Attributes:
+        best: the winner's score. If the problem is noisy, this is the mean of re-scorings that
+            steered nothing, or None if they failed.
+        holdout: the winner's held-out score, or None if it failed there or there is no such data.
+        has_holdout: whether the winner or the seed has a held-out score.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    error: str | None = None
+    best: float | None = None
+    holdout: float | None = None
+    has_holdout: bool = False
+    attempts: int = 0
+    seconds: float = 0.0
+    cost: float | None = None
+    records: tuple[Record, ...] = ()
+
+
+def outcome_of(run: Run) -> Outcome:
+    status, ledger = run.status(), run._ledger
+    winner, lineage = status["best"], run._current().lineage
+    confirmed = winner.get("confirmed", {"mean": winner["score"]})
+    costs: defaultdict[int, float] = defaultdict(float)
+    for call in ledger.calls():
+        costs[call.attempt] += call.cost or 0.0
+    spent = list(accumulate(costs[attempt] for attempt in lineage.attempts))
+    seconds = ledger.elapsed()
+    return Outcome(
+        best=confirmed and confirmed["mean"],
+        holdout=winner["holdout"],
+        has_holdout=(winner["holdout"], status["seed"]["holdout"]) != (None, None),
+        attempts=status["attempts"],
+        seconds=status["seconds"],
+        cost=ledger.spending().cost,
+        records=tuple(
+            Record(before, seconds[member.id], spent[before], member.score)
+            for before, member in lineage.records
+        ),
+    )

@@ -1,0 +1,130 @@
+"""A comparison, opened for reading."""
+
+from __future__ import annotations
+
+import html
+import math
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from dgm.comparison import tables, wording
+from dgm.comparison.store import Outcomes, Store
+from dgm.comparison.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def is_comparison(path: str | os.PathLike[str]) -> bool:
+    return Store(Path(path)).exists()
+
+
+class Comparison:
+    """What `dgm.compare` found. Columns that do not apply to the study are left out.
+
+    Attributes:
+        path: the comparison's folder, or None if it is kept in memory.
+    """
+
+    def __init__(self, study: Study, outcomes: Outcomes, path: Path | None) -> None:
+        self.path = path
+        self._study = study
+        self._outcomes = {run: outcomes[run] for run in study.runs if run in outcomes}
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> Comparison:
+        """Read a stored comparison as it stands, also while it is running."""
+        store = Store(Path(path))
+        study = store.study()
+        return cls(study, store.outcomes(study), store.path)
+
+    @property
+    def verdict(self) -> str:
+        """One sentence on how each arm did against the baseline."""
+        return wording.verdict(self._study, self._runs, self._table)
+
+    def table(self) -> pd.DataFrame:
+        """A row for each arm, indexed by its name.
+
+        `runs` and `failed` are counts. `best` and `holdout` are means, each with `_low`, `_high`
+        and `_median`. `reached` counts the runs that met the target, and `attempts_to_target` is
+        when half of all had, or infinity. `a12`, `p` and `p_adjusted` are against the baseline.
+        """
+        return self._table.copy()
+
+    def runs(self) -> pd.DataFrame:
+        """A row for each arm and seed, whose `state` is `finished`, `failed` or `unfinished`."""
+        return self._runs.copy()
+
+    def curves(self) -> pd.DataFrame:
+        """For each `arm`, the mean `best` so far with its band, by the unit of the budget."""
+        return self._curves.copy()
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the curves with their 95% bands, on `ax` or in a new figure."""
+        from dgm.comparison.chart import draw
+
+        return draw(self._study, self._curves, ax)
+
+    def to_json(self) -> dict[str, Any]:
+        """What `dgm compare --json` prints."""
+        study = self._study
+        return {
+            "name": study.name,
+            "path": self.path and str(self.path),
+            "direction": study.direction.value,
+            "budget": study.budget,
+            "baseline": study.baseline,
+            "target": study.target,
+            "judged_on": tables.judged_on(self._runs),
+            "verdict": self.verdict,
+            "table": _strict(self._table.reset_index()),
+            "runs": _strict(self._runs),
+        }
+
+    def __repr__(self) -> str:
+        study = self._study
+        cells = wording.cells(study, self._table)
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+        notes = wording.notes(study, self._runs)
+        heading = wording.printable(wording.heading(study))
+        return "\n".join([heading, "", *lines, "", *notes, "", self.verdict])
+
+    def _repr_html_(self) -> str:
+        header, *rows = wording.cells(self._study, self._table)
+        notes = "<br>".join(map(html.escape, wording.notes(self._study, self._runs)))
+        # The classes keep MathJax from reading dollar signs in names as formulas.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"<p>{html.escape(wording.heading(self._study))}</p>"
+            f"{pd.DataFrame(rows, columns=header).to_html(index=False, border=0)}"
+            f"<p><small>{notes}</small></p><p><strong>{html.escape(self.verdict)}</strong></p></div>"
+        )
+
+    @cached_property
+    def _runs(self) -> pd.DataFrame:
+        return tables.by_run(self._study, self._outcomes)
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        return tables.by_arm(self._study, self._runs)
+
+    @cached_property
+    def _curves(self) -> pd.DataFrame:
+        return tables.curves(self._study, self._outcomes)
+
+
+def _strict(frame: pd.DataFrame) -> list[dict[Any, Any]]:
+    """Rows in which what is missing or infinite is None."""
+    return [
+        {
+            name: None if pd.isna(value) or value == math.inf else value
+            for name, value in row.items()
+        }
+        for row in frame.to_dict("records")
+    ]

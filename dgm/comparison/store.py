@@ -1,0 +1,128 @@
+"""A comparison's folder: `comparison.json`, and under `arms/NAME/` each seed's outcome and run."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from dgm.comparison.outcome import Outcome
+from dgm.comparison.processes import GRACE
+from dgm.comparison.study import Study
+from dgm.errors import InputError, RunError
+
+STUDY = "comparison.json"
+_UNFINISHED = ".unfinished"
+
+Model = TypeVar("Model", bound=BaseModel)
+Outcomes = dict[tuple[str, int], Outcome]
+"""By arm and seed."""
+
+
+class Store:
+    """Each file is replaced whole, so readers need no lock and a kill damages nothing."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def exists(self) -> bool:
+        return (self.path / STUDY).is_file()
+
+    def study(self) -> Study:
+        if not self.exists():
+            raise InputError(f"{self.path} is not a comparison; give a folder made by dgm compare")
+        study = _read(self.path / STUDY, Study, "restore it, or name a new folder")
+        if study.format > Study.model_fields["format"].default:
+            raise InputError(f"{self.path} was written by a newer dgm; upgrade dgm")
+        return study
+
+    def outcomes(self, study: Study) -> Outcomes:
+        files = {run: self._outcome_file(*run) for run in study.runs}
+        fix = "delete it, and run the comparison again"
+        return {run: _read(file, Outcome, fix) for run, file in files.items() if file.exists()}
+
+    def run_folder(self, arm: str, seed: int) -> Path:
+        return self._arm_folder(arm) / f"seed-{seed}"
+
+    def save(self, arm: str, seed: int, outcome: Outcome) -> None:
+        _write(self._outcome_file(arm, seed), outcome.model_dump_json())
+
+    @contextmanager
+    def holding(self, study: Study) -> Iterator[Study]:
+        """Begin this study here or carry it on, as its only writer. Seeds once run stay in it."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot make the folder {self.path}: {error.strerror}") from error
+        with self._locked():
+            if self.exists():
+                study = self._continued(self.study(), study)
+            elif any(path.name != _UNFINISHED for path in self.path.iterdir()):
+                raise InputError(f"{self.path} holds other files; name a new folder")
+            _write(self.path / STUDY, study.model_dump_json(indent=1))
+            yield study
+
+    def _continued(self, earlier: Study, study: Study) -> Study:
+        for name, arm in earlier.arms.items():
+            if not any(self._arm_folder(name).glob("seed-*")):
+                continue
+            now = study.arms.get(name)
+            if changes := list(now.differences(arm)) if now else ["it is now missing"]:
+                raise InputError(
+                    f"{self.path} holds another study. In its arm {name}, {'; '.join(changes)}. "
+                    f"Undo that, name a new folder, or delete {self._arm_folder(name)}."
+                )
+        seeds = {*study.seeds, *(seed for _, seed in self.outcomes(earlier))}
+        return study.model_copy(update={"seeds": tuple(sorted(seeds))})
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Runs inherit the lock, so after a kill this waits for the last of them to end."""
+        descriptor = os.open(self.path, os.O_RDONLY)
+        deadline = time.monotonic() + GRACE + 1
+        try:
+            while not _try_lock(descriptor):
+                if time.monotonic() > deadline:
+                    raise InputError(f"{self.path} is in use by another dgm process; stop it first")
+                time.sleep(0.05)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def _arm_folder(self, arm: str) -> Path:
+        return self.path / "arms" / re.sub(r"[/%]|^\.", lambda found: f"%{ord(found[0]):X}", arm)
+
+    def _outcome_file(self, arm: str, seed: int) -> Path:
+        return self.run_folder(arm, seed).with_suffix(".json")
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _read(file: Path, model: type[Model], fix: str) -> Model:
+    try:
+        return model.model_validate_json(file.read_bytes())
+    except ValidationError as error:
+        raise InputError(f"{file} is damaged; {fix}") from error
+
+
+def _write(file: Path, text: str) -> None:
+    draft = file.with_name(_UNFINISHED)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(file)
+    except OSError as error:
+        raise RunError(f"cannot write {file}: {error.strerror}") from error

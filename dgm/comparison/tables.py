@@ -1,0 +1,133 @@
+"""From the outcomes of runs to DataFrames: by run, by arm, and along the budget."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from archive.records import Score
+from dgm.comparison import statistics
+from dgm.comparison.outcome import Outcome
+from dgm.comparison.statistics import Floats
+from dgm.comparison.store import Outcomes
+from dgm.comparison.study import Study
+
+POINTS = 200
+"""The most steps along a curve."""
+
+_FIGURES = {
+    "best": "float64",
+    "holdout": "float64",
+    "attempts_to_target": "float64",
+    "attempts": "Int64",
+    "seconds": "float64",
+    "cost": "float64",
+}
+
+
+def by_run(study: Study, outcomes: Outcomes) -> pd.DataFrame:
+    stage = _top_stage(outcomes)
+    rows = [
+        {"arm": arm, "seed": seed, **_describe(outcomes.get((arm, seed)), study, stage)}
+        for arm in study.arms
+        for seed in study.seeds
+    ]
+    frame = pd.DataFrame(rows, columns=["arm", "seed", "state", *_FIGURES, "error"])
+    applies = {
+        "holdout": any(outcome.has_holdout for outcome in outcomes.values()),
+        "attempts_to_target": study.target is not None,
+        "cost": any(outcome.cost is not None for outcome in outcomes.values()),
+    }
+    return frame.astype(_FIGURES).drop(columns=[name for name in applies if not applies[name]])
+
+
+def judged_on(runs: pd.DataFrame) -> str:
+    """The one score that is tested, so that no one picks the test that came out best."""
+    return "holdout" if "holdout" in runs else "best"
+
+
+def by_arm(study: Study, runs: pd.DataFrame) -> pd.DataFrame:
+    arms = {arm: runs[runs.arm == arm] for arm in study.arms}
+    rows = {arm: _summarise(own) for arm, own in arms.items()}
+    samples = {arm: _sample(own, study) for arm, own in arms.items()}
+    baseline = samples.pop(study.baseline)
+    p_values = [statistics.p_value(sample, baseline) for sample in samples.values()]
+    rows[study.baseline] |= {"a12": 0.5, "p": 1.0, "p_adjusted": 1.0}
+    for arm, p, adjusted in zip(samples, p_values, statistics.holm(p_values), strict=True):
+        sample = samples[arm]
+        a12 = statistics.a12(sample, baseline) if len(sample) and len(baseline) else math.nan
+        rows[arm] |= {"a12": a12, "p": p, "p_adjusted": adjusted}
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("arm")
+
+
+def curves(study: Study, outcomes: Outcomes) -> pd.DataFrame:
+    unit, stage = study.unit, _top_stage(outcomes)
+    grid = np.linspace(0, study.budget[unit], POINTS + 1)
+    if unit == "attempts":
+        grid = np.unique(grid.round().astype(int))
+    rows: list[tuple[Any, ...]] = []
+    for arm in study.arms:
+        finished = [o for (name, _), o in outcomes.items() if name == arm and o.records]
+        scores = np.array([_best_so_far(o, unit, grid, stage) for o in finished]).T
+        if finished and (known := np.isfinite(scores).all(axis=1)).any():
+            band = statistics.estimate(scores[known], resamples=1_999)
+            rows += [(arm, *point) for point in zip(grid[known], *band, strict=True)]
+    return pd.DataFrame(rows, columns=["arm", unit, "best", "best_low", "best_high"])
+
+
+def _top_stage(outcomes: Outcomes) -> int:
+    """Scores of different stages do not mix, so only the furthest that any run reached counts."""
+    return max((o.records[-1].score.stage for o in outcomes.values() if o.records), default=1)
+
+
+def _describe(outcome: Outcome | None, study: Study, stage: int) -> dict[str, Any]:
+    if outcome is None:
+        return {"state": "unfinished"}
+    if outcome.error is not None:
+        return {"state": "failed", "error": outcome.error}
+    return {
+        **outcome.model_dump(include=set(_FIGURES)),
+        "state": "finished",
+        "best": outcome.best if outcome.records[-1].score.stage == stage else None,
+        "attempts_to_target": next(_on_target(outcome, study), math.inf),
+    }
+
+
+def _on_target(outcome: Outcome, study: Study) -> Iterator[int]:
+    if study.target is not None:
+        target = Score(study.target, study.last_stage)
+        for record in outcome.records:
+            if not study.direction.better(target, than=record.score):
+                yield record.attempts
+
+
+def _summarise(runs: pd.DataFrame) -> dict[str, Any]:
+    finished = runs[runs.state == "finished"]
+    row: dict[str, Any] = {"runs": len(finished), "failed": int((runs.state == "failed").sum())}
+    for name in runs.columns.intersection(["best", "holdout"]):
+        values = finished[name].dropna().to_numpy()
+        figures = [*statistics.estimate(values), np.median(values)] if len(values) else [np.nan] * 4
+        columns = (name, f"{name}_low", f"{name}_high", f"{name}_median")
+        row |= zip(columns, map(float, figures), strict=True)
+    if "attempts_to_target" in runs:
+        needed = sorted(finished.attempts_to_target)
+        row["reached"] = sum(map(math.isfinite, needed))
+        row["attempts_to_target"] = needed[(len(needed) - 1) // 2] if needed else math.inf
+    return row
+
+
+def _sample(runs: pd.DataFrame, study: Study) -> Floats:
+    """Higher is better, and a winner that could not be scored comes last."""
+    scores = runs.loc[runs.state == "finished", judged_on(runs)]
+    return np.array([-math.inf if math.isnan(s) else study.direction.signed(s) for s in scores])
+
+
+def _best_so_far(outcome: Outcome, unit: str, grid: Floats, stage: int) -> Floats:
+    """The seed counts from the start, and an attempt that ran over the budget at its end."""
+    spent = np.minimum([getattr(record, unit) for record in outcome.records[1:]], grid[-1])
+    scores = [r.score.value if r.score.stage == stage else math.nan for r in outcome.records]
+    return np.array(scores)[np.searchsorted(spent, grid, side="right")]
