@@ -73,6 +73,12 @@ class Tree:
             return entry.get(rest)
         return None if rest else entry
 
+    def has(self, path: str) -> bool:
+        """Whether there is a file or a folder at this path."""
+        name, _, rest = path.partition("/")
+        entry = self.entries.get(name)
+        return isinstance(entry, Tree) and entry.has(rest) if rest else entry is not None
+
     def apply(self, change: Change) -> Tree:
         """This tree with the change made. A folder left empty goes, as in git."""
         entries = dict(self.entries)

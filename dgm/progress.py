@@ -20,8 +20,9 @@ from dgm.units import format_duration
 
 
 @contextmanager
-def watching(settings: Settings, show: bool) -> Iterator[Watcher]:
-    if not show:
+def watching(settings: Settings, show: bool | None) -> Iterator[Watcher]:
+    """With None for `show`, progress is shown in a notebook alone."""
+    if not (Console().is_jupyter if show is None else show):
         yield lambda search, elapsed: None
         return
     console = Console(stderr=True)

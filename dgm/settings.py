@@ -144,19 +144,27 @@ class GateSettings(Section):
     """Bytes that a variant may hold."""
 
 
+MUTATOR_KINDS = ("command", "self", "plugin")
+
+
 class MutatorSettings(Section):
     command: Command | None = None
     """An agent: a shell command that edits `state/`, run on the host."""
     self_: Command | None = Field(None, alias="self")
     """The parent's own improver: a command that runs in the sandbox."""
     plugin: str | None = None
-    """A mutator written in Python, as `module:object`."""
+    """A trusted Python function `mutate(files, rng)`, as `module:object`."""
     frozen: bool = False
     """With `self`, let the seed's improver make every child (a control)."""
     timeout: Seconds = 3600
     """Time allowed for each mutation."""
     confine: bool = True
     """Hide the scorer and the runs from the agent."""
+
+    @property
+    def is_offline(self) -> bool:
+        """Whether children come from the problem's own code alone."""
+        return bool(self.self_)
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -241,6 +249,16 @@ class Settings(Section):
             faults = "; ".join(_explain(fault) for fault in error.errors())
             raise InputError(f"{source}: {faults}" if source else faults) from None
 
+    @classmethod
+    def homes_of(cls, key: str) -> list[str]:
+        """The sections that have a setting of this name."""
+        kinds = {name: field.annotation for name, field in cls.model_fields.items()}
+        return [
+            name
+            for name, kind in kinds.items()
+            if isinstance(kind, type) and issubclass(kind, Section) and key in kind.names()
+        ]
+
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True)
 
@@ -249,8 +267,10 @@ class Settings(Section):
         return dict(_flatten(self.to_json()))
 
     def override(self, values: Mapping[str, Any]) -> Settings:
-        """A copy with these values, given by dotted name."""
+        """A copy with these values, given by dotted name. A mutator replaces the one there is."""
         data = self.to_json()
+        if any(f"mutator.{kind}" in values for kind in MUTATOR_KINDS):
+            data["mutator"] |= dict.fromkeys(MUTATOR_KINDS)
         for name, value in values.items():
             section, _, key = name.rpartition(".")
             target = data.setdefault(section, {}) if section else data

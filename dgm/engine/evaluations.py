@@ -25,7 +25,7 @@ class Evaluations:
         self._in_progress: set[tuple[str, Purpose, int]] = set()
 
     def get(
-        self, tree: Tree, purpose: Purpose, repeats: range, passed: Tree | None = None
+        self, attempt: int, tree: Tree, purpose: Purpose, repeats: range, passed: Tree | None = None
     ) -> Score | Failure | None:
         """The outcome over these repeats, or None while some are missing, which it then starts."""
         wanted = {repeat: (tree.hash, purpose, repeat) for repeat in repeats}
@@ -34,14 +34,9 @@ class Evaluations:
         done = [e for e in self._ledger.evaluations(tree.hash, purpose) if e.repeat in repeats]
         missing = sorted(wanted.keys() - {evaluation.repeat for evaluation in done})
         for repeat in missing:
-            seed = self._seed(tree, purpose, repeat)
-            self._start(EvaluationJob(tree, passed or tree, purpose, repeat, seed))
+            seed = evaluation_seed(self._settings, tree, purpose, repeat)
+            self._start(EvaluationJob(attempt, tree, passed or tree, purpose, repeat, seed))
         return None if missing else pooled(done)
-
-    def _seed(self, tree: Tree, purpose: Purpose, repeat: int) -> int:
-        """Fresh for each content if the problem is noisy. Otherwise all meet the same seed."""
-        content = tree.hash if self._settings.score.noisy else ""
-        return derive_seed(self._settings.search.seed, content, purpose, repeat)
 
     def _start(self, job: EvaluationJob) -> None:
         key = (job.tree.hash, job.purpose, job.repeat)
@@ -57,6 +52,12 @@ class Evaluations:
 
         self._in_progress.add(key)
         self._workers.start(self._judge.evaluate, job, save)
+
+
+def evaluation_seed(settings: Settings, tree: Tree, purpose: Purpose, repeat: int) -> int:
+    """Fresh for each content if the problem is noisy. Otherwise all meet the same seed."""
+    content = tree.hash if settings.score.noisy else ""
+    return derive_seed(settings.search.seed, content, purpose, repeat)
 
 
 def pooled(evaluations: Sequence[Evaluation]) -> Score | Failure:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 
 from archive.ledger import FormatError, Ledger
@@ -21,6 +23,27 @@ _UNFINISHED = "unfinished.sqlite"
 
 def is_run(folder: Path) -> bool:
     return (folder / DATABASE).is_file()
+
+
+def holds_run(folder: Path) -> bool:
+    """Whether it is a run, or has one near its top, as a folder of results does."""
+    return any(next(folder.glob("*/" * depth + DATABASE), None) for depth in range(4))
+
+
+def default_folder(name: str, base: Path) -> Path:
+    """A new folder under `.dgm/`, which git is told to ignore."""
+    home = base / HOME
+    try:
+        home.mkdir(exist_ok=True)
+        (home / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise InputError(f"cannot write to {home}: {error.strerror}; use --out") from error
+    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{re.sub(r'[^A-Za-z0-9]+', '-', name)[:40]}"
+    for suffix in chain([""], (f"-{number}" for number in count(2))):
+        with suppress(FileExistsError):
+            (folder := home / (stem.rstrip("-") + suffix)).mkdir()
+            break
+    return folder
 
 
 def find_run(path: Path | None) -> Path:
@@ -66,7 +89,7 @@ def new_run(folder: Path, fill: Callable[[Ledger], None]) -> Iterator[Ledger]:
             except InputError:
                 if not ledger.elapsed():
                     _remove(folder, DATABASE)
-                    if not existed:
+                    if not existed or folder.parent.name == HOME:
                         folder.rmdir()
                 raise
 

@@ -33,9 +33,11 @@ class Child:
 class EvaluationJob:
     """Score a variant. `passed` is a relative that is through the gate, if there is one.
 
-    Only what differs from `passed` needs to be parsed and searched again.
+    Only what differs from `passed` needs to be parsed and searched again. `attempt` is the one
+    that is charged for calls to models, and 0 for the seed.
     """
 
+    attempt: int
     tree: Tree
     passed: Tree
     purpose: Purpose

@@ -91,8 +91,8 @@ class Engine:
 
     def _commit(self, attempt: Attempt) -> None:
         if attempt.id == 0 and attempt.failure:
-            stage, reason = attempt.failure.stage, attempt.failure.reason
-            raise InputError(f"the seed fails at the {stage} stage, so mend it first: {reason}")
+            logs = [evaluation.log for evaluation in self._ledger.evaluations(attempt.tree or "")]
+            raise InputError(explain_seed(attempt.failure, logs[-1]))
         turnover = self._search.record(attempt)
         self._ledger.add_attempt(attempt, turnover, self.stops.elapsed)
         del self._pending[attempt.id]
@@ -128,11 +128,11 @@ class Engine:
             return Attempt(id_, parents, Status.DUPLICATE, made, original=original, title=title)
         child = self._ledger.content.get(made)
         parent = self._tree_of(parents[0]) if parents else Tree()
-        outcome = self._evaluations.get(child, Purpose.SEARCH, range(1), passed=parent)
+        outcome = self._evaluations.get(id_, child, Purpose.SEARCH, range(1), passed=parent)
         if in_turn and isinstance(outcome, Score) and self._must_prove(outcome):
             # The draw that made it a candidate was lucky by selection, so it is left out.
             fresh = range(1, 1 + self._settings.score.repeats)
-            outcome = self._evaluations.get(child, Purpose.SEARCH, fresh)
+            outcome = self._evaluations.get(id_, child, Purpose.SEARCH, fresh)
         if isinstance(outcome, Failure):
             return Attempt(id_, parents, Status.FAILED, made, failure=outcome, title=title)
         return outcome and Attempt(id_, parents, Status.SCORED, made, outcome, title=title)
@@ -204,15 +204,21 @@ class Engine:
     def _assess_winner(self, watch: Watcher) -> None:
         """Score the winner and the seed in ways that steered nothing."""
         score = self._settings.score
-        purposes = [Purpose.CONFIRM] * score.noisy + [
-            Purpose.HOLDOUT
-        ] * self._parts.judge.has_holdout
-        for tree in (self._tree_of(self._lineage.best.id), self._tree_of(0)):
-            for purpose in purposes:
-                self._evaluations.get(tree, purpose, range(score.repeats if score.noisy else 1))
+        wanted = {Purpose.CONFIRM: score.noisy, Purpose.HOLDOUT: self._parts.judge.has_holdout}
+        repeats = range(score.repeats if score.noisy else 1)
+        for attempt in (self._lineage.best.id, 0):
+            for purpose in filter(wanted.get, wanted):
+                self._evaluations.get(attempt, self._tree_of(attempt), purpose, repeats)
         while self._workers.busy:
             self._workers.collect(TICK)
             watch(self._search, self.stops.elapsed)
 
     def _tree_of(self, attempt: int) -> Tree:
         return self._ledger.content.get(self._lineage.scored[attempt].tree)
+
+
+def explain_seed(failure: Failure, log: str) -> str:
+    """The reason leaves out what the scorer printed, which its author needs to see."""
+    message = f"the seed fails at the {failure.stage} stage, so mend it first: {failure.reason}"
+    said = [line for line in log.splitlines() if line not in failure.reason][-12:]
+    return "\n".join([message, *(f"  | {line[:200]}" for line in said if failure.stage == "score")])

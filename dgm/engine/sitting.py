@@ -34,6 +34,8 @@ FIXED = (
     "search.window",
 )
 """Settings that give a ledger its meaning, and so cannot change within a run."""
+FREE = ("stop.", "search.workers")
+"""Settings that change no result, by the start of their names."""
 
 
 def begin(ledger: Ledger, settings: Settings, seed: Tree, notes: Mapping[str, Any]) -> None:
@@ -46,14 +48,17 @@ def stored_settings(ledger: Ledger) -> Settings:
     return Settings.parse(ledger.note("settings"), "the run's stored settings")
 
 
-def differences(old: Settings, new: Settings) -> dict[str, str]:
-    """By dotted name, a description of each setting that differs."""
-    before = old.flat()
-    return {
+def check_settings(ledger: Ledger, settings: Settings) -> dict[str, str]:
+    """Describe by dotted name each setting that differs from the run's, and refuse a fixed one."""
+    before = stored_settings(ledger).flat()
+    changes = {
         name: f"{name} was {before[name]!r} and is now {value!r}"
-        for name, value in new.flat().items()
+        for name, value in settings.flat().items()
         if value != before[name]
     }
+    if fixed := [change for name, change in changes.items() if name in FIXED]:
+        raise InputError(f"{'; '.join(fixed)}. That needs a new run, or the old value back.")
+    return changes
 
 
 def sit(
@@ -65,9 +70,7 @@ def sit(
     watch: Watcher,
 ) -> None:
     """Run the engine, and note how it ended."""
-    changed = differences(stored_settings(ledger), settings)
-    if fixed := [change for name, change in changed.items() if name in FIXED]:
-        raise InputError(f"{'; '.join(fixed)}. That needs a new run, or the old value back.")
+    check_settings(ledger, settings)
     with executor:
         engine = Engine(ledger, settings, parts, Workers(executor, cancel))
         ending: dict[str, Any] = {"state": "interrupted"}

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test lint
+
+demo: $(VENV)/.installed
+	$(BIN)/dgm try binpack
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest -n auto
+
+# A problem folder's modules have the same names as the next one's, so each is checked apart.
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+	for problem in dgm/examples/*/problem.yaml dgm/problems/starter_files/problem.yaml; do \
+	  (cd $$(dirname $$problem) && MYPYPATH=state $(abspath $(BIN))/mypy --strict --config-file= \
+	    --cache-dir $(CURDIR)/.mypy_cache/examples --explicit-package-bases .) || exit 1; \
+	done
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@

@@ -1,0 +1,107 @@
+"""`dgm status`, `dgm history` and `dgm show`."""
+
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dgm.cli.options import Json, RunArgument
+from dgm.cli.terminal import say, say_json, say_table
+
+if TYPE_CHECKING:
+    from dgm.analysis.run import Run
+
+
+def status(run: RunArgument = None, as_json: Json = False) -> None:
+    """Say how a run stands, also while it is running."""
+    from dgm.analysis.run import open_run
+    from dgm.cli.summary import say_summary
+
+    opened = open_run(run)
+    say_json(opened.status()) if as_json else say_summary(opened)
+
+
+def history(run: RunArgument = None, as_json: Json = False) -> None:
+    """List every attempt."""
+    from dgm.analysis.run import open_run
+
+    opened = open_run(run)
+    rows = opened._current().rows()
+    if as_json:
+        for row in rows:
+            say_json(row)
+    else:
+        say_table([("id", "parent", "status", "score", "archive", "note"), *map(_cells, rows)])
+
+
+def show(
+    run: RunArgument = None,
+    id: Annotated[int | None, typer.Option(help="An attempt; by default the winner.")] = None,
+) -> None:
+    """Show one attempt: its result, its logs, and how it differs from its parent."""
+    from dgm.analysis.run import open_run
+
+    opened = open_run(run)
+    for heading, text in _sections(opened, opened.best.id if id is None else id):
+        if text.strip():
+            say(f"== {heading}\n{text.rstrip()}\n")
+
+
+def _cells(row: dict[str, Any]) -> tuple[object, ...]:
+    note = row["title"]
+    if row["stage"]:
+        note = f"{row['stage']}: {row['reason']}"
+    elif row["duplicate_of"] is not None:
+        note = f"the same as {row['duplicate_of']}"
+    parents = ",".join(map(str, row["parents"]))
+    score = "" if row["score"] is None else f"{row['score']:.6g}"
+    left = "" if row["evicted_at"] is None else f"until {row['evicted_at']}"
+    return (
+        row["id"],
+        parents,
+        row["status"],
+        score,
+        "yes" if row["in_archive"] else left,
+        note[:100],
+    )
+
+
+def _sections(run: "Run", id: int) -> Iterator[tuple[str, str]]:
+    from archive.records import Purpose, Result
+
+    attempt, ledger = run._attempt(id), run._ledger
+    result = ledger.result(attempt.tree) if attempt.tree and attempt.score else None
+    row = run._current().row(attempt, result and result.metrics)
+    facts = {name: value for name, value in row.items() if value not in (None, "", [], {})}
+    facts.pop("parent", None)
+    yield f"attempt {id}", "\n".join(f"{name:<16} {value}" for name, value in facts.items())
+    if result:
+        yield "cases", "\n".join(f"{name}: {value}" for name, value in result.cases.items())
+        yield "feedback", result.feedback
+    yield "mutator log", ledger.mutation(id).log
+    for call in ledger.calls(id):
+        spent = f"{call.input_tokens} tokens in, {call.output_tokens} out"
+        messages = [*call.request.get("messages", ()), *filter(None, [call.reply])]
+        failed = [f"[error]\n{call.error}"] * bool(call.error)
+        yield (
+            f"{call.model} for {call.purpose}: {spent}",
+            "\n".join([*map(_message, messages), *failed]),
+        )
+    for purpose in Purpose if attempt.tree and attempt.original is None else ():
+        for evaluation in ledger.evaluations(str(attempt.tree), purpose):
+            outcome = evaluation.outcome
+            said = f"score {outcome.score.value}" if isinstance(outcome, Result) else outcome.reason
+            yield f"evaluation for {purpose}, seed {evaluation.seed}", f"{said}\n{evaluation.log}"
+    if attempt.tree and attempt.parent is not None:
+        yield f"changes from {attempt.parent}", run.diff(attempt.parent, id) or "none"
+    elif attempt.tree:
+        yield "files", "\n".join(run.variant(id).files)
+
+
+def _message(message: Any) -> str:
+    if not isinstance(message, dict):
+        return json.dumps(message)
+    parts = [value for name, value in message.items() if value and name != "role"]
+    texts = [part if isinstance(part, str) else json.dumps(part) for part in parts]
+    return "\n".join([f"[{message.get('role')}]", *texts])

@@ -1,0 +1,115 @@
+"""`dgm try`, `dgm run` and `dgm resume`."""
+
+import logging
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dgm.cli.options import FLAGS, Out, ProblemArgument, RunArgument, with_settings
+from dgm.cli.terminal import note, say, say_table
+from dgm.errors import InputError, RunError
+from dgm.examples import EXAMPLES
+
+if TYPE_CHECKING:
+    from dgm.analysis.run import Run
+
+
+@with_settings(*FLAGS)
+def try_(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="An example; leave it out for a list.")
+    ] = None,
+    out: Out = None,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Run a bundled example."""
+    if name is None:
+        from dgm.problems.yaml_file import read_yaml
+
+        about = {
+            key: read_yaml(path / "problem.yaml")["description"] for key, path in EXAMPLES.items()
+        }
+        say_table((key, text.splitlines()[0]) for key, text in about.items())
+        say("\nRun one with `dgm try NAME`.")
+    elif name.lower() in EXAMPLES:
+        _start(EXAMPLES[name.lower()], settings, out)
+    else:
+        raise InputError(f"there is no example {name!r}; use {', '.join(EXAMPLES)}")
+
+
+@with_settings(*FLAGS)
+def run(path: ProblemArgument = None, out: Out = None, *, settings: dict[str, Any]) -> None:
+    """Evolve a problem until a stop condition holds, or until Ctrl-C."""
+    _start(path or Path(), settings, out)
+
+
+@with_settings("workers", "attempts", "time", "target", "stale", "max_crashes", "agent", "sandbox")
+def resume(
+    run: RunArgument = None,
+    problem: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Where the problem is, if it has moved.")
+    ] = None,
+    accept_changes: Annotated[
+        bool, typer.Option("--accept-changes", help="Go on with a changed scorer or setting.")
+    ] = False,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Carry on a run that was stopped, or extend one: -n counts from the start of the run."""
+    from dgm import launch
+
+    _sit(
+        lambda: launch.resume(
+            run, settings=settings, problem=problem, accept_changes=accept_changes, progress=True
+        )
+    )
+
+
+def _start(path: Path, settings: dict[str, Any], out: Path | None) -> None:
+    from dgm import launch
+
+    if command := settings.get("mutator.command"):
+        settings["mutator.command"] = _found_from_here(command, path)
+    _sit(lambda: launch.run(path, settings=settings, out=out, progress=True))
+
+
+def _found_from_here(command: str, problem: Path) -> str:
+    """An agent runs in a copy of the problem. A script that lies here instead is named in full."""
+    words = command.split(" ")
+    for index, word in enumerate(words[:2]):
+        script = Path(word)
+        is_here = ("/" in word or index) and not script.is_absolute() and script.is_file()
+        if is_here and (
+            ".." in script.parts or (problem.is_dir() and not (problem / word).exists())
+        ):
+            words[index] = shlex.quote(str(script.absolute()))
+    return " ".join(words)
+
+
+def _sit(go: "Callable[[], Run]") -> None:
+    """End with a summary, or else with how to carry on."""
+    from dgm.cli.summary import say_summary
+
+    paths: list[Path] = []
+
+    def remember(record: logging.LogRecord) -> bool:
+        paths.extend([vars(record)["run"]] if "run" in vars(record) else [])
+        return True
+
+    logging.getLogger("dgm").addFilter(remember)
+    try:
+        say_summary(go())
+    except (KeyboardInterrupt, RunError) as stop:
+        advice = (
+            f"Nothing finished is lost. Carry on with: dgm resume {shlex.quote(str(paths[0]))}"
+            if paths
+            else ""
+        )
+        if isinstance(stop, RunError):
+            raise RunError(f"{stop}\n{advice}".strip()) from stop
+        note(f"Interrupted. {advice}")
+        raise typer.Exit(130) from None

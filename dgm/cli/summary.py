@@ -1,0 +1,91 @@
+"""How a run stands, in words and a chart."""
+
+from __future__ import annotations
+
+import shlex
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from archive.lineage import Lineage
+from dgm.analysis.run import Run
+from dgm.analysis.stepping_stones import stepping_stones
+from dgm.cli.terminal import say
+from dgm.progress import by_stage
+from dgm.units import format_duration
+
+WIDTH, HEIGHT = 60, 8
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+
+
+def say_summary(run: Run) -> None:
+    status, lineage = run.status(), run._current().lineage
+    say("\n".join(_facts(status, lineage)))
+    where = shlex.quote(str(run.path))
+    if len(lineage.records) > 1:
+        say("\n" + "\n".join(_chart(lineage, status["settings"]["score"]["name"])))
+    if status["state"] in ("interrupted", "failed"):
+        say(f"\nCarry on:        dgm resume {where}")
+    if lineage.records:
+        say(f"\nGet the winner:  dgm export {where} --to winner")
+        say(f"See its story:   dgm report {where} -o report.html")
+
+
+def _facts(status: dict[str, Any], lineage: Lineage) -> Iterator[str]:
+    why = f" (stop.{status['stopped_by']})" if status["stopped_by"] else ""
+    took = f"{status['attempts']} attempts in {format_duration(status['seconds'])}"
+    yield f"{status['name']}: {status['state']}{why}, {took}, sandbox {status['sandbox']}"
+    if status["error"]:
+        yield f"  error     {status['error']}"
+    for change in status["accepted_changes"]:
+        yield f"  changed   after attempt {change['after_attempt']}: {change['change']}"
+    if not status["best"]:
+        return
+    stages = len(status["settings"]["score"]["stages"]) + 1
+    yield f"  seed      {_standing(status['seed'], stages)}"
+    generation = lineage.generation[status["best"]["id"]]
+    found = f"attempt {status['best']['id']}, generation {generation}"
+    yield f"  best      {_standing(status['best'], stages)} ({found})"
+    if status["improved"] is False:
+        shown = "Fresh scores show no gain" if status["best"]["id"] else "No child gained"
+        yield f"            {shown} over the seed."
+    failed = by_stage(Counter(status["failures"]))
+    yield f"  attempts  failed {failed}, duplicates {status['duplicates']}"
+    stones = sum(1 for _ in stepping_stones(lineage))
+    yield f"  archive   members {status['archive']}, stepping stones on the winner's path {stones}"
+    if status.get("tokens"):
+        cost = "no price is set" if status["cost"] is None else f"cost {status['cost']:.4g}"
+        yield f"  models    {status['tokens']:,} tokens, {cost}"
+
+
+def _standing(standing: dict[str, Any], stages: int) -> str:
+    parts = [f"{standing['score']:.6g}"]
+    if standing["score_stage"] < stages:
+        parts[0] += f" at stage {standing['score_stage']} of {stages}"
+    if estimate := standing.get("confirmed") or standing.get("repeats"):
+        low, high = estimate["interval"]
+        mean = f"mean {estimate['mean']:.6g} of {estimate['count']} fresh scores"
+        parts.append(f"{mean}, 95% interval {low:.6g} to {high:.6g}")
+    if standing["holdout"] is not None:
+        parts.append(f"held out {standing['holdout']:.6g}")
+    return ", ".join(parts)
+
+
+def _chart(lineage: Lineage, metric: str) -> Iterator[str]:
+    """The best so far. Records from earlier stages are left blank, being on another scale."""
+    stage, last = lineage.best.score.stage, len(lineage.attempts) - 1
+    records = [(at, m.score.value) for at, m in lineage.records if m.score.stage == stage]
+    times, values = zip(*records, strict=True)
+    low, high = min(values), max(values)
+    places = [bisect_right(times, last * column / (WIDTH - 1)) - 1 for column in range(WIDTH)]
+    span = (high / 2 - low / 2) or 1.0  # Halved, since the difference may not fit a float.
+    steps = HEIGHT * 8 - 1
+    bars = [0 if at < 0 else 1 + round((values[at] / 2 - low / 2) / span * steps) for at in places]
+    way = "higher" if lineage.direction.signed(1) > 0 else "lower"
+    yield f"{'':>12}  best {metric} so far ({way} is better)"
+    for row in reversed(range(HEIGHT)):
+        label = {HEIGHT - 1: f"{high:.6g}", 0: f"{low:.6g}"}.get(row, "")
+        line = "".join(_BLOCKS[min(8, max(0, bar - 8 * row))] for bar in bars)
+        yield f"{label:>12} │{line.rstrip()}"
+    yield f"{'':>12}  0{f'attempt {last}':>{WIDTH - 1}}"

@@ -1,0 +1,46 @@
+"""Printing. Text from variants, scorers and models cannot steer the terminal."""
+
+from __future__ import annotations
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def inert(text: str) -> str:
+    """With control characters spelled out."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def say(text: str = "") -> None:
+    print(inert(text), flush=True)
+
+
+def note(text: str) -> None:
+    """For what is no result, and so stays out of standard output."""
+    print(inert(text), file=sys.stderr, flush=True)
+
+
+def complain(text: str) -> None:
+    note(f"error: {text}")
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def say_table(rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns, with each cell on one line. The first row is the heading."""
+    cells = [[inert(" ".join(str(cell).split())) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+class Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note("warning: " * (record.levelno >= logging.WARNING) + record.getMessage())

@@ -1,0 +1,196 @@
+"""`dgm.run` and `dgm.resume`: the engine on a problem, with sandboxed parts."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from archive.ledger import Ledger
+from dgm import plugins
+from dgm.analysis.run import Run, open_run
+from dgm.assembly import Assembly, assemble
+from dgm.engine import folder, sitting
+from dgm.engine.interrupts import between_steps
+from dgm.engine.loop import Parts
+from dgm.engine.workers import Workers
+from dgm.errors import InputError
+from dgm.in_process import Mutate
+from dgm.problems import load_problem
+from dgm.problems.problem import Problem
+from dgm.progress import watching
+from dgm.scoring.judge import SandboxedJudge
+from dgm.scoring.version import changed_names
+from viability.sandbox import Sandbox
+
+PathLike = str | os.PathLike[str]
+
+log = logging.getLogger("dgm")
+
+
+def run(
+    problem: PathLike = ".",
+    *,
+    agent: str | None = None,
+    mutate: Mutate | None = None,
+    strategy: object = None,
+    attempts: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    window: int | None = None,
+    capacity: int | None = None,
+    sandbox: str | Sandbox | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: PathLike | None = None,
+    resume: bool = False,
+    progress: bool | None = None,
+) -> Run:
+    """Evolve a problem, as `dgm run` does. What is given here wins over the problem's settings.
+
+    Args:
+        problem: a problem folder, or the name of a bundled example.
+        agent: a shell command that edits `state/`.
+        mutate: a trusted function in place of an agent, as for `evolve`.
+        strategy: a short name, `module:object`, or a sampler, retention rule or Strategy.
+        settings: more settings by dotted name, such as `{"stop.target": 0.9}`.
+        out: a new folder for the run; by default one under `.dgm/`.
+        resume: continue the run in `out`, if there is one.
+        progress: show progress; by default only in a notebook.
+    """
+    given = {
+        "mutator.command": agent,
+        "mutator.plugin": mutate and plugins.name_of(mutate),
+        "search.strategy": strategy and plugins.name_of(strategy),
+        "search.seed": seed,
+        "search.workers": workers,
+        "search.window": window,
+        "search.capacity": capacity,
+        "stop.attempts": attempts,
+        "sandbox.backend": sandbox and plugins.name_of(sandbox),
+    }
+    overrides = {**{k: v for k, v in given.items() if v is not None}, **(settings or {})}
+    objects = {"mutate": mutate, "strategy": strategy, "sandbox": sandbox}
+    launch = _Launch({k: v for k, v in objects.items() if not isinstance(v, str | None)}, progress)
+    if resume and out and folder.is_run(Path(out)):
+        return launch.resume(Path(out), problem, overrides, accept_changes=False)
+    return launch.start(
+        load_problem(problem, overrides), overrides, None if out is None else Path(out)
+    )
+
+
+def resume(
+    path: PathLike | None = None,
+    *,
+    attempts: int | None = None,
+    workers: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    problem: PathLike | None = None,
+    accept_changes: bool = False,
+    progress: bool | None = None,
+) -> Run:
+    """Carry a run on, as `dgm resume` does. By default, the newest under `.dgm/`.
+
+    Args:
+        attempts: a new budget, counted from the start of the run.
+        problem: where the problem is now, if it has moved.
+        accept_changes: go on although the scorer or a setting has changed. The run records it.
+    """
+    given = {"stop.attempts": attempts, "search.workers": workers}
+    overrides = {**{k: v for k, v in given.items() if v is not None}, **(settings or {})}
+    found = folder.find_run(None if path is None else Path(path))
+    return _Launch({}, progress).resume(found, problem, overrides, accept_changes)
+
+
+class _Launch:
+    """`objects` are the parts that were passed as such, and not by a name that a run can keep."""
+
+    def __init__(self, objects: Mapping[str, Any], progress: bool | None) -> None:
+        self._objects, self._progress = objects, progress
+
+    def start(self, problem: Problem, overrides: Mapping[str, Any], out: Path | None) -> Run:
+        seed, settings = problem.seed(), problem.settings
+        for inside in (problem.root, *problem.context.values(), *problem.secrets):
+            if (out or Path()).resolve().is_relative_to(inside.resolve()):
+                raise InputError(f"the run cannot be kept inside {inside}; name another --out")
+        flat = settings.flat()
+        notes = {**_whereabouts(problem), "overrides": {name: flat[name] for name in overrides}}
+        path = out or folder.default_folder(settings.name, Path())
+        fill = partial(sitting.begin, settings=settings, seed=seed, notes=notes)
+        with folder.new_run(path, fill) as ledger, self._assemble(problem, path) as assembly:
+            self._sit(ledger, assembly, assembly.judge(), path)
+        return open_run(path)
+
+    def resume(
+        self, path: Path, moved: PathLike | None, overrides: Mapping[str, Any], accept_changes: bool
+    ) -> Run:
+        with folder.reopened_run(path) as ledger:
+            overrides = {**(ledger.note("overrides") or {}), **overrides}
+            problem = load_problem(moved or _stored_problem(ledger, path), overrides)
+            with self._assemble(problem, path) as assembly:
+                judge = assembly.judge()
+                accepted = _review_changes(ledger, problem, judge, accept_changes)
+                flat = problem.settings.flat()
+                notes = {"overrides": {name: flat[name] for name in overrides}, **accepted}
+                self._sit(ledger, assembly, judge, path, {**notes, **_whereabouts(problem)})
+        return open_run(path)
+
+    def _assemble(self, problem: Problem, path: Path) -> Any:
+        return assemble(problem, path, self._objects.get("sandbox"))
+
+    def _sit(
+        self,
+        ledger: Ledger,
+        assembly: Assembly,
+        judge: SandboxedJudge,
+        path: Path,
+        notes: Mapping[str, Any] | None = None,
+    ) -> None:
+        settings, boxes = assembly.problem.settings, assembly.boxes
+        strategy = plugins.strategy_from(self._objects.get("strategy", settings.search.strategy))
+        seed = ledger.content.get(str(ledger.mutation(0).outcome))
+        parts = Parts(strategy, assembly.mutator(seed, self._objects.get("mutate")), judge)
+        scorer = {"scorer": judge.fingerprint, "scorer_files": judge.version.files}
+        ledger.add_notes({**(notes or {}), **scorer, "sandbox": boxes.sandbox.name})
+        log.info("Run: %s", path, extra={"run": path})
+        executor = Workers.threads(settings.search.workers)
+        with watching(settings, self._progress) as watch, between_steps(watch) as watch:
+            sitting.sit(ledger, settings, parts, executor, boxes.cancel, watch)
+
+
+def _whereabouts(problem: Problem) -> dict[str, str]:
+    return {"problem": str(problem.path), "root": str(problem.root)}
+
+
+def _stored_problem(ledger: Ledger, path: Path) -> Path:
+    stored = ledger.note("problem")
+    if stored is None:
+        raise InputError(f"{path} was made by dgm.evolve; call that again with resume=True")
+    if not os.path.exists(stored):
+        raise InputError(f"the problem is no longer at {stored}; say where it is with --problem")
+    return Path(stored)
+
+
+def _review_changes(
+    ledger: Ledger, problem: Problem, judge: SandboxedJudge, accept: bool
+) -> dict[str, Any]:
+    """Name what differs from the last sitting, and refuse what could bend the results."""
+    done, budget = len(ledger.elapsed()) - 1, problem.settings.stop.attempts
+    if budget is not None and budget < done:
+        raise InputError(f"the run has made {done} attempts, so its budget cannot be {budget}")
+    changes = sitting.check_settings(ledger, problem.settings)
+    grave = [change for name, change in changes.items() if not name.startswith(sitting.FREE)]
+    files = changed_names(ledger.note("scorer_files") or judge.version.files, judge.version.files)
+    if files:
+        grave.append(f"the scorer has changed ({', '.join(files[:5])})")
+    if grave and not accept:
+        raise InputError(
+            f"{'; '.join(grave)}. Later results would not be comparable with earlier ones. "
+            "Undo that, start a new run, or pass --accept-changes."
+        )
+    for change in dict.fromkeys([*changes.values(), *grave]):
+        log.info("Changed: %s.", change)
+    record = [{"after_attempt": done, "change": change} for change in grave]
+    return {"accepted_changes": [*(ledger.note("accepted_changes") or []), *record]}

@@ -1,0 +1,113 @@
+"""The user's agent: a shell command that edits a workspace on the host."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Event
+
+from archive.records import Failure
+from archive.tree import File, Tree
+from dgm.engine.jobs import Child, MutationJob
+from dgm.mutators import briefs
+from dgm.mutators.children import child_in
+from dgm.problems.problem import Problem
+from dgm.workspaces.checkout import Checkout, Unreadable
+from dgm.workspaces.repository import Repository
+from viability.checks import Scope
+from viability.host import Confinement, Host
+from viability.running import Outcome, Running
+from viability.scratch import Scratch, remove
+
+COPIED = Scope(bool, max_files=2000, max_size=16 << 20)
+"""How much of the problem's other files is copied into a workspace. The rest is linked."""
+
+_GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+
+
+class _Workspace:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.checkout = Checkout(folder / "work")
+        self.repository = Repository(folder / "work", folder / "objects")
+        (folder / "tmp").mkdir()
+
+
+class Agent:
+    """A workspace is used again, with only the differences written, unless its attempt failed."""
+
+    def __init__(
+        self, command: str, problem: Problem, host: Host, scratch: Scratch, cancel: Event
+    ) -> None:
+        self._command, self._problem, self._host = command, problem, host
+        self._scratch, self._cancel = scratch, cancel
+        self._visible = dict(_snapshots({**problem.context, **problem.extras}))
+        self._idle: SimpleQueue[_Workspace] = SimpleQueue()
+
+    def mutate(self, job: MutationJob) -> Child:
+        try:
+            workspace = self._idle.get_nowait()
+        except Empty:
+            workspace = _Workspace(self._scratch.make())
+        outcome = self._run(workspace, job)
+        message = workspace.repository.message()
+        made: Tree | Failure = Failure("mutate", outcome.explain("the agent"))
+        if outcome.ok:
+            made = child_in(workspace.checkout, self._problem)
+        if isinstance(made, Failure):
+            self._scratch.check_space()
+            remove(workspace.folder)
+        else:
+            self._idle.put(workspace)
+        title, _, body = message.partition("\n")
+        return Child(made, title[:200], "\n\n".join(filter(None, (body.strip(), outcome.output))))
+
+    def _run(self, workspace: _Workspace, job: MutationJob) -> Outcome:
+        assert job.brief, "the engine briefs every mutator of a problem"
+        pages = {"leaderboard.md": briefs.leaderboard, "history.md": briefs.history}
+        generated = {name: File(_encoded(page(job.brief))) for name, page in pages.items()}
+        tree = Tree({**self._visible, **generated, **self._problem.placed(job.parent).entries})
+        workspace.checkout.write(tree)
+        workspace.repository.create(tree)
+        brief, work = workspace.folder / "brief.md", workspace.checkout.folder
+        brief.write_bytes(_encoded(briefs.markdown(job.brief)))
+
+        env = {name: value for name, value in os.environ.items() if name not in _GIT_LOCATIONS}
+        env |= briefs.variables_of(job.brief, job.seed) | {
+            "DGM_BRIEF": str(brief),
+            "PWD": str(work),
+        }
+        if self._host.confinement is Confinement.LANDLOCK:
+            env["TMPDIR"] = str(workspace.folder / "tmp")
+        settings = self._problem.settings
+        process = self._host.start(["/bin/sh", "-c", self._command], env, work, workspace.folder)
+        with Running(
+            process, settings.mutator.timeout, settings.sandbox.output, self._cancel
+        ) as running:
+            return running.finish().without(f"{work}/")
+
+
+def _snapshots(entries: Mapping[str, Path]) -> Iterator[tuple[str, File | Tree]]:
+    files = size = 0
+    for name, path in entries.items():
+        copy = _copy(path, files, size)
+        yield name, copy or File(os.fsencode(path), "link")
+        held = [file for _, file in Tree({name: copy}).files()] if copy else []
+        files, size = files + len(held), size + sum(len(file.data) for file in held)
+
+
+def _copy(path: Path, files: int, size: int) -> File | Tree | None:
+    try:
+        if path.is_dir():
+            return Checkout(path).read(lambda n, total: COPIED.excess(files + n, size + total))
+        if COPIED.excess(files + 1, size + path.stat().st_size):
+            return None
+        return File(path.read_bytes(), "executable" if path.stat().st_mode & 0o100 else "file")
+    except (Unreadable, PermissionError):
+        return None
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")

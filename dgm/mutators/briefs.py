@@ -1,0 +1,127 @@
+"""A brief as mutators read it: Markdown files and environment variables."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+
+from archive.records import Attempt, Direction, Score
+from dgm.engine.brief import Brief
+from dgm.settings import Settings
+
+MAX_CASES = 50
+MAX_METRICS = 4000
+"""Characters."""
+
+
+def variables(
+    settings: Settings, attempt: int, seed: int, parent: float, best: float
+) -> dict[str, str]:
+    """Ours, and those that Darwin Derby gives."""
+    return {
+        "DGM_ATTEMPT": str(attempt),
+        "DGM_SEED": str(seed),
+        "DGM_PARENT_SCORE": str(parent),
+        "DERBY_ITERATION": str(attempt),
+        "DERBY_SCORE": str(best),
+        "DERBY_DIRECTION": settings.score.direction.value,
+        "DERBY_METRIC": settings.score.name,
+        "DERBY_PROBLEM": settings.name,
+    }
+
+
+def variables_of(brief: Brief, seed: int) -> dict[str, str]:
+    scores = brief.parent.score.value, brief.best.score.value
+    return variables(brief.settings, brief.attempt, seed, *scores)
+
+
+def goal(settings: Settings) -> str:
+    score, gate = settings.score, settings.gate
+    way = "lower" if score.direction is Direction.MINIMIZE else "higher"
+    rules = [f"Change only {', '.join(settings.mutable) or 'the files under state/'}."]
+    rules += [f"This must succeed: {command}" for command in (gate.compile, gate.smoke) if command]
+    rules += [f"No file may match the regular expression {pattern}" for pattern in gate.forbid]
+    rules += [f"This must hold: {guard}" for guard in gate.guards]
+    parts = [
+        f"# {settings.name}",
+        settings.description.strip(),
+        f"Improve the metric `{score.name}`: {way} is better. {score.description}".strip(),
+        "\n".join(f"- {rule}" for rule in rules),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def markdown(brief: Brief) -> str:
+    return "\n\n".join([goal(brief.settings).strip(), *_sections(brief)]) + "\n"
+
+
+def leaderboard(brief: Brief) -> str:
+    return f"# Leaderboard\n\nThe best members of the archive.\n\n{_table(brief.leaders, brief)}\n"
+
+
+def history(brief: Brief) -> str:
+    return f"# History\n\nThe latest attempts, newest first.\n\n{_table(brief.recent, brief)}\n"
+
+
+def fenced(text: str, label: str = "") -> str:
+    """A code block that no text can close early."""
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`+", text)), 0)
+    return f"{fence}{label}\n{text}{'' if text.endswith(chr(10)) else chr(10)}{fence}"
+
+
+def _sections(brief: Brief) -> Iterator[str]:
+    settings, result = brief.settings, brief.result
+    yield "## The parent"
+    yield (
+        f"You are changing variant {brief.parent.id}, "
+        f"which scored {_shown(brief.parent.score, brief)}. "
+        f"The best so far is {_shown(brief.best.score, brief)}."
+    )
+    if len(result.metrics) > 1:
+        yield f"Metrics:\n\n{fenced(json.dumps(result.metrics)[:MAX_METRICS], 'json')}"
+    if result.cases:
+        yield f"Results by case, worst first:\n\n{fenced(_cases(brief))}"
+    if result.feedback:
+        yield f"Feedback from the scorer:\n\n{fenced(result.feedback)}"
+    if brief.tried:
+        yield f"## Tried from this parent\n\n{_table(brief.tried, brief)}"
+    total = settings.stop.attempts
+    left = "" if total is None else f" of {total}, so {total - brief.attempt} are left after it"
+    yield f"## Budget\n\nThis is attempt {brief.attempt}{left}."
+
+
+def _cases(brief: Brief) -> str:
+    signed = brief.settings.score.direction.signed
+    cases = sorted(
+        brief.result.cases.items(), key=lambda case: (case[1] is not None, signed(case[1] or 0))
+    )
+    lines = [f"{name[:100]}: {'no result' if v is None else f'{v:g}'}" for name, v in cases]
+    more = [f"and {len(lines) - MAX_CASES} more"] * (len(lines) > MAX_CASES)
+    return "\n".join(lines[:MAX_CASES] + more)
+
+
+def _table(attempts: Iterable[Attempt], brief: Brief) -> str:
+    rows = [f"| {a.id} | {_cell(_outcome(a, brief))} | {_cell(a.title)} |" for a in attempts]
+    return "\n".join(
+        [f"| id | {_cell(brief.settings.score.name)} | change |", "|---|---|---|", *rows]
+    )
+
+
+def _outcome(attempt: Attempt, brief: Brief) -> str:
+    if attempt.failure:
+        return f"failed at {attempt.failure.stage}: {attempt.failure.reason}"
+    return _shown(attempt.score, brief) if attempt.score else f"the same as {attempt.original}"
+
+
+def _shown(score: Score, brief: Brief) -> str:
+    last = brief.settings.score.last_stage
+    return f"{score.value:.10g}" + f" (stopped at stage {score.stage} of {last})" * (
+        score.stage < last
+    )
+
+
+def _cell(text: str) -> str:
+    line = " ".join(text.split())
+    short = line if len(line) <= 500 else f"{line[:200]} [...] {line[-300:]}"
+    return short.replace("|", r"\|").replace("<", r"\<")

@@ -1,0 +1,77 @@
+"""Self-rewrite: the parent's own code makes its child, in the sandbox."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from archive.records import Failure
+from archive.tree import File, Tree
+from dgm.engine.jobs import Child, EvaluationJob, MutationJob
+from dgm.engine.seeds import derive_seed
+from dgm.errors import InputError
+from dgm.mutators import briefs
+from dgm.mutators.children import child_in
+from dgm.problems.problem import Problem
+from dgm.scoring.gate import inspect
+from dgm.workspaces.boxes import Boxes
+from dgm.workspaces.checkout import Checkout
+
+SELF, BRIEF = ".dgm-self", ".dgm-brief.md"
+TRIES = 3
+"""Seeds on which a variant may try to make a child, since an improver may draw an empty edit."""
+
+_INTERPRETERS = r"(?:python|pypy)[\d.]*|(?:ba|da|z)?sh|node|perl|ruby|lua|julia|php|Rscript|g?awk"
+_PROGRAM = re.compile(
+    rf"^(\s*(?:\w+=\S*\s+)*(?:(?:\S*/)?(?:{_INTERPRETERS})(?:\s+-\S+)*\s+)?)(?:\./)?state/"
+)
+
+
+class SelfRewrite:
+    """With `frozen`, that tree's improver makes every child, whatever the parent's has become."""
+
+    def __init__(self, command: str, problem: Problem, boxes: Boxes, frozen: Tree | None) -> None:
+        self._command = _PROGRAM.sub(r'\1"$DGM_SELF"/', command)
+        self._problem, self._boxes, self._frozen = problem, boxes, frozen
+        if frozen and "state" in command and "DGM_SELF" not in self._command:
+            raise InputError(
+                "mutator.frozen cannot tell which part of mutator.self is the improver; "
+                'name it by the read-only copy, as in `python "$DGM_SELF/improver.py"`'
+            )
+
+    def mutate(self, job: MutationJob) -> Child:
+        assert job.brief, "the engine briefs every mutator of a problem"
+        env, timeout = briefs.variables_of(job.brief, job.seed), job.brief.settings.mutator.timeout
+        return self._rewrite(job.parent, briefs.markdown(job.brief), env, timeout)
+
+    def check_fertility(self, job: EvaluationJob) -> Failure | None:
+        """The gate's `reproduce` stage: the variant must make a child that differs and parses."""
+        settings, reason = self._problem.settings, ""
+        timeout = min(settings.gate.timeout, settings.mutator.timeout)
+        for attempt in range(1, TRIES + 1):
+            env = briefs.variables(settings, attempt, derive_seed(job.seed, attempt), 0.0, 0.0)
+            child = self._rewrite(job.tree, briefs.goal(settings), env, timeout).outcome
+            fault = child if isinstance(child, Failure) else inspect(self._problem, child, job.tree)
+            if isinstance(child, Tree) and not fault and child.hash != job.tree.hash:
+                return None
+            reason = fault.reason if fault else "its improver changed nothing"
+            if reason.startswith("the improver timed out"):
+                break
+        return Failure("reproduce", f"it cannot make a child: {reason}")
+
+    def _rewrite(self, parent: Tree, brief: str, env: Mapping[str, str], timeout: float) -> Child:
+        problem = self._problem
+        work = problem.placed(parent).apply({BRIEF: File(brief.encode(errors="backslashreplace"))})
+        with self._boxes.scratch.folder() as folder:
+            Checkout(folder / "self").write(self._frozen or parent)
+            mounts = {**problem.mounts_for(self._command), SELF: folder / "self"}
+            with self._boxes.open(work, mounts) as bench:
+                workdir = bench.box.workdir
+                places = {"DGM_SELF": f"{workdir}/{SELF}", "DGM_BRIEF": f"{workdir}/{BRIEF}"}
+                outcome = bench.shell(self._command, {**env, **places}, timeout)
+                if not outcome.ok:
+                    failure = Failure("mutate", outcome.explain("the improver"))
+                    return Child(failure, log=outcome.output)
+                child = child_in(bench.checkout, problem, mounts)
+        title = outcome.stdout.rstrip().rpartition("\n")[2][:200]
+        return Child(child, title, outcome.output)

@@ -1,0 +1,98 @@
+"""The problem folder: `problem.yaml`, `state/`, `context/` and `scoring/score.py`."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pathspec import GitIgnoreSpec
+
+from dgm.engine.folder import HOME, holds_run
+from dgm.errors import InputError
+from dgm.problems.problem import Problem
+from dgm.problems.yaml_file import read_yaml
+from dgm.scoring.functions import FunctionScorer
+from dgm.settings import ScoreSettings, Section, Settings, normal_key
+from dgm.workspaces.checkout import LITTER
+
+SETTINGS_FILE = "problem.yaml"
+GENERATED = ("leaderboard.md", "history.md")
+_NOT_EXTRA = {"state", "context", "scoring", HOME, ".derby", *GENERATED, *LITTER}
+
+log = logging.getLogger("dgm")
+
+
+def load_folder(path: Path, overrides: Mapping[str, Any]) -> Problem:
+    given = path.parent if path.name == SETTINGS_FILE else path
+    if not (given / SETTINGS_FILE).is_file():
+        found = f"has no {SETTINGS_FILE}" if given.is_dir() else "is not a folder"
+        shown = given if given.parts else "the current folder"
+        raise InputError(f"{shown} {found}. Name a problem folder, or make one with `dgm init`.")
+    settings = _read_settings(given / SETTINGS_FILE).override(overrides)
+    if not (given / "state").is_dir():
+        raise InputError(f"{given / 'state'} is missing; put the files to evolve in that folder")
+    folder = given.resolve()
+    context = {"context": folder / "context"} if (folder / "context").is_dir() else {}
+    secrets = tuple(_secrets(folder))
+    extras = dict(_extras(folder, secrets))
+    scorer = FunctionScorer.find(given, settings, context, extras)
+    return Problem(
+        folder, folder, settings, scorer, "state", context, extras, secrets, _ignoring(folder)
+    )
+
+
+def _read_settings(file: Path) -> Settings:
+    data = {}
+    for key, value in read_yaml(file).items():
+        name = "mutable" if normal_key(key) == "state" else normal_key(key)
+        if name in data:
+            raise InputError(f"{file}: {name} is given twice")
+        data[name] = value
+    data.pop("git", None)
+    if isinstance(data.get("score"), dict):
+        data["score"] = _without_foreign(data["score"], ScoreSettings, file)
+    return Settings.parse(_without_foreign(data, Settings, file), str(file))
+
+
+def _without_foreign(data: dict[Any, Any], section: type[Section], file: Path) -> dict[Any, Any]:
+    """Darwin Derby only warns of a key that it does not know. A near miss is still an error."""
+    kept = {}
+    for key, value in data.items():
+        name = normal_key(key)
+        homes = [home for home in Settings.homes_of(name) if name not in section.names()]
+        if homes:
+            raise InputError(f"{file}: {name} belongs under `{homes[0]}:`, indented")
+        if get_close_matches(name, section.names(), cutoff=0.7):
+            kept[key] = value
+        else:
+            log.warning("%s: ignoring the unknown key %r", file, key)
+    return kept
+
+
+def _secrets(folder: Path) -> Iterator[Path]:
+    """The scorer's folder, and the data that links in it lead to."""
+    yield (folder / "scoring").resolve()
+    public = [(folder / name).resolve() for name in ("state", "context")]
+    for link in filter(Path.is_symlink, (folder / "scoring").glob("*")):
+        target = link.resolve()
+        if not any(target.is_relative_to(path) or path.is_relative_to(target) for path in public):
+            yield target
+
+
+def _extras(folder: Path, secrets: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
+    for entry in sorted(folder.iterdir()):
+        real = entry.resolve()
+        if entry.name in _NOT_EXTRA or not (real.is_file() or real.is_dir()) or holds_run(real):
+            continue
+        if not any(real.is_relative_to(path) or path.is_relative_to(real) for path in secrets):
+            yield entry.name, real
+
+
+def _ignoring(folder: Path) -> Callable[[str], bool]:
+    """What git would ignore, and the dot folders in which tools keep their caches."""
+    rules = folder / ".gitignore"
+    lines = rules.read_text("utf-8-sig", "replace").splitlines() if rules.is_file() else []
+    return GitIgnoreSpec.from_lines([*lines, "/.*", "!/scoring", "!/scoring/**"]).match_file

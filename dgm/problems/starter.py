@@ -1,0 +1,39 @@
+"""The small working problem that `dgm init` writes."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from string import Template
+
+from archive.records import Direction
+from dgm.errors import InputError
+from dgm.settings import Settings
+from dgm.variants import files_of, tree_of
+from dgm.workspaces.checkout import LITTER, Checkout
+
+SOURCE = Path(__file__).with_name("starter_files")
+
+
+def write_starter(folder: Path, direction: str) -> list[str]:
+    """Return the paths written. Nothing that is there is touched."""
+    name = folder.resolve().name
+    chosen = Settings.parse({"name": name, "score": {"direction": direction}}).score.direction
+    if folder.exists() and not (
+        folder.is_dir() and all(p.name in LITTER for p in folder.iterdir())
+    ):
+        raise InputError(f"{folder} already exists and is not empty; name a new folder")
+    files = files_of(Checkout(SOURCE).read(lambda count, size: None))
+    quoted = json.dumps(name, ensure_ascii=False)
+    files["problem.yaml"] = Template(files["problem.yaml"]).substitute(
+        name=quoted, direction=chosen
+    )
+    if chosen is Direction.MAXIMIZE:
+        files["scoring/score.py"] = files["scoring/score.py"].replace('"score": ', '"score": -')
+    files[".gitignore"] = ".dgm/\n__pycache__/\n"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make {folder}: {error.strerror}") from error
+    Checkout(folder).write(tree_of(files))
+    return sorted(files)

@@ -1,0 +1,90 @@
+"""Reads YAML that a person typed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dgm.errors import InputError
+
+MAX_BYTES = 1 << 20
+MAX_NODES = 100_000
+"""With aliases written out, since a few lines of them can stand for billions of values."""
+
+_TRAPS = re.compile(r"[-+]?(0\d+|\d[\d_]*(:[0-5]?\d)+(\.\d*)?)")
+"""YAML 1.1 reads 010 as 8 and 1:30 as 90."""
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if (name := str(key.value)) in seen:
+                raise yaml.MarkedYAMLError(None, None, f"{name} is given twice", key.start_mark)
+            seen.add(name)
+        return super().construct_mapping(node, deep)
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """What only looks like a date, or like a number in another base, stays text."""
+        is_trap = isinstance(node, yaml.ScalarNode) and _TRAPS.fullmatch(node.value)
+        if is_trap or node.tag.endswith(":timestamp"):
+            return node.value
+        return super().construct_object(node, deep)
+
+
+def read_yaml(path: Path) -> dict[Any, Any]:
+    """The mapping in a file, or an InputError that names the line."""
+    try:
+        with path.open("rb") as file:
+            text = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if len(text) > MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of 1 MiB")
+    data = parse_yaml(text, str(path))
+    if not isinstance(data, dict):
+        found = "is empty" if data is None else "is not a list of settings"
+        raise InputError(f"{path} {found}; write `key: value` lines")
+    return data
+
+
+def parse_yaml(text: bytes | str, source: str) -> Any:
+    try:
+        documents = [data for data in yaml.load_all(text, _Loader) if data is not None]
+    except yaml.MarkedYAMLError as error:
+        raise InputError(_explain(error, source)) from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{source} is not YAML text; save it as UTF-8 ({error})") from None
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{source} is nested too deeply, or holds a huge number") from error
+    if len(documents) > 1:
+        raise InputError(f"{source} holds several documents; remove the `---` between them")
+    _check_size(documents, source)
+    return documents[0] if documents else None
+
+
+def _explain(error: yaml.MarkedYAMLError, source: str) -> str:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    problem = str(error.problem)
+    if r"'\t'" in problem:
+        problem = "YAML allows no tab here; use spaces"
+    elif "mapping values" in problem:
+        problem += "; quote a value that holds `: `, and begin a title or a note with #"
+    elif "escape" in problem:
+        problem += "; put a value with backslashes in single quotes"
+    elif "':'" in problem and error.context_mark:
+        line, problem = error.context_mark.line + 1, "expected `key: value`"
+    return f"{source}, line {line}: {problem}"
+
+
+def _check_size(documents: list[Any], source: str) -> None:
+    nodes = list(documents)
+    for node in nodes:
+        if isinstance(node, dict | list):
+            nodes += node.values() if isinstance(node, dict) else node
+        if len(nodes) > MAX_NODES:
+            raise InputError(f"{source} holds more than {MAX_NODES} values")

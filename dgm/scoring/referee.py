@@ -1,0 +1,125 @@
+"""Carries a refereeing scorer's requests to the variant's box, and the answers back."""
+
+from __future__ import annotations
+
+import json
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from viability.running import Outcome, Running
+
+if TYPE_CHECKING:
+    from dgm.scoring.trial import Trial
+
+HARNESS = ".dgm-harness.py"
+HARNESS_MOUNT = {HARNESS: Path(__file__).with_name("harness.py")}
+MAX_MESSAGE = 64 << 20
+MAX_OUTPUT = 16 << 20
+"""Of a command that a scorer runs, whose output is its result."""
+
+_WRITE_FILES = """\
+import json, os, sys
+for path, text in json.load(sys.stdin).items():
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    with open(path, "wb") as file:
+        file.write(text.encode(errors="surrogateescape"))
+"""
+
+
+class VariantSide:
+    """The variant's replies pass through unread: the worst it can send is a value or an error."""
+
+    VERBS = (b"call", b"run", b"read", b"reset")
+
+    def __init__(self, trial: Trial, timeout: float) -> None:
+        self._trial = trial
+        # A little after the scorer's own, so that no scorer can catch the overall timeout.
+        self._deadline = time.monotonic() + timeout + 0.25
+        self._serving = ExitStack()
+        self._server: Running | None = None
+
+    def answer(self, verb: bytes, text: bytes) -> bytes:
+        if verb == b"read":
+            return self._read(json.loads(text))
+        if verb == b"reset":
+            self.close()
+            self._trial.close()
+            return _reply("value", None)
+        if failure := self._trial.build():
+            return _reply("error", failure.reason)
+        if verb == b"run":
+            return self._run(*json.loads(text))
+        timeout, _, request = text.partition(b" ")
+        return self._call(request, float(timeout))
+
+    def close(self) -> None:
+        """End the process that serves calls, if there is one."""
+        self._stop_server()
+
+    def _read(self, path: str) -> bytes:
+        tree = self._trial.job.tree
+        file = tree.get(path) or tree.get(path.removeprefix("state/"))
+        if file is None or file.kind == "link":
+            return _reply("error", f"the variant has no file {path}")
+        return _reply("value", file.text)
+
+    def _call(self, request: bytes, timeout: float) -> bytes:
+        bench = self._trial.bench
+        if self._server is None:
+            argv = [bench.box.python, HARNESS, "serve"]
+            started = bench.start(argv, self._trial.env, self._allowed(None))
+            self._server = self._serving.enter_context(started)
+        self._server.allow(self._allowed(timeout))
+        self._server.send(b"call " + request)
+        reply = self._server.receive(MAX_MESSAGE)
+        if reply is None:
+            outcome = self._stop_server()
+            self._trial.close()
+            cause = outcome.explain("the variant") if outcome else "the variant ended"
+            return _reply("error", cause)
+        self._server.allow(self._allowed(None))
+        if reply.startswith(b"error"):
+            return bench.relative(reply.decode(errors="replace")).encode()
+        return reply
+
+    def _run(self, command: str, given: str, files: dict[str, str], timeout: float | None) -> bytes:
+        self._stop_server()
+        if files:
+            argv = [self._trial.bench.box.python, "-I", "-S", "-c", _WRITE_FILES]
+            if not (outcome := self._command(argv, json.dumps(files), None)).ok:
+                return _reply("error", outcome.explain("writing the files"))
+        outcome = self._command(["/bin/sh", "-c", command], given, timeout)
+        if outcome.breach:
+            return _reply("error", f"the command {outcome.breach}")
+        return _reply("value", [outcome.status, outcome.stdout, outcome.stderr])
+
+    def _command(self, argv: list[str], given: str, timeout: float | None) -> Outcome:
+        bench = self._trial.bench
+        with bench.start(argv, self._trial.env, self._allowed(timeout), MAX_OUTPUT) as running:
+            running.send(given.encode(errors="surrogateescape"))
+            outcome = bench.finish(running)
+        if outcome.breach:
+            self._trial.close()
+        return outcome
+
+    def _stop_server(self) -> Outcome | None:
+        server, self._server = self._server, None
+        with self._serving:
+            if server is None:
+                return None
+            server.allow(2.0)
+            outcome = self._trial.bench.finish(server)
+        self._trial.record("the variant", outcome)
+        if outcome.breach:
+            self._trial.close()
+        return outcome
+
+    def _allowed(self, timeout: float | None) -> float:
+        left = max(0.0, self._deadline - time.monotonic())
+        return min(timeout or left, left)
+
+
+def _reply(verb: str, value: Any) -> bytes:
+    return f"{verb} {json.dumps(value)}\n".encode()

@@ -1,0 +1,1 @@
+"""Variants as folders on disk, where commands can work on them."""

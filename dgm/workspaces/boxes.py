@@ -1,0 +1,76 @@
+"""Opens sandboxed working folders, and runs commands in them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+
+from archive.tree import Tree
+from dgm.workspaces.checkout import Checkout
+from viability.faults import MachineFault, Unavailable
+from viability.running import Outcome, Running
+from viability.sandbox import Box, Policy, Sandbox
+from viability.scratch import Scratch
+
+_SANDBOX_ERRORS = ("bwrap: ", "cannot start ", "setpriv: ", "prlimit: ")
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """A run's sandbox. Commands in progress end when `cancel` is set."""
+
+    sandbox: Sandbox
+    policy: Policy
+    scratch: Scratch
+    cancel: Event
+
+    @contextmanager
+    def open(self, tree: Tree, mounts: Mapping[str, Path]) -> Iterator[Bench]:
+        """A new box whose working folder holds a writable copy of `tree`."""
+        with self.scratch.folder() as folder:
+            checkout = Checkout(folder / "work")
+            checkout.write(tree)
+            with self.sandbox.open(self.policy, folder, mounts) as box:
+                yield Bench(self, box, checkout)
+
+    def rule_out_faults(self, outcome: Outcome) -> None:
+        """Raise if a command failed because of the machine. Its own word is not taken for that."""
+        if outcome.ok:
+            return
+        self.scratch.check_space()
+        if outcome.stderr.startswith(_SANDBOX_ERRORS):
+            try:
+                self.sandbox.check(self.policy)
+            except Unavailable as reason:
+                raise MachineFault(str(reason)) from reason
+
+
+@dataclass(frozen=True)
+class Bench:
+    """An open box, and the host's view of its working folder."""
+
+    boxes: Boxes
+    box: Box
+    checkout: Checkout
+
+    def start(
+        self, argv: Sequence[str], env: Mapping[str, str], timeout: float, output: int = 0
+    ) -> Running:
+        kept = output or self.boxes.policy.limits.output
+        return Running(self.box.start(argv, env), timeout, kept, self.boxes.cancel)
+
+    def finish(self, running: Running) -> Outcome:
+        outcome = running.finish()
+        self.boxes.rule_out_faults(outcome)
+        return outcome.without(f"{self.box.workdir}/")
+
+    def shell(self, command: str, env: Mapping[str, str], timeout: float) -> Outcome:
+        with self.start(["/bin/sh", "-c", command], env, timeout) as running:
+            return self.finish(running)
+
+    def relative(self, text: str) -> str:
+        """The working folder's path may differ from box to box, and a history must not."""
+        return text.replace(f"{self.box.workdir}/", "")

@@ -1,0 +1,65 @@
+import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import missing
+from viability.faults import Unavailable
+from viability.sandbox import Policy
+from viability.sandboxes import SANDBOXES
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _work_in_a_temporary_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@cache
+def _why_not(name):
+    try:
+        SANDBOXES[name]().check(Policy())
+    except Unavailable as reason:
+        return f"the {name} sandbox is missing: {reason}"
+    return None
+
+
+@pytest.fixture
+def need_sandbox():
+    return lambda name: missing(reason) if (reason := _why_not(name)) else name
+
+
+@pytest.fixture(params=list(SANDBOXES))
+def sandbox(request, need_sandbox):
+    """The name of each sandbox in turn."""
+    return need_sandbox(request.param)
+
+
+@pytest.fixture
+def open_folder():
+    """A folder that every user may use, so that only a sandbox can keep a variant out of it."""
+    folder = Path(tempfile.mkdtemp(prefix="dgm-test-"))
+    folder.chmod(0o777)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def own_scratch(open_folder, monkeypatch):
+    """The folder for temporary files, which no other test shares."""
+    folder = open_folder / "tmp"
+    folder.mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    return folder

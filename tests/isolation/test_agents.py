@@ -1,0 +1,95 @@
+"""An agent keeps the user's login and network, and sees neither the scorer nor the runs."""
+
+import socket
+import subprocess
+import sys
+import uuid
+
+import pytest
+
+import dgm
+from dgm import assembly
+from tests.support import ADD_ONE, processes_marked, write_files, write_problem
+from viability.host import Confinement
+
+SCORER = """
+def score(variant):
+    print("CANARY in the scorer's log")
+    number = int(variant.read("x.txt"))
+    assert number != 1  # CANARY in the scorer's source
+    return {"score": number}
+
+def holdout(variant):
+    return {"score": 0, "feedback": open("scoring/held_out.txt").read()}
+"""
+
+
+@pytest.fixture(params=["bwrap", "process"])
+def confinement(request, need_sandbox, monkeypatch):
+    kind = {"bwrap": Confinement.BUBBLEWRAP, "process": Confinement.LANDLOCK}
+    need_sandbox(request.param)
+    monkeypatch.setattr(assembly, "best_confinement", lambda: kind[request.param])
+
+
+@pytest.fixture
+def problem(tmp_path):
+    write_files(tmp_path / "data", {"linked.txt": "CANARY behind a link"})
+    folder = write_problem(tmp_path / "repo/p", SCORER, {"scoring/held_out.txt": "CANARY held out"})
+    (folder / "scoring/linked.txt").symlink_to(tmp_path / "data/linked.txt")
+    git = "git init -q . && git add -A && git -c user.name=t -c user.email=t@t commit -qm all"
+    subprocess.run(git, shell=True, cwd=folder.parent, check=True)
+    return folder
+
+
+def snooping(problem):
+    top = problem.parent.parent
+    return f"""
+    cat $DGM_BRIEF *.md; git log -p; grep -rh CANAR. .
+    cat {problem}/scoring/* {top}/data/* /proc/[0-9]*/root{problem}/scoring/score.py
+    git -C {problem} show HEAD:p/scoring/held_out.txt
+    grep -ah -o 'CANAR. in the scorer.s log' {top}/runs/*/*
+    echo $DGM_ATTEMPT > state/x.txt; echo 5 > {problem}/state/x.txt; true
+    """
+
+
+def logs(run):
+    return "\n".join(run._ledger.mutation(id).log for id in run.attempts().id)
+
+
+def test_it_finds_the_scorer_nowhere(problem, tmp_path, confinement):
+    dgm.run(problem, agent=ADD_ONE, attempts=0, out=tmp_path / "runs/earlier")
+    run = dgm.run(problem, agent=snooping(problem), attempts=2, out=tmp_path / "runs/this")
+    assert list(run.attempts().status) == ["scored", "failed", "scored"]
+    assert "AssertionError" in logs(run)
+    assert "CANARY" not in logs(run)
+    assert (problem / "state/x.txt").read_text() == "0\n"
+
+
+def test_the_same_search_succeeds_when_confinement_is_off(problem, tmp_path, caplog):
+    settings = {"mutator.confine": False}
+    out = tmp_path / "runs/this"
+    run = dgm.run(problem, agent=snooping(problem), attempts=1, out=out, settings=settings)
+    for place in ("held out", "behind a link", "in the scorer's log", "in the scorer's source"):
+        assert f"CANARY {place}" in logs(run)
+    assert "can read the scorer" in caplog.text
+
+
+def test_it_keeps_its_login_and_network(problem, tmp_path, confinement, monkeypatch):
+    home = write_files(tmp_path / "home", {".agent/token": "3"})
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("AGENT_KEY", "4")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        agent = f"""set -e
+        {sys.executable} -c "import socket; socket.create_connection({server.getsockname()})"
+        echo used > ~/.agent/history; mktemp
+        echo $(cat ~/.agent/token)$AGENT_KEY > state/x.txt"""
+        assert dgm.run(problem, agent=agent, attempts=1).best.score == 34
+    assert (home / ".agent/history").exists()
+
+
+def test_it_is_ended_with_its_children_when_time_is_up(problem, confinement):
+    mark = str(uuid.uuid4())
+    agent = f"trap '' TERM; setsid sh -c 'sleep 600; : {mark}' & sleep 600"
+    run = dgm.run(problem, agent=agent, attempts=1, settings={"mutator.timeout": 0.5})
+    assert run.attempts().reason[1] == "the agent timed out after 0.5 s"
+    assert not processes_marked(mark)

@@ -1,0 +1,85 @@
+"""Runs the user's own agent on the host, with its login and network and a few paths hidden."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+from pathlib import Path
+
+from viability.faults import Unavailable
+from viability.running import Process
+from viability.sandboxes import confine
+from viability.sandboxes.bubblewrap import FIRST_PROCESS, program
+from viability.sandboxes.local import LocalProcess, NamespacedProcess, trial
+from viability.sandboxes.process import all_except, supervised
+from viability.sandboxes.toolchain import outermost
+
+
+class Confinement(StrEnum):
+    BUBBLEWRAP = "bubblewrap"
+    LANDLOCK = "Landlock"
+    NONE = "none"
+
+
+@cache
+def best_confinement() -> Confinement:
+    try:
+        if trial(Host(Confinement.BUBBLEWRAP).start(["true"], os.environ, Path("/usr"))).ok:
+            return Confinement.BUBBLEWRAP
+    except Unavailable:
+        pass
+    return Confinement.LANDLOCK if confine.landlock_version() else Confinement.NONE
+
+
+@dataclass(frozen=True)
+class Host:
+    """The machine as the user sees it, less the `hidden` paths, and with some made read-only.
+
+    `others` holds other agents' and variants' folders. It is hidden where that costs nothing.
+    """
+
+    confinement: Confinement
+    hidden: Sequence[Path] = ()
+    read_only: Sequence[Path] = ()
+    others: Path | None = None
+
+    def start(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, own: Path | None = None
+    ) -> Process:
+        """`own` is the agent's folder, which stays writable within `others`."""
+        if self.confinement is Confinement.BUBBLEWRAP:
+            return NamespacedProcess([*self._bubblewrap(cwd, own), *argv], env, cwd)
+        rules = self._landlock(own) if self.confinement is Confinement.LANDLOCK else ()
+        return LocalProcess([*supervised(rules), *argv], env, cwd)
+
+    def _bubblewrap(self, cwd: Path, own: Path | None) -> Iterator[str]:
+        yield from (program("bwrap"), "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+        # The host's /proc and disks would lead around what is hidden.
+        yield from ("--bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--dev", "/dev")
+        for device in _useful_devices():
+            yield from ("--dev-bind", device, device)
+        for path in self.read_only:
+            yield from ("--ro-bind", str(path), str(path))
+        for path in outermost(filter(os.path.exists, self.hidden)):
+            mask = ("--tmpfs",) if path.is_dir() else ("--ro-bind", os.devnull)
+            yield from (*mask, str(path))
+        if self.others and own:
+            yield from ("--tmpfs", str(self.others), "--bind", str(own), str(own))
+        yield from ("--chdir", str(cwd), *FIRST_PROCESS)
+
+    def _landlock(self, own: Path | None) -> Iterator[str]:
+        """A folder above a hidden path can be listed, but no new file can be made right in it."""
+        yield from ("landlock=1", "list=/", *[f"write={own}"] * bool(own))
+        for path in self.read_only:
+            yield from (f"read={piece}" for piece in all_except(path, self.hidden))
+        for piece in all_except(Path("/"), [*self.hidden, *self.read_only]):
+            yield f"write={piece}"
+
+
+@cache
+def _useful_devices() -> list[str]:
+    patterns = ("nvidia*", "dri", "kfd", "shm")
+    return [str(path) for pattern in patterns for path in Path("/dev").glob(pattern)]

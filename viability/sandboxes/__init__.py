@@ -1,0 +1,36 @@
+"""The sandboxes that have a short name, and the choice among them."""
+
+from collections.abc import Callable
+
+from viability.faults import Unavailable
+from viability.sandbox import Policy, Sandbox
+from viability.sandboxes.bubblewrap import Bubblewrap
+from viability.sandboxes.process import LandlockedProcess
+
+
+def _docker() -> Sandbox:
+    from viability.sandboxes.docker import Docker  # The SDK is slow to import.
+
+    return Docker()
+
+
+SANDBOXES: dict[str, Callable[[], Sandbox]] = {
+    "bwrap": Bubblewrap,
+    "docker": _docker,
+    "process": LandlockedProcess,
+}
+"""In the order that `auto` tries them."""
+
+
+def first_available(policy: Policy) -> tuple[Sandbox, dict[str, str]]:
+    """The first sandbox that really starts here, and why each one before it does not."""
+    passed_over: dict[str, str] = {}
+    for name in ["docker"] if policy.image else SANDBOXES:
+        sandbox = SANDBOXES[name]()
+        try:
+            sandbox.check(policy)
+        except Unavailable as reason:
+            passed_over[name] = str(reason)
+        else:
+            return sandbox, passed_over
+    raise Unavailable("; ".join(f"{name}: {reason}" for name, reason in passed_over.items()))

@@ -1,0 +1,106 @@
+"""Linux namespaces through bubblewrap: an empty root with only what is needed mounted in."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from viability.faults import Unavailable
+from viability.limits import SPARE_PROCESSES
+from viability.running import Process
+from viability.sandbox import Box, Policy
+from viability.sandboxes import toolchain
+from viability.sandboxes.layout import hand_over, plan_mounts
+from viability.sandboxes.local import NamespacedProcess, trial
+from viability.scratch import scratch_space
+
+FIRST_PROCESS = ("--as-pid-1", "--", "/bin/sh", "-c", '"$@"; exit', "sh")
+"""A shell of ours is process 1. Bubblewrap's own would be left as a zombie, and the command must
+not be process 1 itself, which ignores signals."""
+
+
+@cache
+def program(name: str) -> str:
+    found = shutil.which(name)
+    if not found:
+        package = "bubblewrap" if name == "bwrap" else "util-linux"
+        raise Unavailable(f"{name} is not installed (try `sudo apt install {package}`)")
+    return found
+
+
+class Bubblewrap:
+    name = "bwrap"
+
+    def check(self, policy: Policy) -> None:
+        """Being installed is not enough: it cannot start in a hardened container."""
+        with scratch_space() as scratch:
+            (scratch.path / "work").mkdir()
+            with self.open(policy, scratch.path, {}) as box:
+                outcome = trial(box.start([box.python, "-S", "-c", ""], {}))
+        if not outcome.ok:
+            raise Unavailable(f"bubblewrap does not start here: {outcome.output or outcome.cause}")
+
+    @contextmanager
+    def open(self, policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> Iterator[Box]:
+        argv = [program("bwrap"), "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+        argv += ["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]
+        argv += [] if policy.network else ["--unshare-net"]
+        argv += _file_system(policy, folder, mounts)
+        user = hand_over(folder)
+        if user is None:
+            argv += ["--unshare-user", *FIRST_PROCESS]
+        else:
+            # In a user namespace made by root, any id is still root to the kernel.
+            argv += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", *FIRST_PROCESS]
+            argv += ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
+            argv += ["--inh-caps=-all", "--no-new-privs"]
+        limits = policy.limits
+        argv += ["prlimit", f"--nproc={limits.processes + SPARE_PROCESSES}", "--core=0"]
+        argv += [f"--fsize={limits.disk + 1}", "--"]
+        yield _Box(policy, folder, argv)
+
+
+@dataclass(frozen=True)
+class _Box:
+    policy: Policy
+    folder: Path
+    wrapper: Sequence[str]
+
+    @property
+    def workdir(self) -> str:
+        return str(self.policy.workdir)
+
+    @property
+    def python(self) -> str:
+        return toolchain.python_of(self.policy)
+
+    def start(self, argv: Sequence[str], env: Mapping[str, str]) -> Process:
+        variables = {**toolchain.environment(self.policy, "/tmp"), **env}
+        watched = self.policy.limits, self.folder
+        return NamespacedProcess([*self.wrapper, *argv], variables, self.folder, watched)
+
+
+def _file_system(policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> Iterator[str]:
+    yield from ("--proc", "/proc", "--dev", "/dev")
+    for name in toolchain.SYSTEM_FOLDERS:
+        if os.path.islink(f"/{name}"):
+            yield from ("--symlink", os.readlink(f"/{name}"), f"/{name}")
+    for device in toolchain.gpu_devices(policy):
+        yield from ("--dev-bind", str(device), str(device))
+    shown = toolchain.readable_paths(policy) + [Path("/sys")] * bool(policy.gpus)
+    for mount in plan_mounts(policy, folder, mounts, shown):
+        # Left to itself, bubblewrap makes the folders above a mount for their owner alone.
+        yield from ("--dir", str(mount.target.parent))
+        yield from (
+            "--bind" if mount.writable else "--ro-bind",
+            str(mount.source),
+            str(mount.target),
+        )
+    for path in ("/proc", "/dev", "/"):
+        yield from ("--remount-ro", path)
+    yield from ("--chdir", str(policy.workdir))

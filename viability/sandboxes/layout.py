@@ -1,0 +1,128 @@
+"""The file system of a box, for the sandboxes that build one from mounts."""
+
+from __future__ import annotations
+
+import os
+import pwd
+import secrets
+import shutil
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from viability.sandbox import Policy
+
+
+@dataclass(frozen=True)
+class Mount:
+    source: Path
+    target: Path
+    writable: bool = False
+
+
+def plan_mounts(
+    policy: Policy, folder: Path, mounts: Mapping[str, Path], shown: Iterable[Path]
+) -> list[Mount]:
+    """Outer mounts first. Those that land in the box's own folders get their mount points."""
+    for name in ("tmp", "shm", "empty"):
+        (folder / name).mkdir()
+    own = [
+        Mount(folder / "work", policy.workdir, writable=True),
+        Mount(folder / "tmp", Path("/tmp"), writable=True),
+        Mount(folder / "shm", Path("/dev/shm"), writable=True),
+    ]
+    host = [Mount(path, path) for path in shown]
+    masks = [
+        Mount(folder / "empty" if path.is_dir() else Path(os.devnull), target)
+        for path in policy.hidden
+        for target in _sightings(path, host)
+        if _innermost(target, own + host) in host
+    ]
+    given = [
+        Mount(_readable(source, folder / "copies" / name), policy.workdir / name)
+        for name, source in mounts.items()
+    ]
+    plan = sorted(own + host + masks + given, key=lambda mount: mount.target.parts)
+    for index, mount in enumerate(plan):
+        outer = _innermost(mount.target, plan[:index])
+        if outer and outer.writable:
+            point = outer.source / mount.target.relative_to(outer.target)
+            point.parent.mkdir(parents=True, exist_ok=True)
+            point.mkdir(exist_ok=True) if mount.source.is_dir() else point.touch()
+    return plan
+
+
+def hand_over(folder: Path) -> int | None:
+    """For root: give the box's writable folders to a user id of its own, and return that.
+
+    No account has the id, so the box owns nothing else and has its own count of processes.
+    """
+    if os.geteuid() != 0:
+        return None
+    user = _unused_id()
+    for name in ("work", "tmp", "shm"):
+        for path in _walk(folder / name):
+            os.lchown(path, user, user)
+    return user
+
+
+def _unused_id() -> int:
+    """Below 65,536, which is all that many containers map."""
+    while True:
+        user = 20_000 + secrets.randbelow(40_000)
+        try:
+            pwd.getpwuid(user)
+        except KeyError:
+            return user
+
+
+def _innermost(path: Path, mounts: Iterable[Mount]) -> Mount | None:
+    around = [m for m in mounts if path.parts[: len(m.target.parts)] == m.target.parts]
+    return max(around, key=lambda mount: len(mount.target.parts), default=None)
+
+
+def _sightings(hidden: Path, host: Iterable[Mount]) -> Iterator[Path]:
+    """Where a hidden path would show, given that a mount's source may be a link."""
+    for mount in host:
+        real = _resolved(mount.source)
+        if hidden.parts[: len(real.parts)] == real.parts and hidden.exists():
+            yield mount.target / hidden.relative_to(real)
+
+
+@cache
+def _resolved(path: Path) -> Path:
+    return path.resolve()
+
+
+def _readable(source: Path, spare: Path) -> Path:
+    """Root's boxes run as another user, who needs a copy of what only root may read."""
+    if os.geteuid() != 0 or _open_to_all(source):
+        return source
+    spare.parent.mkdir(exist_ok=True)
+    copy_for_reading(source, spare)
+    return spare
+
+
+def copy_for_reading(source: Path, target: Path) -> None:
+    """Copy a file or folder, and let everyone read it and nobody write."""
+    if source.is_dir():
+        shutil.copytree(source, target, symlinks=True)
+    else:
+        shutil.copy(source, target)
+    for path in _walk(target):
+        mode = os.lstat(path).st_mode
+        if not stat.S_ISLNK(mode):
+            os.chmod(path, 0o555 if mode & stat.S_IXUSR else 0o444)
+
+
+def _open_to_all(source: Path) -> bool:
+    return all(os.lstat(path).st_mode & stat.S_IROTH for path in _walk(source))
+
+
+def _walk(top: Path) -> Iterator[str]:
+    if os.path.lexists(top):
+        yield str(top)
+    for folder, folders, files in os.walk(top):
+        yield from (os.path.join(folder, name) for name in folders + files)

@@ -1,0 +1,104 @@
+"""A child process on this machine, under a wrapper that outlives and reaps all it starts."""
+
+from __future__ import annotations
+
+import os
+import resource
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+
+import psutil
+
+from viability.limits import Limits, Poll, disk_breach, process_breach
+from viability.running import Outcome, Process, Running
+
+
+class LocalProcess:
+    """Memory, processes and disk are watched only if there are limits, with the box's folder."""
+
+    def __init__(
+        self,
+        argv: Sequence[str | Path],
+        env: Mapping[str, str],
+        cwd: Path,
+        watched: tuple[Limits, Path] | None = None,
+    ) -> None:
+        (their_in, self.stdin), (self.stdout, their_out), (self.stderr, their_err) = (
+            os.pipe() for _ in range(3)
+        )
+        theirs = (their_in, their_out, their_err)
+        try:
+            for descriptor in theirs if sys.platform == "linux" else ():
+                os.fchmod(descriptor, 0o666)  # So that another user id can open /dev/stderr.
+            self._popen = subprocess.Popen(
+                argv,
+                stdin=their_in,
+                stdout=their_out,
+                stderr=their_err,
+                env=env,
+                cwd=cwd,
+                start_new_session=True,
+            )
+        except OSError:
+            _close(self.stdin, self.stdout, self.stderr)
+            raise
+        finally:
+            _close(*theirs)
+        self._watched = watched
+        self._polls: list[Poll] = []
+        if watched:
+            limits, folder = watched
+            self._polls = [
+                Poll(lambda: process_breach(self._popen.pid, limits), pause=0.08),
+                Poll(lambda: disk_breach(folder, limits), pause=0.2),
+            ]
+
+    def breach(self) -> str | None:
+        return next(filter(None, (poll() for poll in self._polls)), None)
+
+    def kill(self) -> None:
+        """Ask the wrapper to end everything below it."""
+        if self._popen.returncode is None:
+            with suppress(ProcessLookupError):
+                os.kill(self._popen.pid, signal.SIGTERM)
+
+    def wait(self) -> tuple[int, str | None]:
+        _, raw, usage = os.wait4(self._popen.pid, 0)
+        code = self._popen.returncode = os.waitstatus_to_exitcode(raw)
+        status = code if code >= 0 else 128 - code
+        if not self._watched:
+            return status, None
+        limits, folder = self._watched
+        # A peak between two polls shows here. Linux starts a child's peak at its parent's.
+        ours = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        if sys.platform == "linux" and usage.ru_maxrss > max(ours, limits.memory >> 10):
+            return status, limits.memory_breach
+        return status, disk_breach(folder, limits)
+
+
+class NamespacedProcess(LocalProcess):
+    """Bubblewrap, whose one child is the first process of a PID namespace."""
+
+    def kill(self) -> None:
+        """The kernel ends the namespace with its first process, which bubblewrap then reaps."""
+        with suppress(psutil.NoSuchProcess):
+            if self._popen.returncode is None:
+                wrapper = psutil.Process(self._popen.pid)
+                for process in wrapper.children() or [wrapper]:
+                    process.kill()
+
+
+def trial(process: Process) -> Outcome:
+    """Run a short command of our own, to see whether a sandbox works."""
+    with Running(process, timeout=60, output=4096, cancel=Event()) as running:
+        return running.finish()
+
+
+def _close(*descriptors: int) -> None:
+    for descriptor in descriptors:
+        os.close(descriptor)

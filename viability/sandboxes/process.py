@@ -1,0 +1,122 @@
+"""A plain process confined by Landlock, seccomp and resource limits. It needs nothing installed."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+from viability.faults import Unavailable
+from viability.limits import SPARE_PROCESSES, Limits, disk_breach
+from viability.running import Process
+from viability.sandbox import Box, Policy
+from viability.sandboxes import confine, toolchain
+from viability.sandboxes.layout import copy_for_reading, hand_over
+from viability.sandboxes.local import LocalProcess, trial
+from viability.scratch import scratch_space
+
+_READ = ("/proc", "/sys/devices/system/cpu", "/dev/random", "/dev/urandom")
+_WRITE = ("/dev/null", "/dev/zero", "/dev/full")
+_SMALL = Limits(disk=16 << 20)
+"""A mount up to this size is copied, since a link would lead `Path.resolve` out of the box."""
+
+
+def supervised(options: Iterable[str]) -> list[str]:
+    """The start of a command line that runs the rest under `confine.py`."""
+    return [sys.executable, "-I", "-S", confine.__file__, f"parent={os.getpid()}", *options, "--"]
+
+
+def all_except(top: Path, hidden: Sequence[Path]) -> Iterator[Path]:
+    """Landlock can only allow, so a folder that holds a hidden path is allowed piece by piece."""
+    real = top.resolve()
+    if toolchain.within(real, hidden):
+        return
+    if not any(toolchain.within(path, [real]) for path in hidden):
+        yield real
+        return
+    with suppress(OSError):
+        for entry in real.iterdir():
+            if not entry.is_symlink():
+                yield from all_except(entry, hidden)
+
+
+class LandlockedProcess:
+    name = "process"
+    confined = True
+
+    def check(self, policy: Policy) -> None:
+        if self.confined and not confine.landlock_version():
+            raise Unavailable("this system has no Landlock, which needs Linux 5.13 or later")
+        with scratch_space() as scratch:
+            (scratch.path / "work").mkdir()
+            with self.open(policy, scratch.path, {}) as box:
+                outcome = trial(box.start([box.python, "-S", "-c", ""], {}))
+        if not outcome.ok:
+            raise Unavailable(
+                f"a confined process does not start: {outcome.output or outcome.cause}"
+            )
+
+    @contextmanager
+    def open(self, policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> Iterator[Box]:
+        (folder / "tmp").mkdir()
+        user = hand_over(folder) if self.confined else None
+        linked = []
+        for name, source in mounts.items():
+            if disk_breach(source, _SMALL) or source.stat().st_size > _SMALL.disk:
+                (folder / "work" / name).symlink_to(source)
+                linked.append(source)
+            else:
+                copy_for_reading(source, folder / "work" / name)
+        limits = policy.limits
+        # Without a user id of its own, a box shares the kernel's count with all the user's work.
+        allowed = limits.processes + SPARE_PROCESSES if user else _threads() + 8 * limits.processes
+        options = [f"processes={allowed}", f"filesize={limits.disk + 1}"]
+        if self.confined:
+            shown = [*toolchain.readable_paths(policy), *[Path("/sys")] * bool(policy.gpus)]
+            pieces = [piece for path in shown for piece in all_except(path, policy.hidden)]
+            options += ["landlock=1", *(f"read={path}" for path in (*pieces, *linked, *_READ))]
+            options += [f"list={path}" for path in shown if path.is_dir()]
+            writable = (folder / "work", folder / "tmp", *_WRITE, *toolchain.gpu_devices(policy))
+            options += [f"write={path}" for path in writable]
+            options += [f"user={user}"] * bool(user) + ["offline=1"] * (not policy.network)
+        yield _Box(policy, folder, supervised(options))
+
+
+class UnconfinedProcess(LandlockedProcess):
+    """For a system with no Landlock: limits and a clean environment, and no isolation at all."""
+
+    name = "none"
+    confined = False
+
+
+@dataclass(frozen=True)
+class _Box:
+    policy: Policy
+    folder: Path
+    wrapper: Sequence[str]
+
+    @property
+    def workdir(self) -> str:
+        return str(self.folder / "work")
+
+    @property
+    def python(self) -> str:
+        return toolchain.python_of(self.policy)
+
+    def start(self, argv: Sequence[str], env: Mapping[str, str]) -> Process:
+        variables = {**toolchain.environment(self.policy, str(self.folder / "tmp")), **env}
+        watched = self.policy.limits, self.folder
+        return LocalProcess([*self.wrapper, *argv], variables, self.folder / "work", watched)
+
+
+@cache
+def _threads() -> int:
+    """How many threads the user had when the first box opened."""
+    facts = [process.info for process in psutil.process_iter(["uids", "num_threads"])]
+    return sum(f["num_threads"] or 1 for f in facts if f["uids"] and f["uids"].real == os.getuid())

@@ -1,0 +1,112 @@
+"""The part of the host that a variant needs to see: system programs and one Python."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from viability.faults import Unavailable
+from viability.sandbox import Policy
+
+SYSTEM_FOLDERS = ("bin", "sbin", "lib", "lib32", "lib64")
+"""Links into /usr on most systems, and folders on the rest."""
+
+_ETC = (
+    "alternatives",
+    "fonts",
+    "java-*",
+    "ld.so.*",
+    "localtime",
+    "maven/m2.conf",
+    "mime.types",
+    "os-release",
+    "perl",
+    "python3*",
+    "ssl/certs",
+    "ssl/openssl.cnf",
+)
+_ETC_FOR_NETWORK = ("hosts", "nsswitch.conf", "pki/ca-trust", "pki/tls/certs", "resolv.conf")
+_ASK_PREFIXES = "import sys; print(sys.prefix); print(sys.base_prefix)"
+
+
+def python_of(policy: Policy) -> str:
+    return policy.python or sys.executable
+
+
+def readable_paths(policy: Policy) -> list[Path]:
+    """Every host path to show, with none that lies within another."""
+    return outermost([*_toolchain(python_of(policy), policy.network), *policy.shared])
+
+
+def environment(policy: Policy, temporary: str) -> dict[str, str]:
+    """All the variables that a variant gets. Of the user's PATH, only what is in sight remains."""
+    shown = readable_paths(policy)
+    users = [entry for entry in os.get_exec_path() if within(Path(entry), shown)]
+    path = [str(Path(python_of(policy)).parent), *users, "/usr/local/bin", "/usr/bin", "/bin"]
+    return {"PATH": ":".join(dict.fromkeys(path)), **base_environment(policy, temporary)}
+
+
+def base_environment(policy: Policy, temporary: str) -> dict[str, str]:
+    return {
+        "HOME": temporary,
+        "TMPDIR": temporary,
+        "USER": "variant",
+        "LANG": "C.UTF-8",
+        "PYTHONHASHSEED": "0",
+        "PYTHONDONTWRITEBYTECODE": "1",
+        **policy.env,
+    }
+
+
+def gpu_devices(policy: Policy) -> list[Path]:
+    """The device files of the first `policy.gpus` NVIDIA cards."""
+    if not policy.gpus:
+        return []
+    cards = sorted(Path("/dev").glob("nvidia[0-9]*"))
+    if len(cards) < policy.gpus:
+        raise Unavailable(f"sandbox.gpus is {policy.gpus}, and this machine has {len(cards)}")
+    return [*cards[: policy.gpus], *Path("/dev").glob("nvidia[!0-9]*")]
+
+
+def within(path: Path, folders: Iterable[Path]) -> bool:
+    inner = f"{path}/"
+    return any(inner.startswith(f"{folder}/".replace("//", "/")) for folder in folders)
+
+
+def outermost(paths: Iterable[Path]) -> list[Path]:
+    kept: list[Path] = []
+    for path in sorted(set(paths)):
+        if not within(path, kept[-1:]):
+            kept.append(path)
+    return kept
+
+
+@cache
+def _toolchain(python: str, network: bool) -> list[Path]:
+    patterns = _ETC + _ETC_FOR_NETWORK * network
+    settings = [path for pattern in patterns for path in Path("/etc").glob(pattern)]
+    folders = [Path("/", name) for name in SYSTEM_FOLDERS if not Path("/", name).is_symlink()]
+    paths = [Path("/usr"), *folders, *settings, *_python_paths(python)]
+    return [path for path in paths if path.exists() and path not in (Path("/"), Path.home())]
+
+
+def _python_paths(python: str) -> list[Path]:
+    """Its environment, the installation behind that, and each link on the way to the binary."""
+    prefixes = [sys.prefix, sys.base_prefix]
+    if python != sys.executable:
+        try:
+            asked = subprocess.run([python, "-c", _ASK_PREFIXES], capture_output=True, check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise Unavailable(f"sandbox.python does not run: {error}") from error
+        prefixes = os.fsdecode(asked.stdout).splitlines()[-2:]
+    paths, link = [Path(prefix) for prefix in prefixes], Path(python)
+    while link.is_symlink():
+        paths.append(link)
+        link = Path(os.path.normpath(link.parent / link.readlink()))
+    paths = [*paths, link]
+    system = [Path("/", name) for name in SYSTEM_FOLDERS]
+    return [path for path in paths if not within(path, system)] + [p.resolve() for p in paths]
