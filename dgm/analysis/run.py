@@ -27,6 +27,7 @@ from dgm.variants import Variant
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
+    from matplotlib.axes import Axes
 
 
 def open_run(path: str | os.PathLike[str] | None = None) -> Run:
@@ -55,6 +56,11 @@ class Run:
         return (
             f"<Run {status['name']}: {status['state']}, {status['attempts']} attempts{best or ''}>"
         )
+
+    def _repr_html_(self) -> str:
+        from dgm.report.pages import notebook_cell
+
+        return notebook_cell(self)
 
     @property
     def best(self) -> Variant:
@@ -148,6 +154,18 @@ class Run:
             graph.add_node(row["id"], **row)
             graph.add_edges_from((parent, row["id"]) for parent in row["parents"])
         return graph
+
+    def plot(self, kind: str = "lineage", *, ax: Axes | None = None) -> Axes:
+        """Draw `lineage`, `progress`, `diversity`, `behavior` or `failures`, on `ax` if given."""
+        from dgm.plots.kinds import plot
+
+        return plot(self, kind, ax)
+
+    def report(self, to: str | os.PathLike[str]) -> None:
+        """As `dgm report`: write one HTML file that works offline."""
+        from dgm.report.pages import run_page, write_page
+
+        write_page(Path(to), run_page(self))
 
     def export(
         self,

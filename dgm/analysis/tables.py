@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Row = tuple[Any, ...]
 
 _TYPES = {
-    "int64": "id generation repeat waited led_to input_tokens output_tokens",
+    "int64": "id generation repeat seed waited led_to input_tokens output_tokens",
     "Int64": "parent score_stage evicted_at duplicate_of",
     "float64": "score best_then below_best led_to_score value cost seconds",
     "bool": "in_archive",

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from dgm.cli.options import RunArgument
+from dgm.cli.terminal import say
 
 
 def export(
@@ -28,7 +29,6 @@ def export(
 ) -> None:
     """Write out a variant, the lineage or the tables."""
     from dgm.analysis.run import open_run
-    from dgm.analysis.text import printable
     from dgm.export import formats
 
-    typer.echo(printable(formats.export(open_run(run), to, format, id, force)))
+    say(formats.export(open_run(run), to, format, id, force))

@@ -1,0 +1,63 @@
+"""Where each attempt stands in a picture of the lineage, in print and on the report's page."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+
+import numpy as np
+
+from archive.lineage import Lineage
+
+_STIFFNESS = 1e4
+"""How much harder the highlighted attempts pull towards their parents, which keeps them level."""
+
+
+def heights(lineage: Lineage, highlighted: Collection[int]) -> dict[int, float]:
+    """A height for each attempt, to plot against its generation. The seed is at 0.
+
+    Each generation keeps the order of its first parents, so their edges do not cross. Within that
+    order and a least gap, attempts are as near their parents as can be: an isotonic regression.
+    The gap shrinks with the square root of a generation's size, so that one crowded generation
+    does not flatten the others.
+    """
+    from scipy.optimize import isotonic_regression
+
+    seat = _seats(lineage, highlighted)
+    generations: defaultdict[int, list[int]] = defaultdict(list)
+    for attempt, generation in lineage.generation.items():
+        generations[generation].append(attempt)
+    height = dict.fromkeys(generations.pop(0, ()), 0.0)
+    for _, ids in sorted(generations.items()):
+        wanted = {id_: height[lineage.attempts[id_].parents[0]] for id_ in ids}
+        ids.sort(key=lambda id_: (wanted[id_], seat[id_]))
+        gaps = np.arange(len(ids)) / np.sqrt(len(ids))
+        weights = [_STIFFNESS if id_ in highlighted else 1.0 for id_ in ids]
+        fit = isotonic_regression(np.array([wanted[id_] for id_ in ids]) - gaps, weights=weights)
+        height.update(zip(ids, (fit.x + gaps).tolist(), strict=True))
+    return height
+
+
+def _seats(lineage: Lineage, highlighted: Collection[int]) -> dict[int, int]:
+    """Siblings sit at 0, 1, -1, 2, -2, ...: the highlighted, the fertile, then the best."""
+    descendants: Counter[int | None] = Counter()
+    for attempt in reversed(lineage.attempts.values()):
+        descendants[attempt.parent] += 1 + descendants[attempt.id]
+
+    def importance(id_: int) -> tuple[bool, int, tuple[int, float]]:
+        score = lineage.attempts[id_].score
+        return (
+            id_ in highlighted,
+            descendants[id_],
+            lineage.direction.key(score) if score else (0, 0),
+        )
+
+    seated: Counter[int | None] = Counter()
+    seat = {}
+    for id_ in sorted(lineage.attempts, key=importance, reverse=True):
+        parent = lineage.attempts[id_].parent
+        turn = seated[parent]
+        side = 1 if (turn + lineage.generation[id_]) % 2 else -1
+        seat[id_] = side * ((turn + 1) // 2)
+        seated[parent] += 1
+    return seat

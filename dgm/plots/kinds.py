@@ -1,0 +1,40 @@
+"""The plots by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from matplotlib.axes import Axes
+
+from dgm.analysis.scene import Scene
+from dgm.errors import InputError
+from dgm.plots.behavior import plot_behavior
+from dgm.plots.course import plot_diversity, plot_failures, plot_progress
+from dgm.plots.lineage import plot_lineage
+
+if TYPE_CHECKING:
+    from dgm.analysis.run import Run
+
+KINDS: dict[str, Callable[[Scene, Axes], None]] = {
+    "lineage": plot_lineage,
+    "progress": plot_progress,
+    "diversity": plot_diversity,
+    "behavior": plot_behavior,
+    "failures": plot_failures,
+}
+SIZE = (7.0, 4.2)
+"""In inches: the width of a page's text."""
+
+
+def plot(run: Run, kind: str, ax: Axes | None) -> Axes:
+    if kind not in KINDS:
+        raise InputError(f"unknown plot {kind!r}; use {', '.join(KINDS)}")
+    scene = Scene(run._current(), run._settings)
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(figsize=SIZE, layout="constrained")
+    ax.spines[["top", "right"]].set_visible(False)
+    KINDS[kind](scene, ax)
+    return ax
