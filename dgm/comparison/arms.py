@@ -7,8 +7,9 @@ from itertools import count
 from typing import Any
 
 from archive.search import Strategy
+from dgm.comparison.study import BUDGETS
 from dgm.errors import InputError
-from dgm.settings import normal_key
+from dgm.settings import MUTATOR_KINDS, normal_key
 
 Changes = dict[str, Any]
 """Settings by dotted name. The strategy may be an object, and `mutate` and `gate` functions."""
@@ -33,8 +34,10 @@ _SHORT_KEYS = {
 
 def named_arms(
     strategies: Iterable[object] | None, arms: Mapping[str, object] | None
-) -> dict[str, Changes]:
-    """A strategy that is named again gets a number, as in `greedy-2`."""
+) -> dict[str, Changes] | None:
+    """None if neither is given. A strategy that is named again gets a number, as in `greedy-2`."""
+    if strategies is None and arms is None:
+        return None
     if isinstance(strategies, Mapping) or not isinstance(strategies, Iterable | None):
         raise InputError("strategies must be a list; give arms with names of their own as arms")
     if not isinstance(arms, Mapping | None):
@@ -43,8 +46,8 @@ def named_arms(
         strategies = [name for name in strategies.split(",") if name.strip()]
     named = {str(name): _changes(arm) for name, arm in (arms or {}).items()}
     listed: dict[str, Changes] = {}
-    for strategy in USUAL if strategies is None and arms is None else strategies or ():
-        if isinstance(strategy, Mapping):
+    for strategy in strategies or ():
+        if isinstance(strategy, Mapping | None):
             raise InputError(f"{strategy!r} is not a strategy; give it a name under arms")
         name = _name_of(strategy)
         candidates = (f"{name}-{number}" if number > 1 else name for number in count(1))
@@ -75,6 +78,14 @@ def dotted(settings: Mapping[str, Any]) -> Changes:
             raise InputError(f"{min(twice)} is given twice; keep one")
         changes |= found
     return changes
+
+
+def merged(below: Changes, above: Changes) -> Changes:
+    """`above` wins. Its budget replaces every other, and so does its mutator."""
+    for group in (BUDGETS.keys(), {"mutate", *(f"mutator.{kind}" for kind in MUTATOR_KINDS)}):
+        if above.keys() & group:
+            below = {name: value for name, value in below.items() if name not in group}
+    return below | above
 
 
 def _changes(arm: object) -> Changes:

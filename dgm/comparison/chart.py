@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from dgm.analysis.text import one_line
 from dgm.comparison import wording
 from dgm.comparison.study import Study
 
@@ -78,4 +79,4 @@ def _label(ax: Axes, study: Study) -> None:
 
 def _literal(text: str) -> str:
     """Matplotlib reads what lies between dollar signs as a formula."""
-    return wording.printable(text).replace("$", r"\$")
+    return one_line(text, 60).replace("$", r"\$")

@@ -1,59 +1,90 @@
-"""From what the user asked for to a fair study, with every mistake found before any run starts."""
+"""From a request to a fair study, with mistakes found before any run starts."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any
+from pathlib import Path
 
 from dgm import plugins
-from dgm.comparison.arms import STRATEGY, Changes
-from dgm.comparison.problems import Functions
-from dgm.comparison.study import BUDGETS, EARLY_STOPS, Arm, Study, check_fair
+from dgm.comparison.arms import STRATEGY, USUAL, Changes, merged, named_arms
+from dgm.comparison.problems import Folder, Functions
+from dgm.comparison.request import Request
+from dgm.comparison.study import BUDGETS, Arm, Study
 from dgm.errors import InputError
 
 SEEDS = 10
+MOST_SEEDS = 100_000
+
+_EARLY_STOPS = ("stop.target", "stop.stale")
+_YARDSTICK = ("score.direction", "score.name", "score.noisy", "score.stages")
 
 
-def with_shared(
-    problem: Functions, arms: Mapping[str, Changes], shared: Changes
-) -> dict[str, Changes]:
-    """Each arm's changes on top of those for all. A budget replaces all the problem's own stops."""
-    if any("search.seed" in changes for changes in (shared, *arms.values())):
-        raise InputError("all arms run on the same seeds; give seeds, and not search.seed")
-    budgeted = any(changes.keys() & BUDGETS for changes in (shared, *arms.values()))
-    own = problem.settings({}).flat()
-    stops = [*EARLY_STOPS, *BUDGETS] if budgeted else EARLY_STOPS
-    cleared = {name: None for name in stops if own.get(name) is not None}
-    return {name: cleared | shared | changes for name, changes in arms.items()}
+@dataclass(frozen=True)
+class Plan:
+    """A study, and what it takes to run it: the problem, and all that each arm changes in it."""
+
+    study: Study
+    problem: Folder | Functions
+    changes: dict[str, Changes]
 
 
-def plan(
-    problem: Functions,
-    changes: Mapping[str, Changes],
-    seeds: int | Iterable[int] | None,
-    baseline: str | None,
-    target: float | None,
-) -> Study:
+def plan(request: Request) -> Plan:
+    problem: Folder | Functions
+    if isinstance(request.problem, Path):
+        problem = Folder(request.problem)
+        request = replace(request, problem=problem.path)
+    else:
+        problem = Functions(request.problem)
+    changes = _changes_by_arm(request, problem)
     arms = {name: _arm(problem, name, own) for name, own in changes.items()}
-    check_fair(arms)
-    if target is None:
-        target = next(iter(arms.values())).settings["stop.target"]
-    if target is None:
-        target = problem.settings({}).stop.target
+    _check_equal(arms, [*BUDGETS, *_EARLY_STOPS], "must have an equal budget")
+    _check_equal(arms, _YARDSTICK, "must be scored alike")
+    settings = next(iter(arms.values())).settings
+    limits = [settings[name] for name in BUDGETS if settings.get(name) is not None]
+    if not (limits and all(limits)):
+        raise InputError("a comparison needs a budget for each run; give attempts, time or cost")
+    targets = (request.target, settings["stop.target"], problem.settings({}).stop.target)
+    study = Study(
+        request=request.to_json(),
+        arms=arms,
+        seeds=_seeds(SEEDS if request.seeds is None else request.seeds),
+        baseline="greedy" if "greedy" in arms else next(iter(arms)),
+        target=None,
+    )
+    target = next((target for target in targets if target is not None), None)
+    return Plan(judged_by(study, request.baseline, target), problem, changes)
+
+
+def judged_by(study: Study, baseline: str | None, target: float | None) -> Study:
+    """The same runs, read against another baseline or target where one is given."""
+    name = study.baseline if baseline is None else str(baseline)
+    if name not in study.arms and (name := name.strip().lower()) not in study.arms:
+        raise InputError(f"the baseline {baseline!r} is not an arm; use {', '.join(study.arms)}")
     if target is not None and not (isinstance(target, Real) and math.isfinite(target)):
         raise InputError(f"the target must be a finite score, not {target!r}")
-    return Study(
-        problem=problem.source,
-        arms=arms,
-        seeds=_seeds(SEEDS if seeds is None else seeds),
-        baseline=_baseline(baseline, list(arms)),
-        target=target,
-    )
+    score = study.target if target is None else float(target)
+    return study.model_copy(update={"baseline": name, "target": score})
 
 
-def _arm(problem: Functions, name: str, changes: Changes) -> Arm:
+def _changes_by_arm(request: Request, problem: Folder | Functions) -> dict[str, Changes]:
+    """The problem's early stops are lifted, and so is its budget if the request has one."""
+    shared, arms = request.shared, request.arms or named_arms(USUAL, None) or {}
+    if any("search.seed" in changes for changes in (shared, *arms.values())):
+        raise InputError("all arms run on the same seeds; give seeds, and not search.seed")
+    for name, changes in arms.items():
+        if shared.keys() & BUDGETS and (own := changes.keys() & BUDGETS):
+            raise InputError(f"arms must have an equal budget, but {name} sets its own {min(own)}")
+    budgeted = any(changes.keys() & BUDGETS for changes in (shared, *arms.values()))
+    stops = [*_EARLY_STOPS, *BUDGETS] if budgeted else _EARLY_STOPS
+    usual = problem.settings({}).flat()
+    lifted = {name: None for name in stops if usual.get(name) is not None}
+    return {name: lifted | merged(shared, changes) for name, changes in arms.items()}
+
+
+def _arm(problem: Folder | Functions, name: str, changes: Changes) -> Arm:
     try:
         settings = problem.settings(changes).flat()
         if strategy := changes.get(STRATEGY):
@@ -61,37 +92,38 @@ def _arm(problem: Functions, name: str, changes: Changes) -> Arm:
     except InputError as error:
         raise InputError(f"arm {name}: {error}") from error
     del settings["search.seed"]
-    return Arm(
-        changes=changes if all(map(_is_plain, changes.values())) else None,
-        settings=settings,
-        fingerprints=problem.fingerprints(changes),
-    )
+    return Arm(settings=settings, fingerprints=problem.fingerprints(changes))
 
 
-def _is_plain(value: Any) -> bool:
-    if isinstance(value, list | tuple | dict):
-        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, str | int | float | None)
+def _check_equal(arms: Mapping[str, Arm], names: Sequence[str], rule: str) -> None:
+    (first, model), *others = arms.items()
+    for other, arm in others:
+        for name in names:
+            ours, theirs = model.settings.get(name), arm.settings.get(name)
+            if ours != theirs:
+                raise InputError(
+                    f"arms {rule}, but {name} is {ours!r} for {first} and {theirs!r} for {other}. "
+                    "Set it once, for all arms."
+                )
 
 
 def _seeds(given: object) -> tuple[int, ...]:
-    seeds: list[object] = []
-    if isinstance(given, Integral):
-        seeds = list(range(int(given)))
-    elif isinstance(given, Iterable):
-        seeds = list(given)
-    numbers = [int(seed) for seed in seeds if isinstance(seed, Integral) and int(seed) >= 0]
-    if not seeds or len(set(numbers)) < len(seeds):
+    if isinstance(given, Iterable) and not isinstance(given, str | Mapping):
+        seeds = [_whole(seed) for seed in given]
+    else:
+        count = _whole(given)
+        seeds = list(range(count if count <= MOST_SEEDS else 0))
+    if not seeds or min(seeds) < 0 or len(set(seeds)) < len(seeds):
         raise InputError(
-            f"seeds must be a count, or a list of different whole numbers from 0 up, not {given!r}"
+            f"seeds must be a count from 1 to {MOST_SEEDS}, or a list of different whole numbers "
+            f"such as [0, 1, 2], not {given!r}"
         )
-    return tuple(sorted(numbers))
+    return tuple(sorted(seeds))
 
 
-def _baseline(given: str | None, arms: list[str]) -> str:
-    if given is None:
-        return "greedy" if "greedy" in arms else arms[0]
-    for name in (str(given), str(given).strip().lower()):
-        if name in arms:
-            return name
-    raise InputError(f"the baseline {given!r} is not an arm; use one of {', '.join(arms)}")
+def _whole(value: object) -> int:
+    """Negative for what is no whole number."""
+    if isinstance(value, Integral | str | float):
+        digits = str(value).strip().removesuffix(".0")
+        return int(digits) if digits.isdecimal() and len(digits) < 20 else -1
+    return -1

@@ -15,7 +15,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
@@ -30,11 +29,8 @@ _STOPS = {signal.SIGINT, signal.SIGTERM}
 _PR_SET_PDEATHSIG = 1
 
 
-@dataclass(frozen=True)
-class Died:
-    """Stands for the result of a job whose process ended without one."""
-
-    reason: str
+class Died(str):
+    """Stands for the result of a job whose process ended without one, and says how it ended."""
 
 
 def in_processes(

@@ -17,12 +17,12 @@ from dgm.units import format_duration
 
 
 @contextmanager
-def counting(done: int, total: int, show: bool) -> Iterator[Callable[[Outcome], None]]:
+def counting(done: int, total: int, show: bool | None) -> Iterator[Callable[[Outcome], None]]:
     """Gives a function to call as each run ends. No thread draws, since runs are forked."""
-    if not show or done == total:
+    console = Console(stderr=True)
+    if done == total or not (console.is_jupyter if show is None else show):
         yield lambda outcome: None
         return
-    console = Console(stderr=True)
     live = Live(console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
     drawn = console.is_interactive or console.is_jupyter
     began, shown, ended, failed = time.monotonic(), -math.inf, 0, 0

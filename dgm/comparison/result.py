@@ -92,8 +92,7 @@ class Comparison:
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
         notes = wording.notes(study, self._runs)
-        heading = wording.printable(wording.heading(study))
-        return "\n".join([heading, "", *lines, "", *notes, "", self.verdict])
+        return "\n".join([wording.heading(study), "", *lines, "", *notes, "", self.verdict])
 
     def _repr_html_(self) -> str:
         header, *rows = wording.cells(self._study, self._table)

@@ -2,25 +2,42 @@
 
 from __future__ import annotations
 
+import logging
 import os
-from collections.abc import Iterable, Mapping
+import shutil
+import traceback
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from dgm.analysis.text import one_line
 from dgm.comparison import planning
-from dgm.comparison.arms import dotted, named_arms
+from dgm.comparison.arms import named_arms
 from dgm.comparison.outcome import Outcome, outcome_of
-from dgm.comparison.problems import Functions
+from dgm.comparison.planning import Plan
+from dgm.comparison.problems import Folder
 from dgm.comparison.processes import Died, in_processes
 from dgm.comparison.progress import counting
-from dgm.comparison.result import Comparison
-from dgm.comparison.store import Store
+from dgm.comparison.request import (
+    Request,
+    is_study_file,
+    read_study,
+    shared_changes,
+    stored_request,
+)
+from dgm.comparison.result import Comparison, is_comparison
+from dgm.comparison.store import Outcomes, Store
+from dgm.comparison.study import RunKey, Study
+from dgm.engine.folder import default_folder
 from dgm.errors import InputError, RunError
+
+log = logging.getLogger("dgm")
 
 
 def compare(
-    problem: Mapping[str, Any],
+    problem: str | os.PathLike[str] | Mapping[str, Any] = ".",
     strategies: Iterable[object] | None = None,
     *,
     arms: Mapping[str, object] | None = None,
@@ -34,52 +51,121 @@ def compare(
     jobs: int | None = None,
     out: str | os.PathLike[str] | None = None,
     keep_runs: bool = True,
-    progress: bool = False,
+    progress: bool | None = None,
 ) -> Comparison:
     """Run each arm on the same seeds with the same budget, and test each against the baseline.
 
     Args:
-        problem: the arguments of `dgm.evolve` as a dict.
+        problem: a problem folder, the name of an example, or the arguments of `evolve` as a dict.
+            Or a YAML study or a stored comparison, which then supplies what is not given here.
         strategies: an arm for each, by name or as an object; by default `archive` and `greedy`.
         arms: more arms by name, each a strategy or settings such as `{"search.capacity": 8}`.
-            With functions, an arm may also have its own `mutate` or `gate`.
+            An arm may also have a `mutate` function of its own.
         seeds: how many, or which; by default 10.
         attempts, time, cost: the budget of each run; by default the problem's.
         baseline: the name of an arm; by default `greedy`, or else the first.
         target: a score, to which attempts are counted. Runs do not stop at it.
         settings: settings for all arms, by dotted name.
         jobs: runs at once; by default as many as keep the processors busy.
-        out: a folder for the comparison. One that holds this study already is carried on.
+        out: a folder for the comparison, which is carried on if it holds this study already.
+            By default one under `.dgm/`, and none for functions.
         keep_runs: keep each run's ledger in `out`, and not only its outcome.
+        progress: show progress; by default only in a notebook.
     """
-    subject = Functions(problem)
-    budget = {"attempts": attempts, "time": time, "cost": cost}
-    shared = dotted(settings or {}) | dotted({k: v for k, v in budget.items() if v is not None})
-    changes = planning.with_shared(subject, named_arms(strategies, arms), shared)
-    study = planning.plan(subject, changes, seeds, baseline, target)
-    store = None if out is None else Store(Path(out))
+    if not isinstance(problem, str | os.PathLike | Mapping):
+        raise InputError("the problem must be a path, or the arguments of dgm.evolve as a dict")
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be 1 or more, not {jobs}")
+    source = problem if isinstance(problem, Mapping) else Path(problem).expanduser()
+    shared = shared_changes(settings, attempts=attempts, time=time, cost=cost)
+    request = Request(source, named_arms(strategies, arms), shared, seeds, baseline, target)
+    if isinstance(source, Path) and is_comparison(source):
+        study = Store(source).study()
+        outcomes = Store(source).outcomes(study)
+        if request.repeats_only and not out and not (study.request and _to_do(study, outcomes)):
+            return Comparison(planning.judged_by(study, baseline, target), outcomes, source)
+        request, out = request.over(stored_request(study, source)), out or source
+    elif isinstance(source, Path) and is_study_file(source):
+        request = request.over(read_study(source))
+    plan = planning.plan(request)
+    if out is None and isinstance(plan.problem, Folder):
+        out = default_folder(f"compare-{plan.study.name}", Path())
+    store = None if out is None else Store(Path(out).expanduser())
+    return _carry_out(plan, store, jobs or _jobs_to_fill(plan.study), keep_runs, progress)
 
-    def perform(run: tuple[str, int]) -> Outcome | InputError:
-        arm, seed = run
-        folder = store.run_folder(arm, seed) if store and keep_runs else None
-        try:
-            return outcome_of(subject.run(changes[arm], seed, folder))
-        except InputError as error:
-            return error
-        except RunError as error:
-            return Outcome(error=str(error))
 
-    with store.holding(study) if store else nullcontext(study) as study:
+def _carry_out(
+    plan: Plan, store: Store | None, jobs: int, keep_runs: bool, progress: bool | None
+) -> Comparison:
+    path = store.path if store else None
+    with store.holding(plan.study) if store else nullcontext(plan.study) as study:
+        if path:
+            log.info("Comparison: %s", path, extra={"comparison": path})
         outcomes = store.outcomes(study) if store else {}
-        todo = [run for run in study.runs if run not in outcomes or outcomes[run].error]
-        results = in_processes(perform, todo, jobs or len(os.sched_getaffinity(0)))
-        total = len(study.runs)
-        with closing(results), counting(total - len(todo), total, progress) as count:
-            for run, result in results:
-                if isinstance(result, InputError):
-                    raise InputError(f"arm {run[0]}, seed {run[1]}: {result}")
-                outcomes[run] = Outcome(error=result.reason) if isinstance(result, Died) else result
+        to_do, total = _to_do(study, outcomes), len(study.runs)
+        on_disk = store if keep_runs or isinstance(plan.problem, Folder) else None
+        results = in_processes(partial(_perform, plan, on_disk, _loud(study, to_do)), to_do, jobs)
+        with closing(results), counting(total - len(to_do), total, progress) as count:
+            for run, outcome in _settled(results, outcomes):
                 if store:
-                    store.save(*run, outcomes[run])
-                count(outcomes[run])
-    return Comparison(study, outcomes, store.path if store else None)
+                    store.save(*run, outcome)
+                if on_disk and not keep_runs and outcome.error is None:
+                    shutil.rmtree(on_disk.run_folder(*run))
+                count(outcome)
+    return Comparison(study, outcomes, path)
+
+
+def _perform(
+    plan: Plan, store: Store | None, loud: set[RunKey], run: RunKey
+) -> Outcome | InputError:
+    """One run, in a process of its own."""
+    log.setLevel(logging.WARNING if run in loud else logging.ERROR)
+    arm, seed = run
+    folder = store.run_folder(arm, seed) if store else None
+    try:
+        return outcome_of(plan.problem.run(plan.changes[arm], seed, folder))
+    except InputError as error:
+        return error
+    except RunError as error:
+        return _failed(error)
+    except Exception as error:  # noqa: BLE001 - reported as the run's failure
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        return _failed(f"{error!r} at {place.filename}:{place.lineno}")
+
+
+def _settled(
+    results: Iterable[tuple[RunKey, Outcome | InputError | Died]], outcomes: Outcomes
+) -> Iterator[tuple[RunKey, Outcome]]:
+    """Add each result to `outcomes`. Bad input ends everything, unless its arm has run before."""
+    told: set[str] = set()
+    for (arm, seed), result in results:
+        if isinstance(result, InputError) and not any(name == arm for name, _ in outcomes):
+            raise InputError(f"arm {arm}, seed {seed}: {result}")
+        outcome = result if isinstance(result, Outcome) else _failed(result)
+        if outcome.error is not None and outcome.error not in told:
+            told.add(outcome.error)
+            log.warning("%s failed on seed %d: %s", arm, seed, outcome.error)
+        outcomes[arm, seed] = outcome
+        yield (arm, seed), outcome
+
+
+def _failed(cause: object) -> Outcome:
+    return Outcome(error=one_line(str(cause), 2000))
+
+
+def _loud(study: Study, runs: list[RunKey]) -> set[RunKey]:
+    """The first run with each mutator and sandbox, which gives the warnings that all would."""
+    setups = {
+        name: repr([v for k, v in arm.settings.items() if k.startswith(("mutator.", "sandbox."))])
+        for name, arm in study.arms.items()
+    }
+    return set({setups[run[0]]: run for run in reversed(runs)}.values())
+
+
+def _to_do(study: Study, outcomes: Outcomes) -> list[RunKey]:
+    return [run for run in study.runs if run not in outcomes or outcomes[run].error is not None]
+
+
+def _jobs_to_fill(study: Study) -> int:
+    workers: int = max(arm.settings["search.workers"] for arm in study.arms.values())
+    return max(1, len(os.sched_getaffinity(0)) // workers)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 import re
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,15 +16,15 @@ from pydantic import BaseModel, ValidationError
 
 from dgm.comparison.outcome import Outcome
 from dgm.comparison.processes import GRACE
-from dgm.comparison.study import Study
+from dgm.comparison.study import RunKey, Study
+from dgm.engine.folder import HOME
 from dgm.errors import InputError, RunError
 
 STUDY = "comparison.json"
 _UNFINISHED = ".unfinished"
 
 Model = TypeVar("Model", bound=BaseModel)
-Outcomes = dict[tuple[str, int], Outcome]
-"""By arm and seed."""
+Outcomes = dict[RunKey, Outcome]
 
 
 class Store:
@@ -56,7 +57,11 @@ class Store:
 
     @contextmanager
     def holding(self, study: Study) -> Iterator[Study]:
-        """Begin this study here or carry it on, as its only writer. Seeds once run stay in it."""
+        """Begin this study here or carry it on, as its only writer. Seeds once run stay in it.
+
+        If the input proves bad before any run has begun, nothing is left behind.
+        """
+        is_ours = not self.path.exists() or self.path.parent.name == HOME
         try:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -67,7 +72,15 @@ class Store:
             elif any(path.name != _UNFINISHED for path in self.path.iterdir()):
                 raise InputError(f"{self.path} holds other files; name a new folder")
             _write(self.path / STUDY, study.model_dump_json(indent=1))
-            yield study
+            try:
+                yield study
+            except InputError:
+                if not any(self.path.glob("arms/*/seed-*")):
+                    shutil.rmtree(self.path / "arms", ignore_errors=True)
+                    (self.path / STUDY).unlink()
+                    if is_ours and not any(self.path.iterdir()):
+                        self.path.rmdir()
+                raise
 
     def _continued(self, earlier: Study, study: Study) -> Study:
         for name, arm in earlier.arms.items():

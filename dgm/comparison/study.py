@@ -1,34 +1,31 @@
-"""What a comparison is of, and the checks that make it fair."""
+"""What a comparison is of, as its folder keeps it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from archive.records import Direction
-from dgm.errors import InputError
 
 BUDGETS = {"stop.attempts": "attempts", "stop.time": "seconds", "stop.cost": "cost"}
 """The settings that are budgets, with the unit of each."""
 
-EARLY_STOPS = ("stop.target", "stop.stale")
-_YARDSTICK = ("score.direction", "score.name", "score.noisy", "score.stages")
+RunKey = tuple[str, int]
+"""An arm and a seed."""
 
 
 class Arm(BaseModel):
     """One way to run the problem.
 
     Attributes:
-        changes: what the study sets, or None if that includes Python objects.
         settings: every setting of its runs but the seed, by dotted name.
         fingerprints: a hash of each part of the problem that is not a setting.
     """
 
     model_config = ConfigDict(frozen=True)
 
-    changes: dict[str, Any] | None
     settings: dict[str, Any]
     fingerprints: dict[str, str]
 
@@ -42,12 +39,12 @@ class Arm(BaseModel):
 
 
 class Study(BaseModel):
-    """`problem` is where to find the problem again, and None for functions."""
+    """`request` is what it takes to run more of it, or None if that includes Python objects."""
 
     model_config = ConfigDict(frozen=True)
 
     format: int = 1
-    problem: str | None
+    request: dict[str, Any] | None
     arms: dict[str, Arm]
     seeds: tuple[int, ...]
     baseline: str
@@ -85,29 +82,10 @@ class Study(BaseModel):
         return next(iter(self.budget))
 
     @property
-    def runs(self) -> list[tuple[str, int]]:
+    def runs(self) -> list[RunKey]:
         """Arms take turns, so that a busy machine or an early end treats them alike."""
         return [(arm, seed) for seed in self.seeds for arm in self.arms]
 
     @property
     def _shared(self) -> dict[str, Any]:
         return self.arms[self.baseline].settings
-
-
-def check_fair(arms: Mapping[str, Arm]) -> None:
-    _check_equal(arms, [*BUDGETS, *EARLY_STOPS], "must have an equal budget")
-    _check_equal(arms, _YARDSTICK, "must be scored alike")
-    if not any(arm.settings.get(name) for arm in arms.values() for name in BUDGETS):
-        raise InputError("a comparison needs a budget for each run; give attempts, time or cost")
-
-
-def _check_equal(arms: Mapping[str, Arm], names: Sequence[str], rule: str) -> None:
-    (first, model), *others = arms.items()
-    for other, arm in others:
-        for name in names:
-            ours, theirs = model.settings.get(name), arm.settings.get(name)
-            if ours != theirs:
-                raise InputError(
-                    f"arms {rule}, but {name} is {ours!r} for {first} and {theirs!r} for {other}. "
-                    "Set it once, for all arms."
-                )

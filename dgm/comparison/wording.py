@@ -9,16 +9,19 @@ from typing import Any
 import pandas as pd
 
 from archive.records import Direction
+from dgm.analysis.text import one_line
 from dgm.comparison.statistics import ALPHA, seeds_needed
 from dgm.comparison.study import Study
 from dgm.comparison.tables import judged_on
 from dgm.units import format_duration
 
 SHOWN_ERRORS = 5
+SEEDS_FOR_AN_INTERVAL = 5
 
 
 def heading(study: Study) -> str:
-    return f"{study.name}: {_count(len(study.seeds), 'seed')} of {_budget(study)}, {better(study)}"
+    seeds = _count(len(study.seeds), "seed")
+    return f"{one_line(study.name, 100)}: {seeds} of {_budget(study)}, {better(study)}"
 
 
 def better(study: Study) -> str:
@@ -56,12 +59,12 @@ def cells(study: Study, table: pd.DataFrame) -> list[list[str]]:
 
 
 def notes(study: Study, runs: pd.DataFrame) -> Iterator[str]:
-    yield (
-        "Scores are means with 95% bootstrap intervals. A12 is the chance that a run beats a run "
-        f"of {study.baseline} in {_measure(study, runs)}; p is Mann-Whitney's, corrected by Holm."
-    )
+    caveat = ", too narrow with so few seeds" * (len(study.seeds) < SEEDS_FOR_AN_INTERVAL)
+    yield f"Scores are means with 95% bootstrap intervals{caveat}."
+    yield f"A12 is the chance that a run beats one of {study.baseline} in {_measure(study, runs)}."
+    yield "p is from a Mann-Whitney test, with Holm's correction for the number of arms."
     if study.target is not None:
-        yield "Attempts are those by which half of the runs had reached the target."
+        yield "Attempts are those by which half of the runs had reached the target, if half did."
     finished = runs[runs.state == "finished"]
     for name in runs.columns.intersection(["best", "holdout"]):
         for arm, missing in finished[finished[name].isna()].groupby("arm", sort=False):
@@ -73,14 +76,9 @@ def notes(study: Study, runs: pd.DataFrame) -> Iterator[str]:
     failures = runs[runs.state == "failed"].groupby(["arm", "error"], sort=False)
     for (name_of_arm, error), failed in list(failures)[:SHOWN_ERRORS]:
         seeds = f"seed{'s' * (len(failed) > 1)} {_listed(map(str, failed.seed))}"
-        yield f"{name_of_arm} failed on {seeds}: {printable(str(error))}"
+        yield f"{name_of_arm} failed on {seeds}: {error}"
     if failures.ngroups > SHOWN_ERRORS:
         yield f"The list of runs has {_count(failures.ngroups - SHOWN_ERRORS, 'more error')}."
-
-
-def printable(text: str) -> str:
-    """Text from a problem or a variant, with nothing in it that a terminal would obey."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in " ".join(text.split()))
 
 
 def _finding(study: Study, runs: pd.DataFrame, table: pd.DataFrame) -> str:
@@ -156,7 +154,8 @@ def _interval(row: dict[Any, Any], name: str, digits: int) -> str:
 
 def _to_target(row: dict[Any, Any]) -> str:
     needed = row["attempts_to_target"]
-    return f"{f'{needed:,.0f}' if math.isfinite(needed) else '-'} ({row['reached']}/{row['runs']})"
+    shown = f"{needed:,.0f}" if math.isfinite(needed) else "-"
+    return f"{shown} ({row['reached']}/{row['runs']} reached)"
 
 
 def _p(p: float) -> str:

@@ -1,0 +1,97 @@
+"""`dgm compare`."""
+
+import logging
+import shlex
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dgm.cli.options import FLAGS, Json, with_settings
+from dgm.cli.running import _found_from_here
+from dgm.cli.terminal import note, say, say_json
+from dgm.errors import RunError
+
+_SET_BY_THE_STUDY = ("strategy", "seed", "target", "stale")
+
+
+def _option(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Compare")
+
+
+@with_settings(*(flag for flag in FLAGS if flag not in _SET_BY_THE_STUDY))
+def compare(
+    path: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[PATH]",
+            help="A problem, an example, a YAML study, or a comparison to carry on; "
+            "by default the current folder.",
+        ),
+    ] = None,
+    strategies: Annotated[
+        list[str] | None,
+        _option("A,B", "The arms; by default archive,greedy. frozen is the frozen improver."),
+    ] = None,
+    seeds: Annotated[int | None, _option("N", "Runs of each arm; by default 10.")] = None,
+    baseline: Annotated[
+        str | None, _option("ARM", "The arm to beat; by default greedy, or else the first.")
+    ] = None,
+    target: Annotated[
+        float | None, _option("SCORE", "Count the attempts to this score. Runs go on past it.")
+    ] = None,
+    jobs: Annotated[
+        int | None, _option("N", "Runs at once; by default enough to fill the processors.")
+    ] = None,
+    out: Annotated[
+        Path | None, _option("DIR", "A folder for the comparison; by default under .dgm/.")
+    ] = None,
+    json: Json = False,
+    *,
+    settings: dict[str, Any],
+) -> None:
+    """Run strategies on the same seeds and budget, and say which is better."""
+    from dgm.comparison import running
+
+    path = path or Path()
+    if command := settings.get("mutator.command"):
+        settings["mutator.command"] = _found_from_here(command, path)
+    advice = _Advice()
+    logging.getLogger("dgm").addFilter(advice)
+    try:
+        with redirect_stdout(sys.stderr):  # A plug-in may print.
+            comparison = running.compare(
+                path,
+                strategies and ",".join(strategies),
+                seeds=seeds,
+                baseline=baseline,
+                target=target,
+                settings=settings,
+                jobs=jobs,
+                out=out,
+                progress=True,
+            )
+    except KeyboardInterrupt:
+        note(f"Interrupted. {advice.text}".strip())
+        raise typer.Exit(130) from None
+    if json:
+        say_json(comparison.to_json())
+    else:
+        say(str(comparison))
+    states = comparison.runs()["state"]
+    if missing := (states != "finished").sum():
+        raise RunError(f"{missing} of {len(states)} runs did not finish. {advice.text}".strip())
+
+
+class _Advice(logging.Filter):
+    """Learns from the log where the comparison is kept, to say how to carry it on."""
+
+    text = ""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if folder := vars(record).get("comparison"):
+            command = f"dgm compare {shlex.quote(str(folder))}"
+            self.text = f"Nothing finished is lost. Carry on with: {command}"
+        return True

@@ -1,0 +1,111 @@
+"""What the user asked for: in arguments, in a YAML study, or when a stored comparison began."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, ValidationError
+
+from dgm.comparison.arms import Changes, dotted, merged, named_arms
+from dgm.comparison.study import Study
+from dgm.errors import InputError
+from dgm.examples import EXAMPLES
+from dgm.problems.folder import SETTINGS_FILE
+from dgm.problems.yaml_file import read_yaml
+from dgm.settings import Section, _explain
+
+
+@dataclass(frozen=True)
+class Request:
+    """None stands for what was left to the default. `shared` is for all arms, with the budget."""
+
+    problem: Path | Mapping[str, Any]
+    arms: dict[str, Changes] | None = None
+    shared: Changes = field(default_factory=dict)
+    seeds: int | Iterable[int] | None = None
+    baseline: str | None = None
+    target: float | None = None
+
+    def over(self, defaults: Request) -> Request:
+        """The problem of `defaults`, with whatever else this request leaves open."""
+        given = {
+            name: value
+            for name in ("arms", "seeds", "baseline", "target")
+            if (value := getattr(self, name)) is not None
+        }
+        return replace(defaults, **given, shared=merged(defaults.shared, self.shared))
+
+    @property
+    def repeats_only(self) -> bool:
+        """Whether it asks for no run of its own."""
+        return self.arms is None and self.seeds is None and not self.shared
+
+    def to_json(self) -> dict[str, Any] | None:
+        """What it takes to run more of the study, or None if that includes Python objects."""
+        if not (isinstance(self.problem, Path) and _is_plain([self.arms, self.shared])):
+            return None
+        return {"problem": str(self.problem), "arms": self.arms, "shared": self.shared}
+
+
+def shared_changes(settings: Mapping[str, Any] | None, **budget: object) -> Changes:
+    return dotted(settings or {}) | dotted({k: v for k, v in budget.items() if v is not None})
+
+
+def stored_request(study: Study, folder: Path) -> Request:
+    if study.request is None:
+        raise InputError(f"{folder} was made with Python objects; call dgm.compare again with them")
+    problem, arms, shared = (study.request[name] for name in ("problem", "arms", "shared"))
+    return Request(Path(problem), arms, shared, study.seeds, study.baseline, study.target)
+
+
+def is_study_file(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml") and path.name != SETTINGS_FILE
+
+
+def _not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("expected a number, not yes or no")
+    return value
+
+
+class _StudyFile(Section):
+    """The keys are the arguments of `dgm.compare`, which checks their values."""
+
+    problem: str = "."
+    strategies: Any = None
+    arms: Any = None
+    seeds: Any = None
+    attempts: Any = None
+    time: Any = None
+    cost: Any = None
+    baseline: str | None = None
+    target: Annotated[float, BeforeValidator(_not_a_switch)] | None = None
+    settings: Any = None
+
+
+def read_study(path: Path) -> Request:
+    """The problem is named from the file's own folder, which is also the default."""
+    data = read_yaml(path)
+    try:
+        file = _StudyFile.model_validate(data)
+        arms = named_arms(file.strategies, file.arms)
+        shared = shared_changes(
+            file.settings, attempts=file.attempts, time=file.time, cost=file.cost
+        )
+    except ValidationError as error:
+        raise InputError(f"{path}: {'; '.join(map(_explain, error.errors()))}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    problem = path.parent / Path(file.problem.strip()).expanduser()
+    if not problem.exists():
+        problem = EXAMPLES.get(file.problem.strip().lower(), problem)
+    return Request(problem, arms, shared, file.seeds, file.baseline, file.target)
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, list | tuple | dict):
+        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str | int | float | None)
