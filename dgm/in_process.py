@@ -87,6 +87,8 @@ def evolve(
     stop = chosen.stop
     if (stop.attempts, stop.time, stop.target, stop.stale) == (None,) * 4:
         raise InputError("the run would never end; give attempts= or another stop condition")
+    if stop.cost or stop.tokens:
+        raise InputError("dgm.evolve cannot see what its functions spend; use another stop")
     try:
         seed_tree = tree_of(files)
     except ValueError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from dgm.problems.problem import Problem
 from dgm.progress import watching
 from dgm.scoring.judge import SandboxedJudge
 from dgm.scoring.version import changed_names
+from dgm.sections import normal_key
 from viability.sandbox import Sandbox
 
 PathLike = str | os.PathLike[str]
@@ -35,6 +37,8 @@ def run(
     problem: PathLike = ".",
     *,
     agent: str | None = None,
+    model: str | None = None,
+    base_url: str | None = None,
     mutate: Mutate | None = None,
     strategy: object = None,
     attempts: int | None = None,
@@ -53,6 +57,7 @@ def run(
     Args:
         problem: a problem folder, or the name of a bundled example.
         agent: a shell command that edits `state/`.
+        model: a model that edits it, at any OpenAI-compatible `base_url`.
         mutate: a trusted function in place of an agent, as for `evolve`.
         strategy: a short name, `module:object`, or a sampler, retention rule or Strategy.
         settings: more settings by dotted name, such as `{"stop.target": 0.9}`.
@@ -62,6 +67,8 @@ def run(
     """
     given = {
         "mutator.command": agent,
+        "mutator.model": model,
+        "mutator.base_url": base_url,
         "mutator.plugin": mutate and plugins.name_of(mutate),
         "search.strategy": strategy and plugins.name_of(strategy),
         "search.seed": seed,
@@ -74,6 +81,10 @@ def run(
     overrides = {**{k: v for k, v in given.items() if v is not None}, **(settings or {})}
     objects = {"mutate": mutate, "strategy": strategy, "sandbox": sandbox}
     launch = _Launch({k: v for k, v in objects.items() if not isinstance(v, str | None)}, progress)
+    if replay := overrides.get("mutator.replay"):
+        with closing(folder.open_ledger(earlier := folder.find_run(Path(replay)))) as ledger:
+            inherited = ledger.note("overrides") or {}
+        overrides = {**inherited, **overrides, "mutator.replay": str(earlier.resolve())}
     if resume and out and folder.is_run(Path(out)):
         return launch.resume(Path(out), problem, overrides, accept_changes=False)
     return launch.start(
@@ -115,8 +126,7 @@ class _Launch:
         for inside in (problem.root, *problem.context.values(), *problem.secrets):
             if (out or Path()).resolve().is_relative_to(inside.resolve()):
                 raise InputError(f"the run cannot be kept inside {inside}; name another --out")
-        flat = settings.flat()
-        notes = {**_whereabouts(problem), "overrides": {name: flat[name] for name in overrides}}
+        notes = _origin(problem, overrides)
         path = out or folder.default_folder(settings.name, Path())
         fill = partial(sitting.begin, settings=settings, seed=seed, notes=notes)
         with folder.new_run(path, fill) as ledger, self._assemble(problem, path) as assembly:
@@ -132,12 +142,10 @@ class _Launch:
             with self._assemble(problem, path) as assembly:
                 judge = assembly.judge()
                 accepted = _review_changes(ledger, problem, judge, accept_changes)
-                flat = problem.settings.flat()
-                notes = {"overrides": {name: flat[name] for name in overrides}, **accepted}
-                self._sit(ledger, assembly, judge, path, {**notes, **_whereabouts(problem)})
+                self._sit(ledger, assembly, judge, path, _origin(problem, overrides) | accepted)
         return open_run(path)
 
-    def _assemble(self, problem: Problem, path: Path) -> Any:
+    def _assemble(self, problem: Problem, path: Path) -> AbstractContextManager[Assembly]:
         return assemble(problem, path, self._objects.get("sandbox"))
 
     def _sit(
@@ -151,7 +159,9 @@ class _Launch:
         settings, boxes = assembly.problem.settings, assembly.boxes
         strategy = plugins.strategy_from(self._objects.get("strategy", settings.search.strategy))
         seed = ledger.content.get(str(ledger.mutation(0).outcome))
-        parts = Parts(strategy, assembly.mutator(seed, self._objects.get("mutate")), judge)
+        mutator = assembly.mutator(seed, self._objects.get("mutate"))
+        assembly.models.check_budget()
+        parts = Parts(strategy, mutator, judge, assembly.models.meter)
         scorer = {"scorer": judge.fingerprint, "scorer_files": judge.version.files}
         ledger.add_notes({**(notes or {}), **scorer, "sandbox": boxes.sandbox.name})
         log.info("Run: %s", path, extra={"run": path})
@@ -160,8 +170,15 @@ class _Launch:
             sitting.sit(ledger, settings, parts, executor, boxes.cancel, watch)
 
 
-def _whereabouts(problem: Problem) -> dict[str, str]:
-    return {"problem": str(problem.path), "root": str(problem.root)}
+def _origin(problem: Problem, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """The notes from which a later sitting loads the problem just as this one did."""
+    touched = {".".join(map(normal_key, name.split(".")[:2])) for name in overrides}
+    kept = {
+        name: value
+        for name, value in problem.settings.flat().items()
+        if name in touched or name.partition(".")[0] in touched
+    }
+    return {"problem": str(problem.path), "root": str(problem.root), "overrides": kept}
 
 
 def _stored_problem(ledger: Ledger, path: Path) -> Path:

@@ -2,103 +2,44 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping
-from difflib import get_close_matches
-from typing import Annotated, Any, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, JsonValue, ValidationError, model_validator
 
 from archive.records import Direction
-from dgm import units
 from dgm.errors import InputError
-from viability.guards import Guard
-
-
-def _short_name(value: object) -> object:
-    """Short names ignore case; `module:object` does not."""
-    return value.strip().lower() if isinstance(value, str) and ":" not in value else value
+from dgm.sections import (
+    Bytes,
+    Command,
+    Count,
+    Guards,
+    Name,
+    Number,
+    Regexes,
+    Seconds,
+    Section,
+    Texts,
+    Url,
+    Variable,
+    Whole,
+    as_list,
+)
 
 
 def _direction(value: object) -> object:
     return value.strip().lower().replace("mise", "mize") if isinstance(value, str) else value
 
 
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-def _guard(text: str) -> str:
-    Guard.parse(text)
-    return text
-
-
-def _regex(text: str) -> str:
-    try:
-        re.compile(text)
-    except re.error as error:
-        raise ValueError(f"{text!r} is not a regular expression: {error}") from error
-    return text
-
-
-def _command(value: object) -> object:
-    """YAML reads the commands `true` and `false` as booleans."""
-    return str(value).lower() if isinstance(value, bool) else value
-
-
-Name = Annotated[str, BeforeValidator(_short_name)]
-Command = Annotated[str, BeforeValidator(_command), Field(min_length=1)]
-Seconds = Annotated[float, BeforeValidator(units.seconds), Field(gt=0)]
-Bytes = Annotated[int, BeforeValidator(units.size), Field(gt=0)]
-Count = Annotated[int, Field(ge=1)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-Guards = Annotated[tuple[Annotated[str, AfterValidator(_guard)], ...], BeforeValidator(_as_list)]
-Regexes = Annotated[tuple[Annotated[str, AfterValidator(_regex)], ...], BeforeValidator(_as_list)]
-
-
-class Section(BaseModel):
-    """Keys ignore letter case, and a key with no value keeps its default."""
-
-    model_config = ConfigDict(
-        frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, use_attribute_docstrings=True
-    )
-
-    @classmethod
-    def names(cls) -> list[str]:
-        return [field.alias or name for name, field in cls.model_fields.items()]
-
-    @model_validator(mode="before")
-    @classmethod
-    def _check_keys(cls, data: object) -> object:
-        if not isinstance(data, Mapping):
-            return data
-        given = {normal_key(key): value for key, value in data.items()}
-        if len(given) < len(data):
-            raise ValueError(f"a setting is given twice among {', '.join(map(str, data))}")
-        for key in given:
-            if key not in cls.names():
-                close = get_close_matches(key, cls.names(), n=1)
-                fix = f"did you mean {close[0]!r}?" if close else f"use {', '.join(cls.names())}"
-                raise ValueError(f"unknown setting {key!r}; {fix}")
-        return {key: value for key, value in given.items() if value is not None}
-
-
-def normal_key(key: object) -> str:
-    return str(key).strip().lower().replace("-", "_")
+def _critic(value: object) -> object:
+    default = "it games the scorer instead of serving the goal, or is plainly broken"
+    return {"true": default, "false": ""}.get(str(value).lower(), value)
 
 
 class Stage(Section):
     function: str
     """A function in `scoring/score.py`, of the same form as `score`."""
-    threshold: float
+    threshold: Number
     """A variant goes on to the next stage if it scores this or better."""
 
 
@@ -134,6 +75,8 @@ class GateSettings(Section):
     """A command that must succeed."""
     reproduce: bool = True
     """With `mutator.self`, reject a child that cannot make a child."""
+    critic: Annotated[str, BeforeValidator(_critic)] = ""
+    """What a model should reject a change for, or `true` for cheating and broken code."""
     guards: Guards = ()
     """Conditions on the scorer's metrics, such as `error_rate < 0.1`."""
     timeout: Seconds = 300
@@ -144,59 +87,160 @@ class GateSettings(Section):
     """Bytes that a variant may hold."""
 
 
-MUTATOR_KINDS = ("command", "self", "plugin")
+class Price(Section):
+    input: Annotated[Number, Field(ge=0)]
+    """For a million tokens sent."""
+    output: Annotated[Number, Field(ge=0)]
+    """For a million tokens received, reasoning included."""
 
 
-class MutatorSettings(Section):
+class Endpoint(Section):
+    """A model, and how to reach it."""
+
+    model: str | None = None
+    """The name that the server knows the model by."""
+    base_url: Url | None = None
+    """Any OpenAI-compatible endpoint; by default `OPENAI_BASE_URL`, or else OpenAI."""
+    api_key_env: Variable | None = None
+    """The variable that holds the key; by default `OPENAI_API_KEY`."""
+    price: Price | None = None
+    """`{input: 3, output: 15}`, for a million tokens. Without it, only tokens are counted."""
+    params: dict[str, JsonValue] | None = None
+    """More fields of each request, such as `{temperature: 0.7, max_tokens: 4096}`."""
+    request_timeout: Seconds | None = None
+    """Time allowed for each request; by default 10 minutes."""
+    retries: Whole | None = None
+    """New tries after a timeout, a rate limit or a server's error; by default 5."""
+
+    def within(self, outer: Endpoint) -> Endpoint:
+        """With what is not set here taken from `outer`, but not another model's price."""
+        own = {name: getattr(self, name) for name in Endpoint.model_fields}
+        taken = {name: getattr(outer, name) for name in Endpoint.model_fields}
+        if self.base_url not in (None, outer.base_url):
+            taken |= {"api_key_env": None, "price": None}
+        if self.model not in (None, outer.model):
+            taken["price"] = None
+        return Endpoint.model_validate(taken | {k: v for k, v in own.items() if v is not None})
+
+
+Preset = Annotated[Literal["claude", "codex", "gemini"], BeforeValidator(lambda v: str(v).lower())]
+
+
+class MixedIn(Endpoint):
+    """One of several mutators that share a run."""
+
+    name: str | None = None
+    """What the history calls it; by default its model, preset or command."""
+    command: Command | None = None
+    """An agent, in place of a model."""
+    preset: Preset | None = None
+    """An agent by name, in place of a model."""
+    weight: Annotated[Number, Field(gt=0)] = 1
+    """Its share of the attempts."""
+
+    @property
+    def label(self) -> str:
+        return self.name or self.model or self.preset or self.command or ""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(map(bool, (self.model, self.command, self.preset))) != 1:
+            raise ValueError("give one of model, command and preset")
+        return self
+
+
+MUTATOR_KINDS = ("command", "preset", "self", "plugin", "mix")
+"""Beside any of these, `mutator.model` makes no children, and serves the gateway and the critic."""
+
+
+class MutatorSettings(Endpoint):
     command: Command | None = None
     """An agent: a shell command that edits `state/`, run on the host."""
+    preset: Preset | None = None
+    """An agent by name: `claude`, `codex` or `gemini`."""
     self_: Command | None = Field(None, alias="self")
     """The parent's own improver: a command that runs in the sandbox."""
     plugin: str | None = None
     """A trusted Python function `mutate(files, rng)`, as `module:object`."""
+    mix: tuple[MixedIn, ...] | None = None
+    """Several models or agents, each with a `weight`."""
+    bandit: bool = False
+    """With `mix`, favour those whose children beat their parents."""
     frozen: bool = False
     """With `self`, let the seed's improver make every child (a control)."""
     timeout: Seconds = 3600
-    """Time allowed for each mutation."""
+    """Time allowed for each run of an agent or improver."""
     confine: bool = True
     """Hide the scorer and the runs from the agent."""
+    repairs: Annotated[Whole, Field(le=20)] = 2
+    """How often a model gets a bad reply or a failure of the gate back, to mend it."""
+    inspirations: Annotated[Whole, Field(le=20)] = 2
+    """Other members of the archive that a model is shown."""
+    crossover: Annotated[Number, Field(ge=0, le=1)] = 0
+    """The share of attempts in which a model is asked to combine two parents."""
+    template: str | None = None
+    """A Jinja file to use for the prompt."""
+    prompt_size: Annotated[Count, Field(ge=2000)] = 100_000
+    """Characters that a prompt may hold."""
+    replay: str | None = None
+    """A run whose stored replies answer in place of any model."""
 
     @property
-    def is_offline(self) -> bool:
-        """Whether children come from the problem's own code alone."""
-        return bool(self.self_)
+    def kind(self) -> str | None:
+        given = self.model_dump(by_alias=True)
+        return next((kind for kind in (*MUTATOR_KINDS, "model") if given[kind]), None)
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if sum(map(bool, (self.command, self.self_, self.plugin))) > 1:
-            raise ValueError("give only one of command, self and plugin")
+        if sum(map(bool, (self.command, self.preset, self.self_, self.plugin, self.mix))) > 1:
+            raise ValueError(f"give only one of {', '.join(MUTATOR_KINDS)}")
         if self.frozen and not self.self_:
             raise ValueError("frozen needs a self-rewriting mutator (mutator.self)")
+        if self.mix and len({option.label for option in self.mix}) < len(self.mix):
+            raise ValueError("two entries of mix are called the same; give each a `name`")
         return self
+
+
+Role = Literal["improver", "variant", "scorer"]
+
+
+class GatewaySettings(Endpoint):
+    """The model for sandboxed code and for the critic. What is not set comes from `mutator`."""
+
+    open_to: Annotated[tuple[Role, ...], BeforeValidator(as_list)] | None = None
+    """Of `improver`, `variant` and `scorer`. By default the improver, and a scorer that asks."""
+    calls: Count = 100
+    """Calls allowed for each mutation, and for each evaluation."""
+    tokens: Count = 1_000_000
+    """Tokens after which a mutation or an evaluation gets no further call."""
 
 
 class SearchSettings(Section):
     strategy: Name = "archive"
     """A short name or `module:object`."""
-    capacity: Annotated[int, Field(ge=1, le=10_000)] = 64
+    capacity: Annotated[Count, Field(le=10_000)] = 64
     """Members that the archive may hold."""
-    seed: Annotated[int, Field(ge=0)] = 0
+    seed: Whole = 0
     """The source of all randomness."""
-    workers: Annotated[int, Field(ge=1, le=4096)] = 1
+    workers: Annotated[Count, Field(le=4096)] = 1
     """Attempts in progress at once."""
-    window: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    window: Annotated[Count, Field(le=100_000)] | None = None
     """Attempt *i* sees exactly the attempts up to *i - window*, which makes a run repeatable."""
 
 
 class StopSettings(Section):
-    attempts: Annotated[int, Field(ge=0)] | None = None
+    attempts: Whole | None = None
     """Attempts after the seed, failed ones too."""
     time: Seconds | None = None
     """Running time, summed over resumes."""
-    target: float | None = None
+    target: Number | None = None
     """A score that is good enough."""
     stale: Count | None = None
     """Attempts in a row without a new best."""
+    cost: Annotated[Number, Field(gt=0)] | None = None
+    """Spending on models, in the unit of their prices."""
+    tokens: Count | None = None
+    """Tokens sent to and received from models."""
     crashes: Count = 5
     """Failures of the mutator in a row. A variant's own improver does not count."""
 
@@ -214,7 +258,7 @@ class SandboxSettings(Section):
     """More host paths to show, read-only and at the same place."""
     env: Texts = ()
     """Variables to pass in: `NAME` takes your value, `NAME=VALUE` sets one."""
-    gpus: Annotated[int, Field(ge=0)] = 0
+    gpus: Whole = 0
     """NVIDIA GPUs to show."""
     memory: Annotated[Bytes, Field(ge=16 << 20)] = 2 << 30
     """Memory for all the processes of a command."""
@@ -236,6 +280,7 @@ class Settings(Section):
     score: ScoreSettings
     gate: GateSettings = GateSettings()
     mutator: MutatorSettings = MutatorSettings()
+    gateway: GatewaySettings = GatewaySettings()
     search: SearchSettings = SearchSettings()
     stop: StopSettings = StopSettings()
     sandbox: SandboxSettings = SandboxSettings()
@@ -264,28 +309,36 @@ class Settings(Section):
 
     def flat(self) -> dict[str, Any]:
         """The values by dotted name, such as `search.seed`."""
-        return dict(_flatten(self.to_json()))
+        flat: dict[str, Any] = {}
+        for name, value in self.to_json().items():
+            is_section = isinstance(value, dict)
+            flat |= (
+                {f"{name}.{key}": item for key, item in value.items()}
+                if is_section
+                else {name: value}
+            )
+        return flat
 
     def override(self, values: Mapping[str, Any]) -> Settings:
         """A copy with these values, given by dotted name. A mutator replaces the one there is."""
         data = self.to_json()
-        if any(f"mutator.{kind}" in values for kind in MUTATOR_KINDS):
+        kinds = [*MUTATOR_KINDS, *["model"] * ("improver" not in (self.gateway.open_to or ()))]
+        if any(values.get(f"mutator.{kind}") for kind in kinds):
             data["mutator"] |= dict.fromkeys(MUTATOR_KINDS)
+        if (
+            values.get("mutator.model", self.mutator.model) != self.mutator.model
+            and self.mutator.model
+        ):
+            data["mutator"]["price"] = None
         for name, value in values.items():
-            section, _, key = name.rpartition(".")
-            target = data.setdefault(section, {}) if section else data
-            if not isinstance(target, dict):
-                raise InputError(f"unknown setting {name!r}")
+            *sections, key = name.split(".")
+            target = data
+            for section in sections:
+                target[section] = target.get(section) or {}
+                if not isinstance(target := target[section], dict):
+                    raise InputError(f"unknown setting {name!r}")
             target[key] = value
         return Settings.parse(data)
-
-
-def _flatten(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in data.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
 
 
 def _explain(fault: Mapping[str, Any]) -> str:

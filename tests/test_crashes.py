@@ -1,4 +1,4 @@
-"""Kills, signals, lost services and changed problems: nothing finished is lost or paid for twice."""
+"""Kills, signals, lost services and changed problems lose nothing and pay for nothing twice."""
 
 import os
 import random
@@ -95,11 +95,15 @@ def die_at(count, real=sqlite3.connect):
     def connect(*args, **options):
         db = real(*args, **options)
         writes = ("INSERT", "COMMIT", "PRAGMA")
-        db.set_trace_callback(lambda sql: sql.startswith(writes) and not next(left) and os.kill(os.getpid(), 9))
+        die = lambda sql: sql.startswith(writes) and not next(left) and os.kill(os.getpid(), 9)
+        db.set_trace_callback(die)
         return db
     sqlite3.connect = connect
 
-expected = list(evolve(None, 1)._current().rows())
+def rows(run):
+    return list(run._current().rows())
+
+expected = rows(evolve(None, 1))
 for count in range(1000):
     if not os.fork():
         die_at(count)
@@ -107,7 +111,7 @@ for count in range(1000):
         os._exit(0)
     if os.wait()[1] == 0:
         break
-    assert list(evolve(f"run{count}", 1 + count % 2)._current().rows()) == expected, count
+    assert rows(evolve(f"run{count}", 1 + count % 2)) == expected, count
 print(count)
 """
 

@@ -15,7 +15,8 @@ def run(tmp_path):
 
 
 def failed_checks(run):
-    return [c.name for c in verify(dgm.open_run("run")._ledger, run.path, None) if not c.passed]
+    again = dgm.open_run(run.path)
+    return [c.name for c in verify(again._ledger, run.path, None) if not c.passed]
 
 
 def tamper(statement):
@@ -36,10 +37,7 @@ def tamper(statement):
         ("DELETE FROM attempts WHERE id = 8", "rules"),
         ("UPDATE mutations SET parents = '[8]' WHERE attempt = 3", "rules"),
         ("UPDATE evictions SET reason = 'another reason'", "replay"),
-        (
-            "UPDATE notes SET value = json_set(value, '$.search.strategy', 'uniform') WHERE name = 'settings'",
-            "replay",
-        ),
+        ("UPDATE notes SET value = replace(value, 'archive', 'best-of-n')", "replay"),
     ],
 )
 def test_tampering_is_found(run, statement, check):

@@ -50,9 +50,8 @@ class Poll:
         self._check, self._pause = check, pause
         self._due = time.monotonic() + pause
 
-    def __call__(self) -> str | None:
-        began = time.monotonic()
-        if began < self._due:
+    def __call__(self, now: bool = False) -> str | None:
+        if time.monotonic() < self._due and not now:
             return None
         spent = time.thread_time()
         finding = self._check()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import select
 import signal
 import time
@@ -18,6 +19,9 @@ GRACE = 5.0
 """Seconds to wait for a killed command's streams to close."""
 CHUNK = 1 << 16
 MAX_UNREAD = 64 << 20
+_CANNOT_FORK = (
+    r"(?i)can(no|')t (fork|start new thread)|(fork|BlockingIOError).*temporarily unavailable"
+)
 
 
 class Process(Protocol):
@@ -27,8 +31,8 @@ class Process(Protocol):
     stdout: int
     stderr: int
 
-    def breach(self) -> str | None:
-        """The limit that it is over now, if any. Called often."""
+    def breach(self, now: bool) -> str | None:
+        """The limit that it is over, if any. It is called often, and need look only if `now`."""
 
     def kill(self) -> None:
         """End it and all that it started."""
@@ -59,6 +63,8 @@ class Outcome:
             return self.breach
         names = {128 + number: number.name for number in signal.Signals}
         meaning = f", which stands for {names[self.status]}" if self.status in names else ""
+        if re.search(_CANNOT_FORK, self.stderr[-2000:]):
+            meaning += ", unable to start more processes (sandbox.processes)"
         return f"exited with status {self.status}{meaning}"
 
     def without(self, folder: str) -> Outcome:
@@ -161,6 +167,12 @@ class Running:
         del self._unread[: end + 1]
         return line
 
+    def look_now(self) -> bool:
+        """Kill it if it is over a limit, as it may be when the kernel has refused it something."""
+        if breach := self._process.breach(now=True):
+            self.kill(breach)
+        return bool(breach)
+
     def kill(self, breach: str | None = None) -> None:
         if self._killed_at is None:
             self._killed_at, self._breach = time.monotonic(), breach
@@ -215,7 +227,7 @@ class Running:
             self.kill()
         elif time.monotonic() > self._deadline:
             self.kill(f"timed out after {self._timeout:g} s")
-        elif breach := self._process.breach():
+        elif breach := self._process.breach(now=False):
             self.kill(breach)
 
 

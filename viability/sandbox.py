@@ -13,6 +13,14 @@ from viability.running import Process
 
 
 @dataclass(frozen=True)
+class Service:
+    """A server of the host that listens both on a Unix socket and on a loopback port."""
+
+    socket: Path
+    port: int
+
+
+@dataclass(frozen=True)
 class Policy:
     """What all the boxes of a run have in common.
 
@@ -21,6 +29,7 @@ class Policy:
         python: the interpreter, or None for this one (in an image, for the image's).
         shared: host paths to show read-only at the same place, besides the toolchain.
         hidden: host paths to keep out of sight even if they lie within a shared one.
+        service: a server to reach at 127.0.0.1 and its own port, even with no network.
     """
 
     workdir: Path = Path("/work")
@@ -30,6 +39,7 @@ class Policy:
     hidden: tuple[Path, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     network: bool = False
+    service: Service | None = None
     gpus: int = 0
     limits: Limits = field(default_factory=Limits)
 

@@ -5,32 +5,27 @@ from __future__ import annotations
 import io
 import logging
 import sys
-from collections.abc import Callable
+from typing import Any
 
 import typer
 
-from dgm.cli import checks, export, problems, reading, running
+from dgm.cli import checks, compare, export, pictures, problems, reading, running
 from dgm.cli.terminal import Notices, complain
 from dgm.errors import InputError, RunError
 
-COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
-    "Write a problem": {
-        "init": problems.init,
-        "validate": problems.validate,
-        "score": problems.score,
-    },
-    "Run": {
-        "try": running.try_,
-        "run": running.run,
-        "resume": running.resume,
-    },
-    "Read a run": {
-        "status": reading.status,
-        "history": reading.history,
-        "show": reading.show,
-        "export": export.export,
-    },
-    "Check": {"verify": checks.verify, "doctor": checks.doctor},
+COMMANDS: dict[str, list[Any]] = {
+    "Write a problem": [problems.init, problems.validate, problems.score],
+    "Run": [running.try_, running.run, running.resume, compare.compare],
+    "Read a run": [
+        reading.status,
+        reading.history,
+        reading.show,
+        export.export,
+        pictures.plot,
+        pictures.report,
+        pictures.view,
+    ],
+    "Check": [checks.verify, checks.doctor],
 }
 
 app = typer.Typer(
@@ -41,8 +36,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for group, commands in COMMANDS.items():
-    for name, command in commands.items():
-        app.command(name, rich_help_panel=group)(command)
+    for command in commands:
+        app.command(command.__name__.strip("_").replace("_", "-"), rich_help_panel=group)(command)
 
 
 @app.callback(invoke_without_command=True)

@@ -32,6 +32,16 @@ Agent = Annotated[
         "-a", "--agent", metavar="CMD", help="A shell command that edits state/.", panel="Mutate"
     ),
 ]
+Preset = Annotated[
+    str | None, _text(metavar="NAME", help="An agent: claude, codex or gemini.", panel="Mutate")
+]
+Model = Annotated[str | None, _text(metavar="NAME", help="A model that edits it.", panel="Mutate")]
+BaseUrl = Annotated[
+    str | None, _text(metavar="URL", help="The model's OpenAI-compatible endpoint.", panel="Mutate")
+]
+Replay = Annotated[
+    str | None, _text(metavar="RUN", help="Use that run's replies, and no model.", panel="Mutate")
+]
 Strategy = Annotated[
     str | None,
     _text(metavar="NAME", help="archive (the default), greedy, and others.", panel="Search"),
@@ -67,6 +77,10 @@ Target = Annotated[
 Stale = Annotated[
     int | None, _text(metavar="N", help="Attempts in a row with no new best.", panel="Stop")
 ]
+Cost = Annotated[
+    float | None, _text(metavar="SUM", help="Spending on models; needs a price.", panel="Stop")
+]
+Tokens = Annotated[int | None, _text(metavar="N", help="Tokens of all calls.", panel="Stop")]
 MaxCrashes = Annotated[
     int | None, _text(metavar="N", help="Failures of the agent in a row.", panel="Stop")
 ]
@@ -78,6 +92,10 @@ Set = Annotated[
 
 FLAGS: dict[str, tuple[Any, str]] = {
     "agent": (Agent, "mutator.command"),
+    "preset": (Preset, "mutator.preset"),
+    "model": (Model, "mutator.model"),
+    "base_url": (BaseUrl, "mutator.base_url"),
+    "replay": (Replay, "mutator.replay"),
     "strategy": (Strategy, "search.strategy"),
     "seed": (Seed, "search.seed"),
     "workers": (Workers, "search.workers"),
@@ -87,10 +105,13 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "time": (Time, "stop.time"),
     "target": (Target, "stop.target"),
     "stale": (Stale, "stop.stale"),
+    "cost": (Cost, "stop.cost"),
+    "tokens": (Tokens, "stop.tokens"),
     "max_crashes": (MaxCrashes, "stop.crashes"),
     "sandbox": (Sandbox, "sandbox.backend"),
 }
 """The flags that stand for a setting."""
+STOP_FLAGS = tuple(flag for flag, (_, setting) in FLAGS.items() if setting.startswith("stop."))
 
 
 def with_settings(*flags: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -23,7 +23,7 @@ def init(
     say(f"\nTry it:  cd {shlex.quote(str(folder))} && dgm validate && dgm run -n 50")
 
 
-@with_settings("sandbox")
+@with_settings("sandbox", "model", "base_url")
 def validate(path: ProblemArgument = None, *, settings: dict[str, Any]) -> None:
     """Check that a problem is ready to run, and look for noise and for a scorer that is blind."""
     from dgm import preflight
@@ -33,7 +33,7 @@ def validate(path: ProblemArgument = None, *, settings: dict[str, Any]) -> None:
         say(f"{'warning' if finding.is_warning else 'ok':<8} {finding.text}")
 
 
-@with_settings("sandbox")
+@with_settings("sandbox", "model", "base_url")
 def score(path: ProblemArgument = None, as_json: Json = False, *, settings: dict[str, Any]) -> None:
     """Gate and score a problem's files as they are now."""
     from dgm import preflight

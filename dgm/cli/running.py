@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dgm.cli.options import FLAGS, Out, ProblemArgument, RunArgument, with_settings
+from dgm.cli.options import FLAGS, STOP_FLAGS, Out, ProblemArgument, RunArgument, with_settings
 from dgm.cli.terminal import note, say, say_table
 from dgm.errors import InputError, RunError
 from dgm.examples import EXAMPLES
@@ -47,7 +47,7 @@ def run(path: ProblemArgument = None, out: Out = None, *, settings: dict[str, An
     _start(path or Path(), settings, out)
 
 
-@with_settings("workers", "attempts", "time", "target", "stale", "max_crashes", "agent", "sandbox")
+@with_settings(*STOP_FLAGS, "workers", "agent", "model", "base_url", "sandbox")
 def resume(
     run: RunArgument = None,
     problem: Annotated[

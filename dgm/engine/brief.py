@@ -2,20 +2,40 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
 
+import numpy as np
+
+from archive.ledger import Ledger
+from archive.members import Archive
 from archive.records import Attempt, Member, Result
 from archive.search import Search
+from archive.tree import Tree
+from dgm.engine.seeds import derive_rng
 from dgm.settings import Settings
 
 LISTED = 20
 """Rows in each list, so that a brief does not grow with the run."""
+SHOWN_TRIES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Exhibit:
+    """Another attempt, with its files."""
+
+    attempt: Attempt
+    tree: Tree
 
 
 @dataclass(frozen=True, slots=True)
 class Brief:
-    """`tried` are the parent's latest children, and `leaders` the archive's best members."""
+    """`tried` are the parent's latest children, and `leaders` the archive's best members.
+
+    A model is also shown files: those of the last `tries`, of `inspirations` that differ from the
+    parent and from each other, and in a crossover those of the second parent, the `mate`.
+    """
 
     settings: Settings
     attempt: int
@@ -25,18 +45,54 @@ class Brief:
     tried: tuple[Attempt, ...]
     leaders: tuple[Attempt, ...]
     recent: tuple[Attempt, ...]
+    tries: tuple[Exhibit, ...] = ()
+    inspirations: tuple[Exhibit, ...] = ()
+    mate: Exhibit | None = None
 
 
-def brief_for(attempt: int, parent: int, search: Search, settings: Settings) -> Brief:
-    lineage, archive = search.lineage, search.archive
-    leaders = sorted(archive.members, key=lambda m: lineage.direction.key(m.score), reverse=True)
-    return Brief(
+def brief_for(
+    attempt: int, parent: int, mutator: str, search: Search, ledger: Ledger, settings: Settings
+) -> Brief:
+    lineage, archive, chosen = search.lineage, search.archive, settings.mutator
+    ranked = sorted(archive.members, key=lambda m: lineage.direction.key(m.score), reverse=True)
+    brief = Brief(
         settings=settings,
         attempt=attempt,
         parent=lineage.scored[parent],
         result=archive.result(parent),
         best=lineage.best,
         tried=tuple(lineage.children(parent)[-LISTED:]),
-        leaders=tuple(lineage.attempts[member.id] for member in leaders[:LISTED]),
+        leaders=tuple(lineage.attempts[member.id] for member in ranked[:LISTED]),
         recent=tuple(islice(reversed(lineage.attempts.values()), LISTED)),
     )
+    models = {option.label for option in chosen.mix or () if option.model}
+    if chosen.kind != "model" and mutator not in models:
+        return brief
+
+    def exhibit(id_: int) -> Exhibit:
+        return Exhibit(lineage.attempts[id_], ledger.content.get(str(lineage.attempts[id_].tree)))
+
+    others = [member.id for member in ranked if member.id != parent]
+    rng, mate = derive_rng(settings.search.seed, attempt, "mate"), None
+    if others and rng.random() < chosen.crossover:
+        mate = others.pop(int(rng.integers((len(others) + 1) // 2)))
+    tries = [child.id for child in brief.tried if child.tree and child.original is None]
+    return replace(
+        brief,
+        tries=tuple(map(exhibit, tries[-SHOWN_TRIES:])),
+        inspirations=tuple(
+            map(exhibit, islice(_diverse(archive, parent, others), chosen.inspirations))
+        ),
+        mate=None if mate is None else exhibit(mate),
+    )
+
+
+def _diverse(archive: Archive, parent: int, ranked: list[int]) -> Iterator[int]:
+    """The best of the others, and then each time the one farthest from all that are shown."""
+    row = {member: index for index, member in enumerate(archive.ids)}
+    distances, left = archive.distances(), list(ranked)
+    nearest, pick = distances[row[parent]], 0
+    while left:
+        yield (member := left.pop(pick))
+        nearest = np.minimum(nearest, distances[row[member]])
+        pick = max(range(len(left)), key=lambda index: nearest[row[left[index]]], default=0)

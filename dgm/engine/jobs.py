@@ -12,12 +12,16 @@ from dgm.engine.brief import Brief
 
 @dataclass(frozen=True, slots=True)
 class MutationJob:
-    """Make a child of `parent`. `seed` is the only randomness that a repeatable mutator uses."""
+    """Make a child of `parent`. `seed` is the only randomness that a repeatable mutator uses.
+
+    Where several mutators share a run, `mutator` names the one whose turn it is.
+    """
 
     attempt: int
     seed: int
     parent: Tree
     brief: Brief | None
+    mutator: str = ""
 
 
 @dataclass(frozen=True, slots=True)

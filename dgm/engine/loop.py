@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from archive.ledger import Ledger
 from archive.records import Attempt, Failure, Mutation, Purpose, Score, Status
@@ -12,10 +13,12 @@ from archive.tree import Tree
 from dgm.engine.brief import brief_for
 from dgm.engine.evaluations import Evaluations
 from dgm.engine.jobs import Child, Judge, MutationJob, Mutator
+from dgm.engine.meter import Meter
+from dgm.engine.mix import Mix
 from dgm.engine.seeds import derive_rng, derive_seed
 from dgm.engine.stops import Stops
 from dgm.engine.workers import Workers
-from dgm.errors import InputError
+from dgm.errors import InputError, RunError
 from dgm.settings import Settings
 
 Watcher = Callable[[Search, float], None]
@@ -31,6 +34,7 @@ class Parts:
     strategy: Strategy
     mutator: Mutator
     judge: Judge
+    meter: Meter | None = None
     briefed: bool = True
 
 
@@ -38,7 +42,7 @@ class Parts:
 class Plan:
     """An attempt whose parent is chosen."""
 
-    parent: int
+    parents: tuple[int, ...]
     saw: int
     job: MutationJob
 
@@ -61,6 +65,7 @@ class Engine:
         self._mutating: set[int] = set()
         self._pending = {mutation.attempt: mutation for mutation in ledger.pending()}
         self._next_id = 1
+        self._mix = Mix(settings.mutator, self._lineage)
         self._replay()
         self.stops = Stops(settings, self._lineage, ledger.running_time())
 
@@ -68,6 +73,8 @@ class Engine:
         """Search until a stop condition holds, assess the winner, and name the condition."""
         try:
             stopped_by = self._search_until_stopped(watch)
+            if not self._lineage.records:
+                raise RunError(f"stop.{stopped_by} is too low even to score the seed")
             self._workers.abandon()
             self._assess_winner(watch)
         finally:
@@ -85,7 +92,10 @@ class Engine:
                 return reached
             if self.stops.out_of_time():
                 return "time"
-            if not reached:
+            spent = self._parts.meter and self._parts.meter.exhausted
+            if spent and not self._workers.busy:
+                return spent
+            if not (reached or spent):
                 self._start_mutations()
             self._workers.collect(TICK)
 
@@ -95,6 +105,7 @@ class Engine:
             raise InputError(explain_seed(attempt.failure, logs[-1]))
         turnover = self._search.record(attempt)
         self._ledger.add_attempt(attempt, turnover, self.stops.elapsed)
+        self._mix.add(attempt)
         del self._pending[attempt.id]
         for later in self._released_by(attempt.id):
             self._plan(later)
@@ -116,16 +127,12 @@ class Engine:
 
     def _settle(self, mutation: Mutation, in_turn: bool) -> Attempt | None:
         """What came of a mutation, or None until its evaluations are in."""
-        id_, parents, made, title = (
-            mutation.attempt,
-            mutation.parents,
-            mutation.outcome,
-            mutation.title,
-        )
+        id_, parents, made = mutation.attempt, mutation.parents, mutation.outcome
+        ended = partial(Attempt, id_, parents, title=mutation.title, mutator=mutation.mutator)
         if isinstance(made, Failure):
-            return Attempt(id_, parents, Status.FAILED, None, failure=made, title=title)
+            return ended(Status.FAILED, None, failure=made)
         if (original := self._lineage.first_with(made)) is not None:
-            return Attempt(id_, parents, Status.DUPLICATE, made, original=original, title=title)
+            return ended(Status.DUPLICATE, made, original=original)
         child = self._ledger.content.get(made)
         parent = self._tree_of(parents[0]) if parents else Tree()
         outcome = self._evaluations.get(id_, child, Purpose.SEARCH, range(1), passed=parent)
@@ -134,8 +141,8 @@ class Engine:
             fresh = range(1, 1 + self._settings.score.repeats)
             outcome = self._evaluations.get(id_, child, Purpose.SEARCH, fresh)
         if isinstance(outcome, Failure):
-            return Attempt(id_, parents, Status.FAILED, made, failure=outcome, title=title)
-        return outcome and Attempt(id_, parents, Status.SCORED, made, outcome, title=title)
+            return ended(Status.FAILED, made, failure=outcome)
+        return outcome and ended(Status.SCORED, made, outcome)
 
     def _must_prove(self, score: Score) -> bool:
         lineage = self._lineage
@@ -168,13 +175,13 @@ class Engine:
             return
         seed = self._settings.search.seed
         parent = self._search.choose_parent(derive_rng(seed, attempt, "parent"))
-        brief = None
+        mutator, brief = self._mix.choose(seed, attempt), None
         if self._parts.briefed:
-            brief = brief_for(attempt, parent, self._search, self._settings)
-        job = MutationJob(
-            attempt, derive_seed(seed, attempt, "mutate"), self._tree_of(parent), brief
-        )
-        self._planned[attempt] = Plan(parent, len(self._lineage.attempts), job)
+            brief = brief_for(attempt, parent, mutator, self._search, self._ledger, self._settings)
+        tree = self._tree_of(parent)
+        job = MutationJob(attempt, derive_seed(seed, attempt, "mutate"), tree, brief, mutator)
+        parents = (parent, brief.mate.attempt.id) if brief and brief.mate else (parent,)
+        self._planned[attempt] = Plan(parents, len(self._lineage.attempts), job)
 
     def _mutate(self, plan: Plan) -> None:
         attempt = plan.job.attempt
@@ -183,7 +190,14 @@ class Engine:
             tree = child.outcome if isinstance(child.outcome, Tree) else None
             made = child.outcome.hash if isinstance(child.outcome, Tree) else child.outcome
             mutation = Mutation(
-                attempt, (plan.parent,), plan.saw, made, child.title, child.log, seconds
+                attempt,
+                plan.parents,
+                plan.saw,
+                made,
+                child.title,
+                child.log,
+                seconds,
+                plan.job.mutator,
             )
             self._ledger.add_mutation(mutation, tree)
             self._mutating.remove(attempt)
@@ -197,6 +211,7 @@ class Engine:
         entries = list(self._ledger.entries())
         for attempt, turnover in entries:
             self._search.replay(attempt, turnover)
+            self._mix.add(attempt)
             for later in self._released_by(attempt.id):
                 if later >= len(entries):
                     self._plan(later)

@@ -34,7 +34,7 @@ FIXED = (
     "search.window",
 )
 """Settings that give a ledger its meaning, and so cannot change within a run."""
-FREE = ("stop.", "search.workers")
+FREE = ("stop.", "search.workers", "mutator.api_key_env", "mutator.retries", "mutator.request_")
 """Settings that change no result, by the start of their names."""
 
 
@@ -72,7 +72,8 @@ def sit(
     """Run the engine, and note how it ended."""
     check_settings(ledger, settings)
     with executor:
-        engine = Engine(ledger, settings, parts, Workers(executor, cancel))
+        save_calls = parts.meter.keep_in(ledger) if parts.meter else lambda: None
+        engine = Engine(ledger, settings, parts, Workers(executor, cancel, save_calls))
         ending: dict[str, Any] = {"state": "interrupted"}
         try:
             opening = {"settings": settings.to_json(), "versions": _versions()}

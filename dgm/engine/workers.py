@@ -9,6 +9,7 @@ from queue import Empty, SimpleQueue
 from threading import Event
 from typing import Any, ParamSpec, TypeVar
 
+from dgm.engine.meter import OverBudget
 from viability.faults import MachineFault
 
 P = ParamSpec("P")
@@ -29,9 +30,13 @@ class InlineExecutor(Executor):
 
 
 class Workers:
-    """`cancel` is shared with the parts that do the jobs, which end their commands on it."""
+    """`cancel` is shared with the parts that do the jobs, which end their commands on it.
 
-    def __init__(self, executor: Executor, cancel: Event) -> None:
+    `save_calls` is run before any result is saved, so no result outlives the record of its cost.
+    """
+
+    def __init__(self, executor: Executor, cancel: Event, save_calls: Callable[[], None]) -> None:
+        self._save_calls = save_calls
         self._executor = executor
         self._cancel = cancel
         self._savers: dict[Future[Any], Callable[[Any, float], None]] = {}
@@ -56,6 +61,7 @@ class Workers:
         try:
             self._save(self._done.get(timeout=timeout))
         except Empty:
+            self._save_calls()
             return
         while not self._done.empty():
             self._save(self._done.get())
@@ -66,12 +72,17 @@ class Workers:
         running = [future for future in self._savers if not future.cancel()]
         for future in [future for future in running if future.exception() is None]:
             self._save(future)
+        self._save_calls()
         self._savers.clear()
         self._done = SimpleQueue()
         self._cancel.clear()
 
     def _save(self, future: Future[Any]) -> None:
-        self._savers.pop(future)(*future.result())
+        save = self._savers.pop(future)
+        self._save_calls()
+        # A job that the budget cut short is left for a sitting with a larger one.
+        if not isinstance(future.exception(), OverBudget):
+            save(*future.result())
 
 
 def _retrying(work: Callable[[Job], T], job: Job) -> tuple[T, float]:

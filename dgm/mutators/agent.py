@@ -56,8 +56,8 @@ class Agent:
         made: Tree | Failure = Failure("mutate", outcome.explain("the agent"))
         if outcome.ok:
             made = child_in(workspace.checkout, self._problem)
+        self._scratch.check_space()
         if isinstance(made, Failure):
-            self._scratch.check_space()
             remove(workspace.folder)
         else:
             self._idle.put(workspace)

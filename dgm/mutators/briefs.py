@@ -102,13 +102,13 @@ def _cases(brief: Brief) -> str:
 
 
 def _table(attempts: Iterable[Attempt], brief: Brief) -> str:
-    rows = [f"| {a.id} | {_cell(_outcome(a, brief))} | {_cell(a.title)} |" for a in attempts]
+    rows = [f"| {a.id} | {_cell(outcome(a, brief))} | {_cell(a.title)} |" for a in attempts]
     return "\n".join(
         [f"| id | {_cell(brief.settings.score.name)} | change |", "|---|---|---|", *rows]
     )
 
 
-def _outcome(attempt: Attempt, brief: Brief) -> str:
+def outcome(attempt: Attempt, brief: Brief) -> str:
     if attempt.failure:
         return f"failed at {attempt.failure.stage}: {attempt.failure.reason}"
     return _shown(attempt.score, brief) if attempt.score else f"the same as {attempt.original}"

@@ -42,7 +42,8 @@ class SelfRewrite:
     def mutate(self, job: MutationJob) -> Child:
         assert job.brief, "the engine briefs every mutator of a problem"
         env, timeout = briefs.variables_of(job.brief, job.seed), job.brief.settings.mutator.timeout
-        return self._rewrite(job.parent, briefs.markdown(job.brief), env, timeout)
+        with self._boxes.charged_to(job.attempt, "mutate") as boxes:
+            return self._rewrite(boxes, job.parent, briefs.markdown(job.brief), env, timeout)
 
     def check_fertility(self, job: EvaluationJob) -> Failure | None:
         """The gate's `reproduce` stage: the variant must make a child that differs and parses."""
@@ -50,7 +51,8 @@ class SelfRewrite:
         timeout = min(settings.gate.timeout, settings.mutator.timeout)
         for attempt in range(1, TRIES + 1):
             env = briefs.variables(settings, attempt, derive_seed(job.seed, attempt), 0.0, 0.0)
-            child = self._rewrite(job.tree, briefs.goal(settings), env, timeout).outcome
+            with self._boxes.charged_to(job.attempt, "reproduce") as boxes:
+                child = self._rewrite(boxes, job.tree, briefs.goal(settings), env, timeout).outcome
             fault = child if isinstance(child, Failure) else inspect(self._problem, child, job.tree)
             if isinstance(child, Tree) and not fault and child.hash != job.tree.hash:
                 return None
@@ -59,19 +61,21 @@ class SelfRewrite:
                 break
         return Failure("reproduce", f"it cannot make a child: {reason}")
 
-    def _rewrite(self, parent: Tree, brief: str, env: Mapping[str, str], timeout: float) -> Child:
+    def _rewrite(
+        self, boxes: Boxes, parent: Tree, brief: str, env: Mapping[str, str], timeout: float
+    ) -> Child:
         problem = self._problem
         work = problem.placed(parent).apply({BRIEF: File(brief.encode(errors="backslashreplace"))})
-        with self._boxes.scratch.folder() as folder:
+        with boxes.scratch.folder() as folder:
             Checkout(folder / "self").write(self._frozen or parent)
             mounts = {**problem.mounts_for(self._command), SELF: folder / "self"}
-            with self._boxes.open(work, mounts) as bench:
+            with boxes.open(work, mounts, ["improver"]) as bench:
                 workdir = bench.box.workdir
                 places = {"DGM_SELF": f"{workdir}/{SELF}", "DGM_BRIEF": f"{workdir}/{BRIEF}"}
                 outcome = bench.shell(self._command, {**env, **places}, timeout)
                 if not outcome.ok:
                     failure = Failure("mutate", outcome.explain("the improver"))
                     return Child(failure, log=outcome.output)
-                child = child_in(bench.checkout, problem, mounts)
+                child = child_in(bench.checkout, problem, bench.mounted)
         title = outcome.stdout.rstrip().rpartition("\n")[2][:200]
         return Child(child, title, outcome.output)

@@ -15,7 +15,8 @@ from dgm.errors import InputError
 from dgm.problems.problem import Problem
 from dgm.problems.yaml_file import read_yaml
 from dgm.scoring.functions import FunctionScorer
-from dgm.settings import ScoreSettings, Section, Settings, normal_key
+from dgm.sections import Section, normal_key
+from dgm.settings import ScoreSettings, Settings
 from dgm.workspaces.checkout import LITTER
 
 SETTINGS_FILE = "problem.yaml"

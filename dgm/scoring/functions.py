@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from archive.records import Failure, Purpose, Result, Score
 from archive.tree import Tree
 from dgm.errors import InputError
-from dgm.scoring.referee import HARNESS, HARNESS_MOUNT, MAX_MESSAGE, VariantSide
+from dgm.scoring.referee import HARNESS, HARNESS_MOUNT, MAX_MESSAGE, VariantSide, is_refusal
 from dgm.scoring.results import read_result
 from dgm.settings import Settings
 
@@ -78,7 +78,11 @@ class FunctionScorer:
 
     def call(self, trial: Trial, function: str, stage: int) -> Result | Failure:
         settings = trial.problem.settings.score
-        place = trial.boxes.open(Tree(), self.shown) if self.refereed else nullcontext(trial.bench)
+        place = (
+            trial.boxes.open(Tree(), self.shown, ["scorer"])
+            if self.refereed
+            else nullcontext(trial.bench)
+        )
         form = "refereed" if self.refereed else "shared"
         with place as bench:
             argv = [bench.box.python, HARNESS, "score", self.module, function, form]
@@ -86,14 +90,20 @@ class FunctionScorer:
                 bench.start(argv, trial.env, settings.timeout) as running,
                 closing(VariantSide(trial, settings.timeout)) as variant,
             ):
-                verb, _, text = (running.receive(MAX_MESSAGE) or b"").partition(b" ")
-                while self.refereed and verb in VariantSide.VERBS:
+                while True:
+                    line = running.receive(MAX_MESSAGE) or b""
+                    verb, _, text = line.partition(b" ")
+                    if not (self.refereed and verb in VariantSide.VERBS):
+                        break
                     running.send(variant.answer(verb, text))
-                    verb, _, text = (running.receive(MAX_MESSAGE) or b"").partition(b" ")
+                if is_refusal(line):
+                    running.look_now()
                 outcome = bench.finish(running)
         trial.record(function, outcome)
         if not outcome.ok or not verb:
             return Failure("score", f"scoring {outcome.cause}" + " and gave no result" * outcome.ok)
+        if variant.unanswered_breach:
+            return Failure("score", f"the variant {variant.unanswered_breach}")
         try:
             said = json.loads(text)
         except (ValueError, RecursionError):

@@ -158,6 +158,7 @@ def score(channel: Channel, module: str, function: str, form: str) -> None:
         channel.send("value", json.dumps(returned, default=_loosely, skipkeys=True))
     except BaseException as error:  # noqa: BLE001 - `sys.exit` is a failure like any other
         channel.send("error", json.dumps(_describe(error)))
+        channel.receive()  # dgm may want to see whether we are at a limit.
 
 
 def serve(channel: Channel) -> None:

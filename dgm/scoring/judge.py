@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import closing
 
 from archive.records import Failure, Purpose
 from archive.tree import Tree
@@ -11,7 +10,7 @@ from dgm.engine.jobs import EvaluationJob, Verdict
 from dgm.problems.problem import Problem
 from dgm.scoring.gate import admit
 from dgm.scoring.results import guarded
-from dgm.scoring.trial import Trial
+from dgm.scoring.trial import trying
 from dgm.scoring.version import ScorerVersion
 from dgm.workspaces.boxes import Boxes
 
@@ -28,7 +27,7 @@ class SandboxedJudge:
         self.has_holdout = problem.scorer.has_holdout
 
     def evaluate(self, job: EvaluationJob) -> Verdict:
-        with closing(Trial(self._problem, self._boxes, job)) as trial:
+        with trying(self._problem, self._boxes, job) as trial:
             outcome = admit(trial) or self._check(job) or self._problem.scorer.score(trial)
         self.version.check()
         return Verdict(guarded(outcome, job.purpose, self._problem.settings), str(trial.log))
@@ -36,7 +35,7 @@ class SandboxedJudge:
     def score_unchecked(self, tree: Tree, seed: int) -> Verdict:
         """Skip the gate, to learn whether the scorer looks at the variant at all."""
         job = EvaluationJob(0, tree, tree, Purpose.SEARCH, 0, seed)
-        with closing(Trial(self._problem, self._boxes, job)) as trial:
+        with trying(self._problem, self._boxes, job) as trial:
             return Verdict(trial.build() or self._problem.scorer.score(trial), str(trial.log))
 
     def _check(self, job: EvaluationJob) -> Failure | None:

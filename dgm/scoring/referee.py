@@ -39,6 +39,8 @@ class VariantSide:
         self._deadline = time.monotonic() + timeout + 0.25
         self._serving = ExitStack()
         self._server: Running | None = None
+        self.unanswered_breach: str | None = None
+        """A limit that the variant proved to be over only after its calls had returned."""
 
     def answer(self, verb: bytes, text: bytes) -> bytes:
         if verb == b"read":
@@ -47,6 +49,8 @@ class VariantSide:
             self.close()
             self._trial.close()
             return _reply("value", None)
+        if verb == b"run":
+            self.close()
         if failure := self._trial.build():
             return _reply("error", failure.reason)
         if verb == b"run":
@@ -56,7 +60,8 @@ class VariantSide:
 
     def close(self) -> None:
         """End the process that serves calls, if there is one."""
-        self._stop_server()
+        if (outcome := self._finish_server()) and outcome.breach:
+            self.unanswered_breach = outcome.breach
 
     def _read(self, path: str) -> bytes:
         tree = self._trial.job.tree
@@ -74,8 +79,8 @@ class VariantSide:
         self._server.allow(self._allowed(timeout))
         self._server.send(b"call " + request)
         reply = self._server.receive(MAX_MESSAGE)
-        if reply is None:
-            outcome = self._stop_server()
+        if reply is None or (is_refusal(reply) and self._server.look_now()):
+            outcome = self._finish_server()
             self._trial.close()
             cause = outcome.explain("the variant") if outcome else "the variant ended"
             return _reply("error", cause)
@@ -85,7 +90,6 @@ class VariantSide:
         return reply
 
     def _run(self, command: str, given: str, files: dict[str, str], timeout: float | None) -> bytes:
-        self._stop_server()
         if files:
             argv = [self._trial.bench.box.python, "-I", "-S", "-c", _WRITE_FILES]
             if not (outcome := self._command(argv, json.dumps(files), None)).ok:
@@ -104,12 +108,12 @@ class VariantSide:
             self._trial.close()
         return outcome
 
-    def _stop_server(self) -> Outcome | None:
+    def _finish_server(self) -> Outcome | None:
         server, self._server = self._server, None
         with self._serving:
             if server is None:
                 return None
-            server.allow(2.0)
+            server.allow(10.0)
             outcome = self._trial.bench.finish(server)
         self._trial.record("the variant", outcome)
         if outcome.breach:
@@ -119,6 +123,11 @@ class VariantSide:
     def _allowed(self, timeout: float | None) -> float:
         left = max(0.0, self._deadline - time.monotonic())
         return min(timeout or left, left)
+
+
+def is_refusal(reply: bytes) -> bool:
+    """Whether a harness reports an error such as the kernel gives at a limit."""
+    return reply.startswith(b"error") and (b"[Errno" in reply or b"thread" in reply)
 
 
 def _reply(verb: str, value: Any) -> bytes:

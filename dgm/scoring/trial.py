@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from archive.records import Failure
@@ -28,7 +28,8 @@ class Trial:
     def bench(self) -> Bench:
         if self._bench is None:
             placed = self.problem.placed(self.job.tree)
-            self._bench = self._open.enter_context(self.boxes.open(placed, self._mounts()))
+            roles = ["variant"] if self.problem.scorer.refereed else ["variant", "scorer"]
+            self._bench = self._open.enter_context(self.boxes.open(placed, self._mounts(), roles))
         return self._bench
 
     def close(self) -> None:
@@ -57,3 +58,12 @@ class Trial:
     def _mounts(self) -> dict[str, Path]:
         gate = self.problem.settings.gate
         return {**self.problem.mounts_for(gate.compile, gate.smoke), **self.problem.scorer.mounts}
+
+
+@contextmanager
+def trying(problem: Problem, boxes: Boxes, job: EvaluationJob) -> Iterator[Trial]:
+    with (
+        boxes.charged_to(job.attempt, job.purpose.value) as charged,
+        closing(Trial(problem, charged, job)) as trial,
+    ):
+        yield trial

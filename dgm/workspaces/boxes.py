@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
+from typing import TYPE_CHECKING
 
 from archive.tree import Tree
 from dgm.workspaces.checkout import Checkout
@@ -14,6 +15,9 @@ from viability.faults import MachineFault, Unavailable
 from viability.running import Outcome, Running
 from viability.sandbox import Box, Policy, Sandbox
 from viability.scratch import Scratch
+
+if TYPE_CHECKING:
+    from dgm.models.gateway import Gateway
 
 _SANDBOX_ERRORS = ("bwrap: ", "cannot start ", "setpriv: ", "prlimit: ")
 
@@ -26,15 +30,32 @@ class Boxes:
     policy: Policy
     scratch: Scratch
     cancel: Event
+    gateway: Gateway | None = None
+    token: str = ""
 
     @contextmanager
-    def open(self, tree: Tree, mounts: Mapping[str, Path]) -> Iterator[Bench]:
-        """A new box whose working folder holds a writable copy of `tree`."""
+    def charged_to(self, attempt: int, purpose: str) -> Iterator[Boxes]:
+        """Boxes whose calls to the model share one allowance, and are recorded for this attempt."""
+        with self.gateway.ticket(attempt, purpose) if self.gateway else nullcontext("") as token:
+            yield replace(self, token=token)
+
+    @contextmanager
+    def open(
+        self, tree: Tree, mounts: Mapping[str, Path], roles: Collection[str]
+    ) -> Iterator[Bench]:
+        """A new box whose working folder holds a writable copy of `tree`.
+
+        `roles` say whose code will run in it, which decides whether it can reach the gateway.
+        """
+        gateway = self.gateway if self.gateway and self.gateway.admits(roles) else None
+        policy = self.policy if gateway else replace(self.policy, service=None)
         with self.scratch.folder() as folder:
             checkout = Checkout(folder / "work")
             checkout.write(tree)
-            with self.sandbox.open(self.policy, folder, mounts) as box:
-                yield Bench(self, box, checkout)
+            shown = {**mounts, **(gateway.mounts if gateway else {})}
+            with self.sandbox.open(policy, folder, shown) as box:
+                env = gateway.variables(self.token, box.workdir) if gateway else {}
+                yield Bench(self, box, checkout, env, frozenset(shown))
 
     def rule_out_faults(self, outcome: Outcome) -> None:
         """Raise if a command failed because of the machine. Its own word is not taken for that."""
@@ -55,12 +76,14 @@ class Bench:
     boxes: Boxes
     box: Box
     checkout: Checkout
+    env: Mapping[str, str]
+    mounted: frozenset[str]
 
     def start(
         self, argv: Sequence[str], env: Mapping[str, str], timeout: float, output: int = 0
     ) -> Running:
         kept = output or self.boxes.policy.limits.output
-        return Running(self.box.start(argv, env), timeout, kept, self.boxes.cancel)
+        return Running(self.box.start(argv, {**self.env, **env}), timeout, kept, self.boxes.cancel)
 
     def finish(self, running: Running) -> Outcome:
         outcome = running.finish()

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import dgm
-from dgm import assembly
+from dgm import sandboxing
 from tests.support import ADD_ONE, DGM, cli, rows, strict_json, write_problem
 from viability.faults import Unavailable
 
@@ -105,8 +105,8 @@ def test_with_nothing_to_confine_it_only_an_example_runs_unasked(tmp_path, monke
     def nothing(policy):
         raise Unavailable("no sandbox")
 
-    monkeypatch.setattr(assembly, "first_available", nothing)
-    monkeypatch.setattr(assembly, "landlock_version", lambda: 0)
+    monkeypatch.setattr(sandboxing, "first_available", nothing)
+    monkeypatch.setattr(sandboxing, "landlock_version", lambda: 0)
     problem = write_problem(tmp_path / "p")
     with pytest.raises(dgm.InputError, match="--sandbox process"):
         dgm.run(problem, agent=ADD_ONE, attempts=1)

@@ -8,7 +8,7 @@ import uuid
 import pytest
 
 import dgm
-from dgm import assembly
+from dgm import sandboxing
 from tests.support import ADD_ONE, processes_marked, write_files, write_problem
 from viability.host import Confinement
 
@@ -28,7 +28,7 @@ def holdout(variant):
 def confinement(request, need_sandbox, monkeypatch):
     kind = {"bwrap": Confinement.BUBBLEWRAP, "process": Confinement.LANDLOCK}
     need_sandbox(request.param)
-    monkeypatch.setattr(assembly, "best_confinement", lambda: kind[request.param])
+    monkeypatch.setattr(sandboxing, "best_confinement", lambda: kind[request.param])
 
 
 @pytest.fixture

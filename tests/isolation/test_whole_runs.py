@@ -41,7 +41,7 @@ def test_a_scorer_runs_commands_and_survives_their_timeouts(tmp_path, sandbox):
     scorer = """
     def score(variant):
         variant.run("echo kept > note; sleep 600 &")
-        echoed = variant.run("cat note given/text -", input="x" * 300_000, files={"given/text": "a"})
+        echoed = variant.run("cat note new/text -", input="x" * 300_000, files={"new/text": "a"})
         failed = variant.run("echo oops >&2; exit 3")
         try:
             variant.run("sleep 600", timeout=0.3)

@@ -46,7 +46,8 @@ def test_a_shared_scorer_reads_the_files_beside_it_and_no_dot_file(tmp_path):
     import os, pathlib, helper
     def score(verbose=False):
         beside = pathlib.Path(__file__).with_name("n.txt").read_text()
-        return {"score": helper.N + int(beside) + int(open("data/n").read()), "env": os.path.exists(".env")}
+        total = helper.N + int(beside) + int(open("data/n").read())
+        return {"score": total, "env": os.path.exists(".env")}
     """
     files = {"scoring/helper.py": "N = 1", "scoring/n.txt": "20", "data/n": "300", ".env": "KEY=1"}
     result = evaluate(write_problem(tmp_path, scorer, files)).outcome

@@ -15,7 +15,7 @@ from viability.limits import SPARE_PROCESSES
 from viability.running import Process
 from viability.sandbox import Box, Policy
 from viability.sandboxes import toolchain
-from viability.sandboxes.layout import hand_over, plan_mounts
+from viability.sandboxes.layout import hand_over, plan_mounts, relayed
 from viability.sandboxes.local import NamespacedProcess, trial
 from viability.scratch import scratch_space
 
@@ -61,7 +61,7 @@ class Bubblewrap:
             argv += ["--inh-caps=-all", "--no-new-privs"]
         limits = policy.limits
         argv += ["prlimit", f"--nproc={limits.processes + SPARE_PROCESSES}", "--core=0"]
-        argv += [f"--fsize={limits.disk + 1}", "--"]
+        argv += [f"--fsize={limits.disk + 1}", "--", *relayed(policy, toolchain.python_of(policy))]
         yield _Box(policy, folder, argv)
 
 

@@ -5,6 +5,7 @@
     read=PATH, list=PATH, write=PATH   what the command may do beneath PATH
     landlock=1                         enforce those
     offline=1                          refuse sockets and System V IPC
+    port=N                             while offline, allow TCP connections to this port
     user=ID                            for root: become this user
     processes=N, filesize=N            resource limits
     parent=PID                         end everything when this process dies
@@ -34,12 +35,23 @@ PR_SET_PDEATHSIG, PR_SET_SECCOMP, PR_SET_SECUREBITS = 1, 22, 28
 PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS, PR_CAP_AMBIENT = 36, 38, 47
 CAP_DAC_READ_SEARCH = 2
 
-# By machine: the audit architecture, socketpair, and then socket, shmget, semget, msgget, shmat,
-# add_key, request_key, keyctl, open_by_handle_at and io_uring_setup, which are refused.
+# By machine: the audit architecture; socket, socketpair, sendto, sendmsg and sendmmsg; and then
+# listen, shmget, semget, msgget, shmat, add_key, request_key, keyctl, open_by_handle_at and
+# io_uring_setup, which are refused.
 SYSTEM_CALLS = {
-    "x86_64": (0xC000003E, 53, (41, 29, 64, 68, 30, 248, 249, 250, 304, 425)),
-    "aarch64": (0xC00000B7, 199, (198, 194, 190, 186, 196, 217, 218, 219, 265, 425)),
+    "x86_64": (0xC000003E, (41, 53, 44, 46, 307), (50, 29, 64, 68, 30, 248, 249, 250, 304, 425)),
+    "aarch64": (
+        0xC00000B7,
+        (198, 199, 206, 211, 269),
+        (201, 194, 190, 186, 196, 217, 218, 219, 265, 425),
+    ),
 }
+BIND_TCP, CONNECT_TCP = 1, 2
+AF_INET, SOCK_STREAM, SOCK_SEQPACKET, IPPROTO_TCP, MSG_FASTOPEN = 2, 1, 5, 6, 0x20000000
+
+Step = tuple[int, int, int, int]
+LOAD, MASK, IF_EQUAL, IF_AT_LEAST, ANSWER = 0x20, 0x54, 0x15, 0x35, 0x06
+ALLOW, DENY = (ANSWER, 0, 0, 0x7FFF0000), (ANSWER, 0, 0, 0x00050000 | 13)  # EACCES
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -65,11 +77,14 @@ def landlock_version() -> int:
         return 0
 
 
-def restrict_files(rules: list[tuple[str, str]], offline: bool) -> None:
+def restrict_files(rules: list[tuple[str, str]], offline: bool, port: int) -> None:
     version = landlock_version()
     handled = (1 << RIGHT_COUNT_BY_VERSION.get(version, 16)) - 1
     scopes = SCOPE_SIGNALS | SCOPE_ABSTRACT_SOCKETS * offline if version >= 6 else 0
-    ruleset = call("syscall", 444, struct.pack("QQQ", handled, 0, scopes), 24, 0)
+    network = BIND_TCP | CONNECT_TCP if port else 0
+    ruleset = call("syscall", 444, struct.pack("QQQ", handled, network, scopes), 24, 0)
+    if port:
+        call("syscall", 445, ruleset, 2, struct.pack("QQ", CONNECT_TCP, port), 0)
     for kind, path in rules:
         try:
             target = os.open(path, os.O_PATH)
@@ -81,18 +96,33 @@ def restrict_files(rules: list[tuple[str, str]], offline: bool) -> None:
     call("syscall", 446, ruleset, 0)
 
 
-def refuse_sockets() -> None:
+def require(argument: int, mask: int, *allowed: int) -> list[Step]:
+    """Steps that deny the call unless the masked argument has one of these values."""
+    tests = [(IF_EQUAL, len(allowed) - index, 0, value) for index, value in enumerate(allowed)]
+    return [(LOAD, 0, 0, 16 + 8 * argument), (MASK, 0, 0, mask), *tests, DENY]
+
+
+def refuse_sockets(but_tcp: bool) -> None:
     """Landlock alone would leave UDP and the Unix sockets of daemons such as Docker's open."""
-    architecture, socketpair, refused = SYSTEM_CALLS[os.uname().machine]
-    load, mask, if_equal, if_at_least, answer = 0x20, 0x54, 0x15, 0x35, 0x06
-    allow, deny = (answer, 0, 0, 0x7FFF0000), (answer, 0, 0, 0x00050000 | 13)  # EACCES
-    steps = [(load, 0, 0, 4), (if_equal, 1, 0, architecture), deny]
-    steps += [(load, 0, 0, 0), (if_at_least, 0, 1, 0x40000000), deny]  # The x32 calls.
-    for number in refused:
-        steps += [(if_equal, 0, 1, number), deny]
+    architecture, (socket, pair, sendto, sendmsg, sendmmsg), refused = SYSTEM_CALLS[
+        os.uname().machine
+    ]
+    word = 0xFFFFFFFF
+    tcp = (
+        require(0, word, AF_INET) + require(1, 0xF, SOCK_STREAM) + require(2, word, 0, IPPROTO_TCP)
+    )
+    rules = {number: [DENY] for number in refused}
+    rules[socket] = tcp if but_tcp else [DENY]
     # A pair of datagram sockets could be pointed at any address; other pairs cannot.
-    steps += [(if_equal, 1, 0, socketpair), allow, (load, 0, 0, 24), (mask, 0, 0, 0xF)]
-    steps += [(if_equal, 2, 0, 1), (if_equal, 1, 0, 5), deny, allow]
+    rules[pair] = require(1, 0xF, SOCK_STREAM, SOCK_SEQPACKET)
+    # TCP Fast Open connects without Landlock's seeing it.
+    for number, flags in (sendto, 3), (sendmsg, 2), (sendmmsg, 3):
+        rules[number] = require(flags, MSG_FASTOPEN, 0)
+    steps = [(LOAD, 0, 0, 4), (IF_EQUAL, 1, 0, architecture), DENY]
+    steps += [(LOAD, 0, 0, 0), (IF_AT_LEAST, 0, 1, 0x40000000), DENY]  # The x32 calls.
+    for number, checks in rules.items():
+        steps += [(IF_EQUAL, 0, len(checks) + 1, number), *checks, ALLOW]
+    steps.append(ALLOW)
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     prctl(PR_SET_SECCOMP, 2, struct.pack("HP", len(steps), ctypes.addressof(code)))
 
@@ -123,11 +153,13 @@ def confine(options: list[tuple[str, str]]) -> None:
     if "landlock" not in given:
         return
     prctl(PR_SET_NO_NEW_PRIVS, 1)
-    restrict_files([option for option in options if option[0] in RIGHTS], "offline" in given)
+    offline = "offline" in given
+    port = int(given.get("port", 0)) * offline
+    restrict_files([option for option in options if option[0] in RIGHTS], offline, port)
     if os.geteuid() == 0:
         give_up_root(int(given["user"]) if "user" in given else None)
-    if "offline" in given:
-        refuse_sockets()
+    if offline:
+        refuse_sockets(but_tcp=bool(port))
 
 
 def children() -> list[int]:

@@ -24,7 +24,7 @@ from viability.running import CHUNK, Process
 from viability.sandbox import Box, Policy
 from viability.sandboxes import toolchain
 from viability.sandboxes.images import borrows_toolchain, image_for
-from viability.sandboxes.layout import hand_over, plan_mounts
+from viability.sandboxes.layout import hand_over, plan_mounts, relayed
 from viability.sandboxes.local import trial
 from viability.scratch import scratch_space
 
@@ -103,7 +103,15 @@ class Docker:
                 with _daemon():
                     self._api.start(container)
                 python = toolchain.python_of(policy) if borrowed else policy.python or "python3"
-                yield _Box(self._api, container, str(policy.workdir), python, policy.limits, folder)
+                yield _Box(
+                    self._api,
+                    container,
+                    str(policy.workdir),
+                    python,
+                    policy.limits,
+                    folder,
+                    relayed(policy, python),
+                )
             finally:
                 _hang_up(lifeline)
         finally:
@@ -154,10 +162,11 @@ class _Box:
     python: str
     limits: Limits
     folder: Path
+    wrapper: Sequence[str]
 
     def start(self, argv: Sequence[str], env: Mapping[str, str]) -> Process:
         with _daemon():
-            return _Exec(self, argv, env)
+            return _Exec(self, [*self.wrapper, *argv], env)
 
 
 class _Exec:
@@ -180,8 +189,8 @@ class _Exec:
             Poll(lambda: disk_breach(box.folder, box.limits), pause=0.2),
         ]
 
-    def breach(self) -> str | None:
-        return next(filter(None, (poll() for poll in self._polls)), None)
+    def breach(self, now: bool) -> str | None:
+        return next(filter(None, (poll(now) for poll in self._polls)), None)
 
     def kill(self) -> None:
         """Docker cannot end one `exec`, so the box ends with it."""

@@ -14,6 +14,8 @@ from pathlib import Path
 
 from viability.sandbox import Policy
 
+SERVICE_SOCKET = Path("/run/dgm.sock")
+
 
 @dataclass(frozen=True)
 class Mount:
@@ -44,6 +46,7 @@ def plan_mounts(
         Mount(_readable(source, folder / "copies" / name), policy.workdir / name)
         for name, source in mounts.items()
     ]
+    given += [Mount(policy.service.socket, SERVICE_SOCKET)] if policy.service else []
     plan = sorted(own + host + masks + given, key=lambda mount: mount.target.parts)
     for index, mount in enumerate(plan):
         outer = _innermost(mount.target, plan[:index])
@@ -52,6 +55,14 @@ def plan_mounts(
             point.parent.mkdir(parents=True, exist_ok=True)
             point.mkdir(exist_ok=True) if mount.source.is_dir() else point.touch()
     return plan
+
+
+def relayed(policy: Policy, python: str) -> list[str]:
+    """The start of a command line that brings the service to a loopback of the box's own."""
+    if policy.network or not policy.service:
+        return []
+    source = Path(__file__).with_name("relay.py").read_text()
+    return [python, "-I", "-S", "-c", source, str(SERVICE_SOCKET), str(policy.service.port)]
 
 
 def hand_over(folder: Path) -> int | None:

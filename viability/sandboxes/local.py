@@ -58,8 +58,8 @@ class LocalProcess:
                 Poll(lambda: disk_breach(folder, limits), pause=0.2),
             ]
 
-    def breach(self) -> str | None:
-        return next(filter(None, (poll() for poll in self._polls)), None)
+    def breach(self, now: bool) -> str | None:
+        return next(filter(None, (poll(now) for poll in self._polls)), None)
 
     def kill(self) -> None:
         """Ask the wrapper to end everything below it."""

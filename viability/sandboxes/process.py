@@ -53,6 +53,13 @@ class LandlockedProcess:
     def check(self, policy: Policy) -> None:
         if self.confined and not confine.landlock_version():
             raise Unavailable("this system has no Landlock, which needs Linux 5.13 or later")
+        if (
+            self.confined
+            and policy.service
+            and not policy.network
+            and confine.landlock_version() < 4
+        ):
+            raise Unavailable("to let a process reach the gateway alone needs Linux 6.7 or later")
         with scratch_space() as scratch:
             (scratch.path / "work").mkdir()
             with self.open(policy, scratch.path, {}) as box:
@@ -85,6 +92,7 @@ class LandlockedProcess:
             writable = (folder / "work", folder / "tmp", *_WRITE, *toolchain.gpu_devices(policy))
             options += [f"write={path}" for path in writable]
             options += [f"user={user}"] * bool(user) + ["offline=1"] * (not policy.network)
+            options += [f"port={policy.service.port}"] if policy.service else []
         yield _Box(policy, folder, supervised(options))
 
 

@@ -1,0 +1,1 @@
+"""Calls to language models: metered, retried, recorded, and offered to sandboxed code."""

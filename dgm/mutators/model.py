@@ -1,0 +1,90 @@
+"""A language model as the mutator. What it gets wrong goes back to it, a few times."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from archive.records import Failure, Purpose
+from archive.tree import Tree
+from dgm.engine.jobs import Child, EvaluationJob, MutationJob
+from dgm.engine.meter import OverBudget
+from dgm.models.answers import Answer
+from dgm.models.model import Model, Refused
+from dgm.mutators.edits import Editor
+from dgm.mutators.fragments import only_docstrings_differ
+from dgm.mutators.prompts import Prompter
+from dgm.mutators.replies import BadReply
+from dgm.problems.problem import Problem
+from dgm.scoring.gate import admit
+from dgm.scoring.trial import trying
+from dgm.workspaces.boxes import Boxes
+
+_AGAIN = "That did not work: {}\n\nThe files are still as first shown. Give all the edits again."
+
+
+class ModelMutator:
+    def __init__(self, model: Model, problem: Problem, boxes: Boxes) -> None:
+        self._model, self._problem, self._boxes = model, problem, boxes
+        self._prompter = Prompter(problem)
+
+    def mutate(self, job: MutationJob) -> Child:
+        """If the repairs or the budget run out, the last try stands, and fails as it must."""
+        assert job.brief, "the engine briefs every mutator of a problem"
+        messages = [_said("user", self._prompter.prompt(job.parent, job.brief, job.seed))]
+        child, complaints = None, list[str]()
+        for repairs_left in range(self._problem.settings.mutator.repairs, -1, -1):
+            try:
+                answer = self._model.ask(job.attempt, "mutate", {"messages": messages})
+            except Refused as refusal:
+                if not refusal.for_its_content:
+                    raise
+                child = child or Child(Failure("mutate", str(refusal)))
+                break
+            except OverBudget:
+                if child is None:
+                    raise
+                break
+            child = self._child(answer, job.parent, child)
+            if not (repairs_left and (complaint := self._complaint(job, child.outcome))):
+                break
+            complaints.append(f"sent back: {complaint}")
+            messages += [
+                _said("assistant", answer.text or "(nothing)"),
+                _said("user", _AGAIN.format(complaint)),
+            ]
+        assert child
+        return Child(child.outcome, child.title, "\n".join(complaints))
+
+    def _child(self, answer: Answer, parent: Tree, last: Child | None) -> Child:
+        if answer.cut_off:
+            return Child(Failure("edit", "the reply was cut off at the token limit; be briefer"))
+        if not answer.text.strip():
+            return Child(Failure("edit", "the reply was empty"))
+        try:
+            tree, title = self._editor(parent).apply(answer.text)
+        except BadReply as fault:
+            # Whatever it is told, a model may mend its own last version instead.
+            with suppress(BadReply):
+                if last and isinstance(last.outcome, Tree):
+                    return Child(self._editor(last.outcome).apply(answer.text)[0], last.title)
+            return Child(Failure("edit", str(fault)))
+        if tree.hash == parent.hash:
+            return Child(Failure("edit", "the edits changed nothing"), title)
+        return Child(tree, title)
+
+    def _complaint(self, job: MutationJob, made: Tree | Failure) -> str | None:
+        if isinstance(made, Failure):
+            return made.reason
+        if only_docstrings_differ(job.parent, made):
+            return "only a docstring changed"
+        check = EvaluationJob(job.attempt, made, job.parent, Purpose.SEARCH, 0, job.seed)
+        with trying(self._problem, self._boxes, check) as trial:
+            failure = admit(trial)
+        return f"the {failure.stage} check failed: {failure.reason}" if failure else None
+
+    def _editor(self, tree: Tree) -> Editor:
+        return Editor(tree, self._prompter.prefix, self._problem.scope.is_mutable)
+
+
+def _said(role: str, content: str) -> dict[str, str]:
+    return {"role": role, "content": content}

@@ -1,0 +1,137 @@
+"""The prompt for a model, from a template and within a size."""
+
+from __future__ import annotations
+
+import os
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from jinja2 import StrictUndefined, TemplateError
+from jinja2.sandbox import SandboxedEnvironment
+
+from archive.tree import File, Tree
+from dgm.analysis.diff import unified_diff
+from dgm.engine.brief import Brief, Exhibit
+from dgm.errors import InputError, RunError
+from dgm.mutators import briefs
+from dgm.problems.problem import Problem
+
+TEMPLATE = Path(__file__).with_name("prompt.md.j2")
+MAX_CONTEXT_FILES = 20
+HEADING = 120
+"""Characters allowed for what a template puts around each part."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """A file or a diff, as `text` and as a fenced `block`. A diff has its attempt's `outcome`."""
+
+    text: str
+    block: str
+    path: str = ""
+    outcome: str = ""
+
+
+class Prompter:
+    def __init__(self, problem: Problem) -> None:
+        chosen = problem.settings.mutator
+        self._problem, self._size = problem, chosen.prompt_size
+        self.prefix = f"{problem.state}/".lstrip("/")
+        self._source = problem.folder / chosen.template if chosen.template else TEMPLATE
+        jinja = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
+        try:
+            self._template = jinja.from_string(self._source.read_text("utf-8-sig"))
+            self._template.render(_fields("", "", example=""))
+        except (OSError, ValueError, TemplateError) as error:
+            raise InputError(f"mutator.template: cannot use {self._source}: {error}") from error
+        self._context = list(islice(_context_files(problem, self._size // 4), MAX_CONTEXT_FILES))
+
+    def prompt(self, parent: Tree, brief: Brief, seed: int) -> str:
+        """Parts go in by importance, each whole or not at all.
+
+        If the parent's files do not all fit, each attempt is shown another draw of them.
+        """
+        paths = [self.prefix + path for path, _ in parent.files()]
+        mutable = {
+            self.prefix + p: f for p, f in parent.files() if self._problem.scope.is_mutable(p)
+        }
+        report = _clipped(briefs.markdown(brief).strip(), self._size // 3)
+        fields = _fields(
+            briefs.goal(brief.settings), report, next(iter(mutable), self.prefix + "file")
+        )
+        room = self._size - len(self._render(fields)) - min(self._size // 10, sum(map(len, paths)))
+        for name, part in self._parts(parent, mutable, brief, seed):
+            if (needed := len(part.block) + len(part.path + part.outcome) + HEADING) <= room:
+                room -= needed
+                fields[name] = [*fields[name], part] if name != "mate" else part
+        fields["files"].sort(key=lambda part: part.path)
+        shown = {part.path for part in fields["files"] + fields["context"]}
+        if mutable and not fields["files"] and any(map(_is_text, mutable.values())):
+            raise RunError(f"no mutable file fits a prompt of {self._size} (mutator.prompt_size)")
+        unshown = ", ".join(path for path in paths if path not in shown)
+        return self._render({**fields, "unshown": _clipped(unshown, self._size // 10)})
+
+    def _parts(
+        self, parent: Tree, mutable: dict[str, File], brief: Brief, seed: int
+    ) -> Iterator[tuple[str, Part]]:
+        for path in random.Random(seed).sample(list(mutable), min(len(mutable), 1000)):
+            if _is_text(mutable[path]) and len(mutable[path].data) < 4 * self._size:
+                yield "files", _file_part(path, mutable[path].text)
+        if brief.mate:
+            yield "mate", self._diff_part(parent, brief.mate, brief)
+        fixed = ((self.prefix + p, f) for p, f in parent.files() if self.prefix + p not in mutable)
+        beside = [_file_part(p, f.text) for p, f in islice(fixed, MAX_CONTEXT_FILES) if _is_text(f)]
+        yield from (
+            ("context", part)
+            for part in [*self._context, *beside]
+            if len(part.text) < self._size // 4
+        )
+        yield from (("inspirations", self._diff_part(parent, e, brief)) for e in brief.inspirations)
+        yield from (("tries", self._diff_part(parent, e, brief)) for e in brief.tries)
+
+    def _diff_part(self, parent: Tree, exhibit: Exhibit, brief: Brief) -> Part:
+        diff = _clipped("".join(unified_diff(parent, exhibit.tree, self.prefix)), self._size // 5)
+        outcome = f"variant {exhibit.attempt.id}, {briefs.outcome(exhibit.attempt, brief)}"
+        return Part(diff, briefs.fenced(diff, "diff"), outcome=" ".join(outcome.split())[:300])
+
+    def _render(self, fields: dict[str, Any]) -> str:
+        try:
+            return self._template.render(fields)
+        except TemplateError as error:
+            raise RunError(f"mutator.template: cannot use {self._source}: {error}") from error
+
+
+def _fields(goal: str, brief: str, example: str) -> dict[str, Any]:
+    lists: dict[str, Any] = {name: [] for name in ("files", "context", "tries", "inspirations")}
+    return {**lists, "goal": goal, "brief": brief, "mate": None, "unshown": "", "example": example}
+
+
+def _context_files(problem: Problem, largest: int) -> Iterator[Part]:
+    """The small text files of the problem's context, which an agent would have read itself."""
+    for name, top in problem.context.items():
+        for folder, folders, files in os.walk(top):
+            folders[:] = sorted(inner for inner in folders if not inner.startswith((".", "__")))
+            for path in (Path(folder, file) for file in sorted(files) if not file.startswith(".")):
+                is_small = (
+                    path.is_file() and not path.is_symlink() and path.stat().st_size < largest
+                )
+                if is_small and _is_text(file := File(path.read_bytes())):
+                    yield _file_part(f"{name}/{path.relative_to(top)}", file.text)
+
+
+def _file_part(path: str, text: str) -> Part:
+    text = text.replace("\r\n", "\n")
+    return Part(text, briefs.fenced(text, PurePosixPath(path).suffix[1:]), path)
+
+
+def _is_text(file: File) -> bool:
+    return file.kind != "link" and b"\0" not in file.data[:8000]
+
+
+def _clipped(text: str, size: int) -> str:
+    half = (size - 7) // 2
+    return text if len(text) <= size else f"{text[:half]}\n[...]\n{text[-half:]}"
