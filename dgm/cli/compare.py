@@ -14,14 +14,14 @@ from dgm.cli.running import _found_from_here
 from dgm.cli.terminal import note, say, say_json
 from dgm.errors import RunError
 
-_SET_BY_THE_STUDY = ("strategy", "seed", "target", "stale")
+_FOR_ONE_RUN = ("strategy", "seed", "target", "stale", "replay")
 
 
 def _option(metavar: str, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Compare")
 
 
-@with_settings(*(flag for flag in FLAGS if flag not in _SET_BY_THE_STUDY))
+@with_settings(*(flag for flag in FLAGS if flag not in _FOR_ONE_RUN))
 def compare(
     path: Annotated[
         Path | None,
@@ -48,7 +48,7 @@ def compare(
     out: Annotated[
         Path | None, _option("DIR", "A folder for the comparison; by default under .dgm/.")
     ] = None,
-    json: Json = False,
+    as_json: Json = False,
     *,
     settings: dict[str, Any],
 ) -> None:
@@ -76,7 +76,7 @@ def compare(
     except KeyboardInterrupt:
         note(f"Interrupted. {advice.text}".strip())
         raise typer.Exit(130) from None
-    if json:
+    if as_json:
         say_json(comparison.to_json())
     else:
         say(str(comparison))

@@ -7,9 +7,8 @@ from itertools import count
 from typing import Any
 
 from archive.search import Strategy
-from dgm.comparison.study import BUDGETS
 from dgm.errors import InputError
-from dgm.settings import MUTATOR_KINDS, normal_key
+from dgm.sections import normal_key
 
 Changes = dict[str, Any]
 """Settings by dotted name. The strategy may be an object, and `mutate` and `gate` functions."""
@@ -27,8 +26,10 @@ _SHORT_KEYS = {
     "attempts": "stop.attempts",
     "time": "stop.time",
     "cost": "stop.cost",
+    "tokens": "stop.tokens",
     "direction": "score.direction",
     "agent": "mutator.command",
+    "model": "mutator.model",
 }
 
 
@@ -78,14 +79,6 @@ def dotted(settings: Mapping[str, Any]) -> Changes:
             raise InputError(f"{min(twice)} is given twice; keep one")
         changes |= found
     return changes
-
-
-def merged(below: Changes, above: Changes) -> Changes:
-    """`above` wins. Its budget replaces every other, and so does its mutator."""
-    for group in (BUDGETS.keys(), {"mutate", *(f"mutator.{kind}" for kind in MUTATOR_KINDS)}):
-        if above.keys() & group:
-            below = {name: value for name, value in below.items() if name not in group}
-    return below | above
 
 
 def _changes(arm: object) -> Changes:

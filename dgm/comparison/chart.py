@@ -17,7 +17,6 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 
 MARKERS = "os^Dv<>PX*h"
 LEGEND_INSIDE = 4
-_UNITS = {"attempts": "Attempts", "seconds": "Running time (s)", "cost": "Cost"}
 
 
 def draw(study: Study, curves: pd.DataFrame, ax: Axes | None) -> Axes:
@@ -66,7 +65,7 @@ def _label(ax: Axes, study: Study) -> None:
         loc="left",
         fontsize="medium",
     )
-    ax.set_xlabel(_UNITS[study.unit])
+    ax.set_xlabel(study.unit.capitalize())
     ax.set_ylabel(f"Best {_literal(study.metric)} so far{seen}\n({wording.better(study)})")
     ax.set_xlim(0, study.budget[study.unit])
     ax.xaxis.set_major_locator(

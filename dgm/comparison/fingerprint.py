@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-import inspect
+import sys
 from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from functools import partial
 from numbers import Number
-from types import CodeType, FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType, ModuleType
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def _pieces(thing: object, depth: int, seen: dict[int, object]) -> Iterator[byte
         yield thing.tobytes()
     elif depth and id(thing) not in seen:
         yield type(thing).__qualname__.encode()
-        if callable(thing):
+        if not isinstance(thing, tuple | frozenset):  # Equal constants may or may not be one.
             seen[id(thing)] = thing
         for part in _parts(thing):
             yield from _pieces(part, depth - 1, seen)
@@ -55,12 +55,14 @@ def _parts(thing: object) -> list[object]:
             return [thing.__func__, thing.__self__]
         case partial():
             return [thing.func, thing.args, thing.keywords]
-    if inspect.ismodule(thing) or inspect.isclass(thing):
-        return [thing.__name__]
+        case ModuleType() | type():
+            return [thing.__name__]
     attributes = getattr(thing, "__dict__", {})
+    if type(thing).__module__.partition(".")[0] in sys.stdlib_module_names:
+        # Loggers, locks and caches hold state that says nothing of the study.
+        return [attributes.get("__wrapped__")]
     methods = [item for item in vars(type(thing)).values() if isinstance(item, FunctionType)]
-    public = {name: item for name, item in attributes.items() if not name.startswith("_")}
-    return [public, attributes.get("__wrapped__"), *(method.__code__ for method in methods)]
+    return [attributes, *(method.__code__ for method in methods)]
 
 
 def _captured(function: FunctionType) -> Iterator[object]:

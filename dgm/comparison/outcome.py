@@ -18,6 +18,7 @@ class Record(NamedTuple):
     attempts: int
     seconds: float
     cost: float
+    tokens: int
     score: Score
 
 
@@ -40,6 +41,7 @@ class Outcome(BaseModel):
     attempts: int = 0
     seconds: float = 0.0
     cost: float | None = None
+    tokens: int = 0
     records: tuple[Record, ...] = ()
 
 
@@ -48,9 +50,12 @@ def outcome_of(run: Run) -> Outcome:
     winner, lineage = status["best"], run._current().lineage
     confirmed = winner.get("confirmed", {"mean": winner["score"]})
     costs: defaultdict[int, float] = defaultdict(float)
+    tokens: defaultdict[int, int] = defaultdict(int)
     for call in ledger.calls():
         costs[call.attempt] += call.cost or 0.0
+        tokens[call.attempt] += call.input_tokens + call.output_tokens
     spent = list(accumulate(costs[attempt] for attempt in lineage.attempts))
+    used = list(accumulate(tokens[attempt] for attempt in lineage.attempts))
     seconds = ledger.elapsed()
     return Outcome(
         best=confirmed and confirmed["mean"],
@@ -58,9 +63,10 @@ def outcome_of(run: Run) -> Outcome:
         has_holdout=(winner["holdout"], status["seed"]["holdout"]) != (None, None),
         attempts=status["attempts"],
         seconds=status["seconds"],
-        cost=ledger.spending().cost,
+        cost=status["cost"],
+        tokens=status["tokens"],
         records=tuple(
-            Record(before, seconds[member.id], spent[before], member.score)
+            Record(before, seconds[member.id], spent[before], used[before], member.score)
             for before, member in lineage.records
         ),
     )

@@ -9,8 +9,8 @@ from numbers import Integral, Real
 from pathlib import Path
 
 from dgm import plugins
-from dgm.comparison.arms import STRATEGY, USUAL, Changes, merged, named_arms
-from dgm.comparison.problems import Folder, Functions
+from dgm.comparison.arms import STRATEGY, USUAL, Changes
+from dgm.comparison.problems import Folder, Functions, Setup
 from dgm.comparison.request import Request
 from dgm.comparison.study import BUDGETS, Arm, Study
 from dgm.errors import InputError
@@ -24,11 +24,11 @@ _YARDSTICK = ("score.direction", "score.name", "score.noisy", "score.stages")
 
 @dataclass(frozen=True)
 class Plan:
-    """A study, and what it takes to run it: the problem, and all that each arm changes in it."""
+    """A study, and what it takes to run each of its arms."""
 
     study: Study
     problem: Folder | Functions
-    changes: dict[str, Changes]
+    setups: dict[str, Setup]
 
 
 def plan(request: Request) -> Plan:
@@ -38,15 +38,15 @@ def plan(request: Request) -> Plan:
         request = replace(request, problem=problem.path)
     else:
         problem = Functions(request.problem)
-    changes = _changes_by_arm(request, problem)
-    arms = {name: _arm(problem, name, own) for name, own in changes.items()}
+    setups = _setups(request, problem)
+    arms = {name: _arm(setup, problem) for name, setup in setups.items()}
     _check_equal(arms, [*BUDGETS, *_EARLY_STOPS], "must have an equal budget")
     _check_equal(arms, _YARDSTICK, "must be scored alike")
     settings = next(iter(arms.values())).settings
     limits = [settings[name] for name in BUDGETS if settings.get(name) is not None]
     if not (limits and all(limits)):
         raise InputError("a comparison needs a budget for each run; give attempts, time or cost")
-    targets = (request.target, settings["stop.target"], problem.settings({}).stop.target)
+    targets = (request.target, settings["stop.target"], problem.setup.settings.stop.target)
     study = Study(
         request=request.to_json(),
         arms=arms,
@@ -55,7 +55,7 @@ def plan(request: Request) -> Plan:
         target=None,
     )
     target = next((target for target in targets if target is not None), None)
-    return Plan(judged_by(study, request.baseline, target), problem, changes)
+    return Plan(judged_by(study, request.baseline, target), problem, setups)
 
 
 def judged_by(study: Study, baseline: str | None, target: float | None) -> Study:
@@ -69,30 +69,38 @@ def judged_by(study: Study, baseline: str | None, target: float | None) -> Study
     return study.model_copy(update={"baseline": name, "target": score})
 
 
-def _changes_by_arm(request: Request, problem: Folder | Functions) -> dict[str, Changes]:
-    """The problem's early stops are lifted, and so is its budget if the request has one."""
-    shared, arms = request.shared, request.arms or named_arms(USUAL, None) or {}
-    if any("search.seed" in changes for changes in (shared, *arms.values())):
-        raise InputError("all arms run on the same seeds; give seeds, and not search.seed")
+def _setups(request: Request, problem: Folder | Functions) -> dict[str, Setup]:
+    """The problem's early stops are lifted, since they would cut some runs short."""
+    arms = request.arms or {name: {STRATEGY: name} for name in USUAL}
+    common = problem.setup.changed(dict.fromkeys(_EARLY_STOPS))
+    for changes in request.shared:
+        common = _changed(common, changes, problem)
+    has_budget = any(changes.keys() & BUDGETS for changes in request.shared)
+    setups = {}
     for name, changes in arms.items():
-        if shared.keys() & BUDGETS and (own := changes.keys() & BUDGETS):
+        if has_budget and (own := changes.keys() & BUDGETS):
             raise InputError(f"arms must have an equal budget, but {name} sets its own {min(own)}")
-    budgeted = any(changes.keys() & BUDGETS for changes in (shared, *arms.values()))
-    stops = [*_EARLY_STOPS, *BUDGETS] if budgeted else _EARLY_STOPS
-    usual = problem.settings({}).flat()
-    lifted = {name: None for name in stops if usual.get(name) is not None}
-    return {name: lifted | merged(shared, changes) for name, changes in arms.items()}
+        try:
+            setup = setups[name] = _changed(common, changes, problem)
+            plugins.strategy_from(setup.objects.get("strategy", setup.settings.search.strategy))
+        except InputError as error:
+            raise InputError(f"arm {name}: {error}") from error
+    return setups
 
 
-def _arm(problem: Folder | Functions, name: str, changes: Changes) -> Arm:
-    try:
-        settings = problem.settings(changes).flat()
-        if strategy := changes.get(STRATEGY):
-            plugins.strategy_from(settings[STRATEGY] if isinstance(strategy, str) else strategy)
-    except InputError as error:
-        raise InputError(f"arm {name}: {error}") from error
+def _changed(setup: Setup, changes: Changes, problem: Folder | Functions) -> Setup:
+    """A budget replaces the whole of an earlier one."""
+    if "search.seed" in changes:
+        raise InputError("all arms run on the same seeds; give seeds, and not search.seed")
+    if changes.keys() & BUDGETS:
+        setup = setup.changed(dict.fromkeys(BUDGETS))
+    return problem.change(setup, changes)
+
+
+def _arm(setup: Setup, problem: Folder | Functions) -> Arm:
+    settings = setup.settings.flat()
     del settings["search.seed"]
-    return Arm(settings=settings, fingerprints=problem.fingerprints(changes))
+    return Arm(settings=settings, fingerprints=problem.fingerprints | setup.fingerprints())
 
 
 def _check_equal(arms: Mapping[str, Arm], names: Sequence[str], rule: str) -> None:

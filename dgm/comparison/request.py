@@ -5,26 +5,30 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BeforeValidator, ValidationError
+from pydantic import ValidationError
 
-from dgm.comparison.arms import Changes, dotted, merged, named_arms
+from dgm.comparison.arms import Changes, dotted, named_arms
 from dgm.comparison.study import Study
 from dgm.errors import InputError
 from dgm.examples import EXAMPLES
 from dgm.problems.folder import SETTINGS_FILE
 from dgm.problems.yaml_file import read_yaml
-from dgm.settings import Section, _explain
+from dgm.sections import Number, Section
+from dgm.settings import _explain
 
 
 @dataclass(frozen=True)
 class Request:
-    """None stands for what was left to the default. `shared` is for all arms, with the budget."""
+    """None stands for what was left to the default.
+
+    `shared` holds the budget and other changes for all arms, in layers of which the later win.
+    """
 
     problem: Path | Mapping[str, Any]
     arms: dict[str, Changes] | None = None
-    shared: Changes = field(default_factory=dict)
+    shared: list[Changes] = field(default_factory=list)
     seeds: int | Iterable[int] | None = None
     baseline: str | None = None
     target: float | None = None
@@ -36,7 +40,7 @@ class Request:
             for name in ("arms", "seeds", "baseline", "target")
             if (value := getattr(self, name)) is not None
         }
-        return replace(defaults, **given, shared=merged(defaults.shared, self.shared))
+        return replace(defaults, **given, shared=defaults.shared + self.shared)
 
     @property
     def repeats_only(self) -> bool:
@@ -50,8 +54,11 @@ class Request:
         return {"problem": str(self.problem), "arms": self.arms, "shared": self.shared}
 
 
-def shared_changes(settings: Mapping[str, Any] | None, **budget: object) -> Changes:
-    return dotted(settings or {}) | dotted({k: v for k, v in budget.items() if v is not None})
+def shared_changes(settings: Mapping[str, Any] | None, **budget: object) -> list[Changes]:
+    layer = dotted(settings or {}) | dotted({k: v for k, v in budget.items() if v is not None})
+    if "mutate" in layer:
+        raise InputError("mutate is no setting; give it to an arm, or to the problem")
+    return [layer] if layer else []
 
 
 def stored_request(study: Study, folder: Path) -> Request:
@@ -65,12 +72,6 @@ def is_study_file(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml") and path.name != SETTINGS_FILE
 
 
-def _not_a_switch(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("expected a number, not yes or no")
-    return value
-
-
 class _StudyFile(Section):
     """The keys are the arguments of `dgm.compare`, which checks their values."""
 
@@ -82,7 +83,7 @@ class _StudyFile(Section):
     time: Any = None
     cost: Any = None
     baseline: str | None = None
-    target: Annotated[float, BeforeValidator(_not_a_switch)] | None = None
+    target: Number | None = None
     settings: Any = None
 
 

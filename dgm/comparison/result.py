@@ -91,12 +91,11 @@ class Comparison:
         cells = wording.cells(study, self._table)
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-        notes = wording.notes(study, self._runs)
-        return "\n".join([wording.heading(study), "", *lines, "", *notes, "", self.verdict])
+        return "\n".join([wording.heading(study), "", *lines, "", *self._notes, "", self.verdict])
 
     def _repr_html_(self) -> str:
         header, *rows = wording.cells(self._study, self._table)
-        notes = "<br>".join(map(html.escape, wording.notes(self._study, self._runs)))
+        notes = "<br>".join(map(html.escape, self._notes))
         # The classes keep MathJax from reading dollar signs in names as formulas.
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
@@ -104,6 +103,10 @@ class Comparison:
             f"{pd.DataFrame(rows, columns=header).to_html(index=False, border=0)}"
             f"<p><small>{notes}</small></p><p><strong>{html.escape(self.verdict)}</strong></p></div>"
         )
+
+    @property
+    def _notes(self) -> list[str]:
+        return list(wording.notes(self._study, self._runs, self._outcomes))
 
     @cached_property
     def _runs(self) -> pd.DataFrame:

@@ -123,7 +123,7 @@ def _perform(
     arm, seed = run
     folder = store.run_folder(arm, seed) if store else None
     try:
-        return outcome_of(plan.problem.run(plan.changes[arm], seed, folder))
+        return outcome_of(plan.problem.run(plan.setups[arm], seed, folder))
     except InputError as error:
         return error
     except RunError as error:

@@ -9,7 +9,12 @@ from pydantic import BaseModel, ConfigDict
 
 from archive.records import Direction
 
-BUDGETS = {"stop.attempts": "attempts", "stop.time": "seconds", "stop.cost": "cost"}
+BUDGETS = {
+    "stop.attempts": "attempts",
+    "stop.time": "seconds",
+    "stop.cost": "cost",
+    "stop.tokens": "tokens",
+}
 """The settings that are budgets, with the unit of each."""
 
 RunKey = tuple[str, int]

@@ -26,6 +26,7 @@ _FIGURES = {
     "attempts": "Int64",
     "seconds": "float64",
     "cost": "float64",
+    "tokens": "Int64",
 }
 
 
@@ -41,6 +42,7 @@ def by_run(study: Study, outcomes: Outcomes) -> pd.DataFrame:
         "holdout": any(outcome.has_holdout for outcome in outcomes.values()),
         "attempts_to_target": study.target is not None,
         "cost": any(outcome.cost is not None for outcome in outcomes.values()),
+        "tokens": any(outcome.tokens for outcome in outcomes.values()),
     }
     return frame.astype(_FIGURES).drop(columns=[name for name in applies if not applies[name]])
 

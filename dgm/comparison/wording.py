@@ -11,6 +11,7 @@ import pandas as pd
 from archive.records import Direction
 from dgm.analysis.text import one_line
 from dgm.comparison.statistics import ALPHA, seeds_needed
+from dgm.comparison.store import Outcomes
 from dgm.comparison.study import Study
 from dgm.comparison.tables import judged_on
 from dgm.units import format_duration
@@ -58,13 +59,15 @@ def cells(study: Study, table: pd.DataFrame) -> list[list[str]]:
     return lines
 
 
-def notes(study: Study, runs: pd.DataFrame) -> Iterator[str]:
+def notes(study: Study, runs: pd.DataFrame, outcomes: Outcomes) -> Iterator[str]:
     caveat = ", too narrow with so few seeds" * (len(study.seeds) < SEEDS_FOR_AN_INTERVAL)
     yield f"Scores are means with 95% bootstrap intervals{caveat}."
     yield f"A12 is the chance that a run beats one of {study.baseline} in {_measure(study, runs)}."
     yield "p is from a Mann-Whitney test, with Holm's correction for the number of arms."
     if study.target is not None:
         yield "Attempts are those by which half of the runs had reached the target, if half did."
+    if max((len(outcome.records) for outcome in outcomes.values()), default=0) == 1:
+        yield "No run improved on the seed, so check the mutator or raise the budget."
     finished = runs[runs.state == "finished"]
     for name in runs.columns.intersection(["best", "holdout"]):
         for arm, missing in finished[finished[name].isna()].groupby("arm", sort=False):
@@ -128,8 +131,8 @@ def _measure(study: Study, runs: pd.DataFrame) -> str:
 def _budget(study: Study) -> str:
     limits = []
     for unit, limit in study.budget.items():
-        if unit == "attempts":
-            limits.append(_count(int(limit), "attempt"))
+        if unit in ("attempts", "tokens"):
+            limits.append(_count(int(limit), unit.removesuffix("s")))
         elif unit == "seconds":
             limits.append(format_duration(limit) if limit % 60 == 0 else f"{limit:g}s")
         else:
