@@ -102,9 +102,10 @@ def _shortened(rows: list[str]) -> str:
 
 
 def _fold(places: Sequence[int], values: Sequence[float]) -> NDArray[np.float64]:
-    bounded = np.clip(np.array(values, dtype=np.float64), -1e150, 1e150)
-    columns = np.array(places, dtype=np.int64) % WIDTH
-    return np.bincount(columns, bounded, WIDTH).astype(np.float64)
+    if not values:
+        return np.zeros(WIDTH)
+    bounded = np.minimum(np.maximum(values, -1e150), 1e150)
+    return np.bincount([place % WIDTH for place in places], bounded, WIDTH).astype(np.float64)
 
 
 def _checksum(text: str) -> int:

@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol, TypeVar
 
 from archive.records import Attempt, Direction, Member
+
+
+class Fold(Protocol):
+    def add(self, attempt: Attempt) -> None:
+        """Take in the next attempt. The lineage may already hold later ones."""
+
+
+F = TypeVar("F", bound=Fold)
 
 
 class Lineage:
@@ -16,7 +25,9 @@ class Lineage:
         scored: the attempts that passed the gate and have a score, by id.
         generation: by id, the depth below the seed.
         records: each variant that became the best, with the number of attempts before it.
-        viable: by id, how many of its children were scored.
+        tries: by id, how many children it has had, whatever came of them.
+        viable: by id, how many of those were scored.
+        repeats: by id, how many of those were duplicates of a variant other than itself.
     """
 
     def __init__(self, direction: Direction) -> None:
@@ -25,7 +36,10 @@ class Lineage:
         self.scored: dict[int, Member] = {}
         self.generation: dict[int, int] = {}
         self.records: list[tuple[int, Member]] = []
-        self.viable: Counter[int] = Counter()
+        self.tries: defaultdict[int, int] = defaultdict(int)
+        self.viable: defaultdict[int, int] = defaultdict(int)
+        self.repeats: defaultdict[int, int] = defaultdict(int)
+        self._folds: dict[object, Any] = {}
         self._children: defaultdict[int, list[Attempt]] = defaultdict(list)
         self._first_with: dict[str, int] = {}
 
@@ -40,8 +54,24 @@ class Lineage:
         self.generation[attempt.id] = max(depths, default=0)
         for parent in attempt.parents:
             self._children[parent].append(attempt)
+            self.tries[parent] += 1
             self.viable[parent] += attempt.id in self.scored
+            self.repeats[parent] += attempt.original not in (None, parent)
         self.attempts[attempt.id] = attempt
+        for fold in self._folds.values():
+            fold.add(attempt)
+
+    def follow(self, kind: Callable[[Lineage], F]) -> F:
+        """The lineage's one `kind(lineage)`, which has been given every attempt so far, in order.
+
+        This is how a strategy remembers: the memory is rebuilt from the ledger on a resume.
+        """
+        if kind not in self._folds:
+            self._folds[kind] = kind(self)
+            for attempt in self.attempts.values():
+                self._folds[kind].add(attempt)
+        fold: F = self._folds[kind]
+        return fold
 
     @property
     def best(self) -> Member:

@@ -9,7 +9,7 @@ import numpy as np
 from archive.descriptors import Describer, Descriptor
 from archive.ledger import Ledger
 from archive.lineage import Lineage
-from archive.novelty import Distances, Floats
+from archive.novelty import Distances, Floats, Rows
 from archive.records import Member, Result
 
 
@@ -28,6 +28,7 @@ class Archive:
         self._admitted: dict[int, float] = {}
         self._values: dict[int, float] = {}
         self._stages: dict[int, float] = {}
+        self._ranks: Rows | None = None
         self._results: dict[int, Result] = {}
         self._descriptors: dict[int, Descriptor] = {}
         self._distances = Distances(self.descriptor)
@@ -53,10 +54,17 @@ class Archive:
 
     def fitness(self) -> Floats:
         """The scores on an axis where higher is better, with each stage above the one before."""
-        values, stages = _array(self._values), _array(self._stages)
-        if stages.min() < stages.max():
+        values = _array(self._values)
+        if len(set(self._stages.values())) > 1:
+            stages = _array(self._stages)
             values -= (stages.max() - stages) * (2 * np.ptp(values) or 1.0)
         return values
+
+    def ranks(self) -> Rows:
+        """Each member's place from 0 for `best`. Among equal scores the first found goes first."""
+        if self._ranks is None:
+            self._ranks = np.lexsort((np.array(self.ids), -self.fitness())).argsort()
+        return self._ranks.copy()
 
     def ages(self) -> Floats:
         """The attempts that were committed since each member was last admitted."""
@@ -65,6 +73,17 @@ class Archive:
     def distances(self) -> Floats:
         """How different each two members are, as a square matrix."""
         return self._distances.between(self.ids)
+
+    def distances_to(self, member: int) -> Floats:
+        """How different each member is from this one."""
+        return self._distances.to(member, self.ids)
+
+    def novelty(self) -> Floats:
+        """The distance from each member to the nearest one that ranks higher.
+
+        Among equal scores the first found ranks higher, so only `best` has infinity.
+        """
+        return self._distances.to_nearest_above(self.ranks(), self.ids)
 
     def descriptors(self) -> Floats:
         """The numbers that describe each member: its behavior, cases, or those in its files."""
@@ -90,10 +109,12 @@ class Archive:
         self._admitted[member.id] = len(self.lineage.attempts)
         self._values[member.id] = self.direction.signed(member.score.value)
         self._stages[member.id] = member.score.stage
+        self._ranks = None
 
     def _evict(self, member: int) -> None:
         for column in (self._members, self._admitted, self._values, self._stages):
             del column[member]
+        self._ranks = None
         self._results.pop(member, None)
         self._descriptors.pop(member, None)
 

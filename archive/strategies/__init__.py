@@ -16,10 +16,10 @@ from archive.strategies.map_elites import KeepElites
 from archive.strategies.pareto import Pareto
 from archive.strategies.published import Clade, DarwinGodel, Shinka
 from archive.strategies.restarts import Restarts
-from archive.strategies.stepping_stones import KeepNovel, StallAware
+from archive.strategies.stepping_stones import KeepNovel, SteppingStones
 
 STRATEGIES: dict[str, Callable[[], Strategy]] = {
-    "archive": lambda: Strategy(StallAware(), KeepNovel()),
+    "archive": lambda: Strategy(SteppingStones(), KeepNovel()),
     "greedy": lambda: Strategy(Best(), KeepBest()),
     "greedy-ties": lambda: Strategy(Best(), KeepBest(ties=True)),
     "restart": lambda: Strategy(Restarts(), Restarts()),
