@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from dgm.models import model
+from tests.models.scripted import ScriptedServer
 from tests.support import missing
 from viability.faults import Unavailable
 from viability.sandbox import Policy
@@ -63,3 +65,16 @@ def own_scratch(open_folder, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     return folder
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """Starts a scripted stand-in for a model's server."""
+    monkeypatch.setattr(model, "FIRST_PAUSE", 0.01)
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    servers = []
+    yield lambda *script: servers.append(ScriptedServer(*script)) or servers[-1]
+    for server in servers:
+        server.shutdown()
+        server.server_close()

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from dgm.models.gateway import Gateway
 
 _ASKS_A_MODEL = re.compile(
-    rb"OPENAI_BASE_URL|^\s*(?:import|from) (?:openai|dgm_model)\b", re.MULTILINE
+    rb"OPENAI_BASE_URL|^\s*(?:import|from) .*\b(?:openai|dgm_model)\b", re.MULTILINE
 )
 
 

@@ -1,0 +1,107 @@
+"""Sandboxed code reaches the run's model, and still has no network and no key."""
+
+import socket
+
+import pytest
+
+import dgm
+from tests.models.scripted import error
+from tests.support import rows, write_problem
+
+IMPROVER = """
+import os, socket, sys, dgm_model
+
+assert "canary" not in str(os.environ)
+for reach in (
+    lambda s: s.connect(("127.0.0.1", {port})),
+    lambda s: s.sendto(b"x", socket.MSG_FASTOPEN, ("127.0.0.1", {port})),
+):
+    try:
+        reach(socket.socket())
+        sys.exit("reached the network")
+    except OSError:
+        pass
+open("state/x.txt", "w").write(dgm_model.chat("next", model="a dearer one", n=50))
+"""
+SCORER = """
+import dgm_model
+
+def score(variant):
+    reached = variant.run("test -n \\"$OPENAI_BASE_URL\\"").status == 0
+    return {"score": int(dgm_model.chat("rate " + variant.read("x.txt"))), "reached": reached}
+"""
+
+
+def test_an_improver_and_a_scorer_call_the_model(serve, sandbox, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-canary-0123456789")
+    server = serve("1", "child", "8")
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        problem = write_problem(
+            "p",
+            SCORER,
+            {"state/improver.py": IMPROVER.format(port=other.getsockname()[1])},
+            mutator={"self": "python state/improver.py", "model": "m", "base_url": server.url},
+            gate={"reproduce": False},
+        )
+        run = dgm.run(problem, attempts=1, sandbox=sandbox)
+    assert rows(run)[1]["metrics"] == {"score": 8, "reached": False}, rows(run)[1]["reason"]
+    assert server.requests[1] == {"model": "m", "messages": [{"role": "user", "content": "next"}]}
+    assert [(call.attempt, call.purpose) for call in run._ledger.calls()] == [
+        (0, "search"),
+        (1, "mutate"),
+        (1, "search"),
+    ]
+
+
+def scoring_with(server, scorer, **settings):
+    problem = write_problem("p", scorer, gateway={"model": "m", "base_url": server.url, **settings})
+    return dgm.run(problem, agent="echo 1 > state/x.txt", attempts=1)
+
+
+def test_an_unchanged_openai_client_works(serve):
+    scorer = """
+    from openai import OpenAI
+
+    def score():
+        messages = [{"role": "user", "content": "?"}]
+        reply = OpenAI().chat.completions.create(model="x", messages=messages)
+        return {"score": reply.choices[0].message.content, "tokens": reply.usage.total_tokens}
+    """
+    assert rows(scoring_with(serve("4"), scorer))[1]["metrics"] == {"score": 4, "tokens": 1000}
+
+
+@pytest.mark.parametrize("cap", [{"calls": 3}, {"tokens": 2500}])
+def test_each_job_has_its_own_allowance_also_for_parallel_calls(serve, cap):
+    scorer = """
+    from concurrent.futures import ThreadPoolExecutor
+    import dgm_model
+
+    def score(variant):
+        calls = [ThreadPoolExecutor().submit(dgm_model.chat, "?") for _ in range(8)]
+        return sum(call.exception() is None for call in calls)
+    """
+    server = serve("ok")
+    assert [row["score"] for row in rows(scoring_with(server, scorer, **cap))] == [3, 3]
+    assert len(server.requests) == 6
+
+
+def test_a_bad_request_is_the_callers_fault_and_an_outage_is_not(serve):
+    scorer = """
+    import os, dgm_model
+
+    def score(variant):
+        said = []
+        image = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]}]
+        for prompt, fields in ([], {}), (image, {}), ("?", {"stream": True}), ("?", {}), ("?", {}):
+            try:
+                dgm_model.chat(prompt, **fields)
+            except dgm_model.ModelError as error:
+                said.append(str(error).split()[-1])
+            if len(said) == 4:
+                os.environ["OPENAI_API_KEY"] = "a guess"
+        return {"score": 0, "said": said}
+    """
+    with pytest.raises(dgm.RunError, match="failed 2 times in a row"):
+        scoring_with(serve(error(400, "malformed"), error(503, "down")), scorer, retries=1)
+    (seed,) = rows(dgm.open_run())
+    assert seed["metrics"]["said"] == ["objects", "on", "stream", "malformed", "token"]
