@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from archive.ledger import Ledger
@@ -73,14 +73,19 @@ class History:
             if (attempt := self.lineage.first_with(evaluation.tree)) is not None:
                 yield attempt, evaluation
 
-    def rows(self) -> Iterator[dict[str, Any]]:
-        """A row for each attempt, by id."""
+    def rows(self, ids: Iterable[int] | None = None) -> Iterator[dict[str, Any]]:
+        """A row for each attempt, or for each of these, by id."""
+        by_id = self.lineage.attempts
+        attempts = [by_id[id_] for id_ in sorted(by_id if ids is None else ids)]
+        evaluations = self.ledger.all_evaluations()
+        if ids is not None:
+            evaluations = (e for a in attempts for e in self.ledger.evaluations(a.tree or ""))
         metrics = {
             e.tree: e.outcome.metrics
-            for e in self.ledger.all_evaluations()
+            for e in evaluations
             if (e.purpose, e.repeat) == (Purpose.SEARCH, 0) and isinstance(e.outcome, Result)
         }
-        for _, attempt in sorted(self.lineage.attempts.items()):
+        for attempt in attempts:
             yield self.row(attempt, metrics.get(attempt.tree or "") if attempt.score else None)
 
     def row(self, attempt: Attempt, metrics: Any) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from dgm.analysis import noise
 from dgm.analysis.diff import unified_diff
 from dgm.analysis.history import History
 from dgm.analysis.stepping_stones import ancestors
-from dgm.analysis.tables import TABLES
+from dgm.analysis.tables import TABLES, attempt_rows
 from dgm.engine import folder
 from dgm.engine.evaluations import comparable_scores, pooled
 from dgm.engine.sitting import stored_settings
@@ -201,11 +201,11 @@ class Run:
         return self._ledger.content.get(tree)
 
     def _table(self, name: str) -> pd.DataFrame:
-        return TABLES[name].frame(self._current())
+        table = TABLES[name]
+        return table.frame(table.rows(self._current()))
 
     def _rows_of(self, ids: Iterable[int]) -> pd.DataFrame:
-        wanted, attempts = set(ids), self.attempts()
-        return attempts[attempts["id"].isin(wanted)].reset_index(drop=True)
+        return TABLES["attempts"].frame(attempt_rows(self._history, ids))
 
     def _holdout(self, tree: str) -> float | None:
         evaluations = self._ledger.evaluations(tree, Purpose.HOLDOUT)

@@ -29,16 +29,16 @@ class Table:
     columns: tuple[str, ...]
     rows: Callable[[History], Iterable[Row]]
 
-    def frame(self, history: History) -> pd.DataFrame:
+    def frame(self, rows: Iterable[Row]) -> pd.DataFrame:
         """Columns of numbers keep their types, also when they are empty or have gaps."""
         import pandas as pd
 
-        frame = pd.DataFrame(list(self.rows(history)), columns=list(self.columns))
+        frame = pd.DataFrame(list(rows), columns=list(self.columns))
         return frame.astype({name: _TYPE_OF[name] for name in self.columns if name in _TYPE_OF})
 
 
-def _attempts(history: History) -> Iterator[Row]:
-    return (tuple(row.values()) for row in history.rows())
+def attempt_rows(history: History, ids: Iterable[int] | None = None) -> Iterator[Row]:
+    return (tuple(row.values()) for row in history.rows(ids))
 
 
 def _evaluations(history: History) -> Iterator[Row]:
@@ -77,7 +77,7 @@ def _names(names: str) -> tuple[str, ...]:
 
 
 TABLES = {
-    "attempts": Table(COLUMNS, _attempts),
+    "attempts": Table(COLUMNS, attempt_rows),
     "evaluations": Table(
         _names(
             "id purpose repeat seed score score_stage stage reason "

@@ -102,7 +102,7 @@ def label(ax: Axes, text: str, point: tuple[float, float], rise: float) -> None:
 def add_legend(ax: Axes) -> None:
     """Above the axes, where it hides no data, in as many columns as fit."""
     _, labels = ax.get_legend_handles_labels()
-    most = max(1, int(size_in_points(ax)[0] / 86))
+    most = max(1, int(size_in_points(ax)[0] / 78))
     columns = math.ceil(len(labels) / math.ceil(len(labels) / most))
     ax.legend(
         loc="lower left",

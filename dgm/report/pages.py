@@ -104,13 +104,12 @@ def _summary(run: Run) -> dict[str, Any]:
 
 
 def _page(template: str, scripts: list[str], served: bool, **context: Any) -> Iterator[str]:
-    style = _asset("style.css")
     policy = (
         f"default-src 'none'; script-src {' '.join(map(_hash, scripts))}; "
-        f"style-src {_hash(style)}; img-src data:; base-uri 'none'; form-action 'none'"
+        "style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
     ) + "; connect-src 'self'" * served
     page = _TEMPLATES.get_template(template)
-    return page.generate(context, scripts=scripts, style=style, policy=policy)
+    return page.generate(context, scripts=scripts, style=_asset("style.css"), policy=policy)
 
 
 def _script(names: list[str], served: bool) -> str:

@@ -20,20 +20,17 @@ const MARKS = {
 };
 
 function stamp(context, mark, area, x, y, fill) {
-  context.setTransform(
-    devicePixelRatio,
-    0,
-    0,
-    devicePixelRatio,
-    x * devicePixelRatio,
-    y * devicePixelRatio,
-  );
+  context.fillStyle = fill;
+  if (!mark.stroke && area < 7) {
+    // At this size a square passes for a disc, and it is much quicker to draw.
+    context.fillRect(x - 1, y - 1, 2, 2);
+    return;
+  }
+  context.translate(x, y);
   context.beginPath();
   mark.shape.draw(context, mark.size(area));
-  if (fill) {
-    context.fillStyle = fill;
-    context.fill();
-  }
+  context.translate(-x, -y);
+  if (fill) context.fill();
   if (mark.stroke) {
     context.strokeStyle = mark.stroke;
     context.lineWidth = mark.width ?? 1;
@@ -114,7 +111,12 @@ class Chart {
     const family = arrived.filter((attempt) => view.run.family.has(attempt.id));
     this.connect(family, VERMILION, this.pathWidth);
     this.drawMarks(arrived, view);
-    const chosen = view.chosen.arrival <= view.time && this.place(view.chosen);
+    this.moveRing();
+  }
+
+  moveRing() {
+    const { view } = this;
+    const chosen = view && view.chosen.arrival <= view.time && this.place(view.chosen);
     this.ring.attr("display", chosen ? null : "none");
     if (chosen) this.ring.attr("cx", chosen[0]).attr("cy", chosen[1]);
   }
@@ -249,7 +251,9 @@ function drawLegend({ ticks }) {
       .attr("width", 18 * devicePixelRatio)
       .attr("height", 18 * devicePixelRatio);
     span.append("span").text(name);
-    return canvas.node().getContext("2d");
+    const context = canvas.node().getContext("2d");
+    context.scale(devicePixelRatio, devicePixelRatio);
+    return context;
   };
   for (const [kind, mark] of Object.entries(MARKS).reverse()) {
     stamp(
@@ -267,7 +271,7 @@ function drawLegend({ ticks }) {
   ]) {
     const context = entry(name);
     context.fillStyle = fill;
-    context.fillRect(0, 8 * devicePixelRatio, 18 * devicePixelRatio, 2.5 * devicePixelRatio);
+    context.fillRect(0, 8, 18, 2.5);
   }
   const scale = legend.append("span");
   scale.append("span").text(`worst ${ticks[0][1]}`);

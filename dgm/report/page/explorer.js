@@ -69,7 +69,7 @@ async function showChosen(refill) {
   const { run, chosen: before } = view;
   const chosen = run.byId.get(parseInt(location.hash.slice(1))) ?? run.byId.get(run.winner);
   view.chosen = chosen;
-  redraw();
+  for (const chart of [tree, progress]) chart.moveRing();
   if (before?.id === chosen.id && !refill) return;
   const sections = await sectionsOf(chosen);
   if (view.chosen.id === chosen.id) showAttempt(view.chosen, sections, view.run);
