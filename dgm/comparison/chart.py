@@ -19,12 +19,13 @@ MARKERS = "os^Dv<>PX*h"
 LEGEND_INSIDE = 4
 
 
-def draw(study: Study, curves: pd.DataFrame, ax: Axes | None) -> Axes:
+def draw(study: Study, curves: pd.DataFrame, runs: pd.Series[int], ax: Axes | None) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
         _, ax = pyplot.subplots(figsize=(6.4, 3.8), dpi=150, layout="constrained")
     looks = zip(cycle(COLOURS), cycle(MARKERS))
+    shade = min(0.15, 0.6 / len(study.arms))
     handles, labels = [], []
     for index, arm in enumerate(study.arms):
         curve = curves[curves.arm == arm]
@@ -32,7 +33,7 @@ def draw(study: Study, curves: pd.DataFrame, ax: Axes | None) -> Axes:
         colour, marker = ("#333333", "") if baseline else next(looks)
         x = curve[study.unit].to_numpy(float)
         mean, low, high = curve[["best", "best_low", "best_high"]].to_numpy(float).T
-        ax.fill_between(x, low, high, step="post", color=colour, alpha=0.15, linewidth=0)
+        ax.fill_between(x, low, high, step="post", color=colour, alpha=shade, linewidth=0)
         gap = max(1, len(x) // 8)
         handles += ax.plot(
             x,
@@ -54,20 +55,17 @@ def draw(study: Study, curves: pd.DataFrame, ax: Axes | None) -> Axes:
         ax.legend(handles, labels, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     else:
         ax.legend(handles, labels, frameon=False)
+    title = f"{_literal(study.name)}: {wording.averaged(runs)}"
+    ax.set_title(title, loc="left", fontsize="medium")
     _label(ax, study)
     return ax
 
 
 def _label(ax: Axes, study: Study) -> None:
     seen = ", as the search saw it" * study.noisy
-    ax.set_title(
-        f"{_literal(study.name)}: mean of {len(study.seeds)} seeds with 95% band",
-        loc="left",
-        fontsize="medium",
-    )
     ax.set_xlabel(study.unit.capitalize())
     ax.set_ylabel(f"Best {_literal(study.metric)} so far{seen}\n({wording.better(study)})")
-    ax.set_xlim(0, study.budget[study.unit])
+    ax.set_xlim(0, study.budget[study.unit] * 1.01)
     ax.xaxis.set_major_locator(
         MaxNLocator("auto", steps=[1, 2, 2.5, 5, 10], integer=study.unit == "attempts")
     )

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import sys
+from argparse import Namespace
 from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from functools import partial
 from numbers import Number
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 
 import numpy as np
 
@@ -55,6 +56,8 @@ def _parts(thing: object) -> list[object]:
             return [thing.__func__, thing.__self__]
         case partial():
             return [thing.func, thing.args, thing.keywords]
+        case SimpleNamespace() | Namespace():
+            return [vars(thing)]
         case ModuleType() | type():
             return [thing.__name__]
     attributes = getattr(thing, "__dict__", {})

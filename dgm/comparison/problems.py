@@ -12,6 +12,7 @@ from dgm import launch, plugins
 from dgm.analysis.run import Run
 from dgm.comparison.arms import STRATEGY, Changes, dotted
 from dgm.comparison.fingerprint import fingerprint
+from dgm.engine.folder import HOME, default_folder
 from dgm.errors import InputError
 from dgm.in_process import evolve
 from dgm.problems import load_problem
@@ -53,15 +54,27 @@ class Folder:
         problem = load_problem(path)
         self.path = problem.path
         self.setup = Setup(problem.settings)
+        self._home = problem.folder / HOME
+        self._inputs = (problem.root, *problem.context.values(), *problem.secrets)
         self.fingerprints = {
             "the seed": problem.seed().hash,
             "the scorer or the context": ScorerVersion(problem.scorer.sources).fingerprint,
+            **problem.scorer.terms,
         }
 
     def change(self, setup: Setup, changes: Changes) -> Setup:
         if callable(mutate := changes.get("mutate")):
             changes = changes | {"mutator.plugin": plugins.name_of(mutate)}
         return setup.changed(changes, "mutate")
+
+    def place(self, out: Path | None, name: str) -> Path:
+        """Where to keep the comparison, which must not become a part of the problem."""
+        place = (out or Path(HOME)).resolve()
+        for inside in map(Path.resolve, self._inputs):
+            # A project's own `.dgm/` is in no variant.
+            if place.is_relative_to(inside) and not place.is_relative_to(self._home):
+                raise InputError(f"a comparison cannot be kept inside {inside}; name another --out")
+        return out or default_folder(f"compare-{name}", Path())
 
     def run(self, setup: Setup, seed: int, out: Path | None) -> Run:
         if Folder(self.path).fingerprints != self.fingerprints:

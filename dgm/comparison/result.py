@@ -68,7 +68,7 @@ class Comparison:
         """Draw the curves with their 95% bands, on `ax` or in a new figure."""
         from dgm.comparison.chart import draw
 
-        return draw(self._study, self._curves, ax)
+        return draw(self._study, self._curves, self._table["runs"], ax)
 
     def to_json(self) -> dict[str, Any]:
         """What `dgm compare --json` prints."""

@@ -30,7 +30,6 @@ from dgm.comparison.request import (
 from dgm.comparison.result import Comparison, is_comparison
 from dgm.comparison.store import Outcomes, Store
 from dgm.comparison.study import RunKey, Study
-from dgm.engine.folder import default_folder
 from dgm.errors import InputError, RunError
 
 log = logging.getLogger("dgm")
@@ -88,9 +87,10 @@ def compare(
     elif isinstance(source, Path) and is_study_file(source):
         request = request.over(read_study(source))
     plan = planning.plan(request)
-    if out is None and isinstance(plan.problem, Folder):
-        out = default_folder(f"compare-{plan.study.name}", Path())
-    store = None if out is None else Store(Path(out).expanduser())
+    place = None if out is None else Path(out).expanduser()
+    if isinstance(plan.problem, Folder):
+        place = plan.problem.place(place, plan.study.name)
+    store = Store(place) if place else None
     return _carry_out(plan, store, jobs or _jobs_to_fill(plan.study), keep_runs, progress)
 
 

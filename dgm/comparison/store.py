@@ -14,14 +14,16 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from dgm.analysis.run import open_run
 from dgm.comparison.outcome import Outcome
 from dgm.comparison.processes import GRACE
 from dgm.comparison.study import RunKey, Study
-from dgm.engine.folder import HOME
+from dgm.engine.folder import HOME, is_run
 from dgm.errors import InputError, RunError
 
 STUDY = "comparison.json"
 _UNFINISHED = ".unfinished"
+_REDO = "delete it, and run the comparison again"
 
 Model = TypeVar("Model", bound=BaseModel)
 Outcomes = dict[RunKey, Outcome]
@@ -46,8 +48,7 @@ class Store:
 
     def outcomes(self, study: Study) -> Outcomes:
         files = {run: self._outcome_file(*run) for run in study.runs}
-        fix = "delete it, and run the comparison again"
-        return {run: _read(file, Outcome, fix) for run, file in files.items() if file.exists()}
+        return {run: _read(file, Outcome, _REDO) for run, file in files.items() if file.exists()}
 
     def run_folder(self, arm: str, seed: int) -> Path:
         return self._arm_folder(arm) / f"seed-{seed}"
@@ -75,7 +76,7 @@ class Store:
             try:
                 yield study
             except InputError:
-                if not any(self.path.glob("arms/*/seed-*")):
+                if not any(map(self._has_begun, study.arms)):
                     shutil.rmtree(self.path / "arms", ignore_errors=True)
                     (self.path / STUDY).unlink()
                     if is_ours and not any(self.path.iterdir()):
@@ -84,16 +85,29 @@ class Store:
 
     def _continued(self, earlier: Study, study: Study) -> Study:
         for name, arm in earlier.arms.items():
-            if not any(self._arm_folder(name).glob("seed-*")):
-                continue
             now = study.arms.get(name)
-            if changes := list(now.differences(arm)) if now else ["it is now missing"]:
+            changes = list(now.differences(arm)) if now else ["it is now missing"]
+            if changes and not self._has_begun(name):
+                shutil.rmtree(self._arm_folder(name), ignore_errors=True)
+            elif changes:
                 raise InputError(
                     f"{self.path} holds another study. In its arm {name}, {'; '.join(changes)}. "
-                    f"Undo that, name a new folder, or delete {self._arm_folder(name)}."
+                    "Undo that, or name a new folder. To give up that arm's runs, delete "
+                    f"{self._arm_folder(name)}."
                 )
         seeds = {*study.seeds, *(seed for _, seed in self.outcomes(earlier))}
         return study.model_copy(update={"seeds": tuple(sorted(seeds))})
+
+    def _has_begun(self, arm: str) -> bool:
+        """Whether it holds work, and not only runs that stopped at a mistake in the input."""
+        for path in self._arm_folder(arm).glob("seed-*"):
+            if is_run(path):
+                status = open_run(path).status()
+                if status["tokens"] or status["attempts"] > status["failures"].get("mutate", 0):
+                    return True
+            elif path.is_file() and _read(path, Outcome, _REDO).error is None:
+                return True
+        return False
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

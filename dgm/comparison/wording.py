@@ -29,6 +29,13 @@ def better(study: Study) -> str:
     return f"{'higher' if study.direction is Direction.MAXIMIZE else 'lower'} is better"
 
 
+def averaged(runs: pd.Series[int]) -> str:
+    """What curves show, given each arm's number of finished runs."""
+    if runs.max() < 2:
+        return "one seed" if runs.any() else "no run has finished"
+    return f"mean of {' to '.join(map(str, sorted({runs.min(), runs.max()})))} seeds, 95% band"
+
+
 def verdict(study: Study, runs: pd.DataFrame, table: pd.DataFrame) -> str:
     finding = _finding(study, runs, table)
     failed, unfinished = ((runs.state == state).sum() for state in ("failed", "unfinished"))

@@ -6,6 +6,7 @@ import pytest
 
 import dgm
 from dgm.comparison.request import read_study
+from tests.models.scripted import ScriptedServer
 from tests.support import ADD_ONE, cli, strict_json, write_files, write_problem
 
 STUDY = """\
@@ -47,6 +48,28 @@ def test_in_the_frozen_arm_the_seeds_improver_makes_every_child():
     found = dgm.compare("p", ["greedy", "frozen"], seeds=1, attempts=2, out="c", keep_runs=False)
     assert found.table().best.to_dict() == {"greedy": 11, "frozen": 2}
     assert not any(Path("c").rglob("run.sqlite"))
+
+
+def test_at_an_equal_cost_the_cheaper_model_makes_more_attempts():
+    import openai  # noqa: F401 - once here, and not in each forked run
+
+    def arm(price):
+        return {"model": f"at-{price}", "mutator.price": {"input": price, "output": price}}
+
+    with ScriptedServer(lambda _: f"```\n{len(server.requests)}\n```") as server:
+        write_problem("p", mutator={"base_url": server.url})
+        found = dgm.compare("p", arms={"dear": arm(200), "cheap": arm(100)}, seeds=1, cost=0.2)
+        server.shutdown()
+    assert found.runs().cost.tolist() == pytest.approx([0.2, 0.2])
+    assert found.runs().tokens.tolist() == [1000, 2000]
+    assert found.curves().groupby("arm").best.nunique().to_dict() == {"dear": 2, "cheap": 3}
+
+
+def test_a_comparison_is_not_kept_inside_the_seed():
+    write_problem("p", mutator={"command": ADD_ONE})
+    with pytest.raises(dgm.InputError, match="cannot be kept inside"):
+        dgm.compare("p", attempts=1, out="p/state/c")
+    assert not Path("p/state/c").exists()
 
 
 def test_the_command_shows_failed_runs_and_says_how_to_carry_on():

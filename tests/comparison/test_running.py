@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 
 import dgm
 from dgm.comparison.fingerprint import fingerprint
@@ -97,6 +98,7 @@ def test_failed_runs_are_reported_and_tried_again():
     assert "killed failed on seeds 0 and 1: its process was ended by a signal" in str(found)
     assert "ZeroDivisionError" in found.runs().error.iloc[-1]
     assert str(dgm.Comparison.open("c")) == str(found)
+    assert "mean of 0 to 2 seeds" in found.plot(Figure().subplots()).get_title("left")
     Path("mended").touch()
     assert small(arms=arms, out="c").table().runs.tolist() == [2, 2, 2]
 
@@ -132,6 +134,15 @@ def test_another_study_is_refused_and_the_first_is_kept(change, message):
     with pytest.raises(dgm.InputError, match=message):
         small(**{"problem": walk(mutate=step(1)), **change}, out="c")
     assert dgm.Comparison.open("c").runs().equals(first.runs())
+
+
+def test_an_arm_that_never_got_going_can_be_mended_in_place():
+    arms = paces(sound=1) | {"typo": {"mutate": lambda files, rng: files["y"]}}
+    options = {"seeds": 1, "out": "c", "settings": {"stop.crashes": 1}}
+    first = small(arms=arms, **options).runs()
+    second = small(arms=paces(sound=1, typo=2), **options).runs()
+    assert first.state.tolist() == ["finished", "failed"]
+    assert (second.best.tolist(), second.seconds[0]) == ([3, 6], first.seconds[0])
 
 
 def test_a_folder_with_other_files_is_left_alone(tmp_path):
