@@ -59,6 +59,25 @@ class Tree:
     def hash(self) -> str:
         return digest(self.listing)
 
+    @cached_property
+    def extent(self) -> tuple[int, int]:
+        """How many files it holds, and how many bytes."""
+        parts = [
+            e.extent if isinstance(e, Tree) else (1, len(e.data)) for e in self.entries.values()
+        ]
+        return sum(files for files, _ in parts), sum(size for _, size in parts)
+
+    @cached_property
+    def links(self) -> Mapping[str, str]:
+        """The target of each link, by path."""
+        links = {}
+        for name, entry in self.entries.items():
+            if isinstance(entry, Tree):
+                links.update({f"{name}/{path}": to for path, to in entry.links.items()})
+            elif entry.kind == "link":
+                links[name] = entry.text
+        return links
+
     def files(self, prefix: str = "") -> Iterator[tuple[str, File]]:
         for name, entry in self.entries.items():
             if isinstance(entry, Tree):
@@ -66,18 +85,20 @@ class Tree:
             else:
                 yield prefix + name, entry
 
-    def get(self, path: str) -> File | None:
+    def entry(self, path: str) -> File | Tree | None:
+        """The file or folder at a path, which for a folder may end in a slash."""
         name, _, rest = path.partition("/")
-        entry = self.entries.get(name)
-        if isinstance(entry, Tree):
-            return entry.get(rest)
-        return None if rest else entry
+        entry = self.entries.get(name) if path else self
+        if not rest:
+            return entry
+        return entry.entry(rest) if isinstance(entry, Tree) else None
+
+    def get(self, path: str) -> File | None:
+        entry = self.entry(path)
+        return entry if isinstance(entry, File) else None
 
     def has(self, path: str) -> bool:
-        """Whether there is a file or a folder at this path."""
-        name, _, rest = path.partition("/")
-        entry = self.entries.get(name)
-        return isinstance(entry, Tree) and entry.has(rest) if rest else entry is not None
+        return self.entry(path) is not None
 
     def apply(self, change: Change) -> Tree:
         """This tree with the change made. A folder left empty goes, as in git."""

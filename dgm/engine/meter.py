@@ -41,7 +41,7 @@ class Meter:
     def keep_in(self, ledger: Ledger) -> Callable[[], None]:
         """Count a run's earlier calls, and return what its writer calls to save the new ones."""
         for call in ledger.calls() if self._caps else ():
-            self._count(call)
+            self._count(call.model, [call])
 
         def save() -> None:
             while self._unsaved:
@@ -50,45 +50,54 @@ class Meter:
 
         return save
 
-    @contextmanager
-    def admit(self, model: str) -> Iterator[None]:
-        """Wait for room under the caps, or raise OverBudget. Record the call before leaving."""
+    def take(self) -> tuple[Call, ...]:
+        """The calls since the last time, for a worker to send to the run's writer."""
         with self._changed:
-            while cap := self._obstacle(model):
+            return tuple(self._unsaved.popleft() for _ in range(len(self._unsaved)))
+
+    @contextmanager
+    def admit(self, kind: str) -> Iterator[list[Call]]:
+        """Wait for room under the caps, or raise OverBudget. Add what was spent to the list.
+
+        `kind` names what is expected to cost alike, such as the calls to one model.
+        """
+        with self._changed:
+            while cap := self._obstacle(kind):
                 if not self._in_flight:
                     self.exhausted = cap
-                    raise OverBudget(f"stop.{cap} leaves no room for another call to {model}")
+                    raise OverBudget(f"stop.{cap} leaves no room for another call ({kind})")
                 if self._cancel.is_set():
                     raise Cancelled
                 self._changed.wait(0.1)
-            self._in_flight.append(model)
+            self._in_flight.append(kind)
+        calls: list[Call] = []
         try:
-            yield
+            yield calls
         finally:
             with self._changed:
-                self._in_flight.remove(model)
+                self._count(kind, calls)
+                self._unsaved += calls
+                self._in_flight.remove(kind)
                 self._changed.notify_all()
 
-    def record(self, call: Call) -> None:
-        with self._changed:
-            self._count(call)
-            self._unsaved.append(call)
-
-    def _count(self, call: Call) -> None:
-        amounts = {"cost": call.cost or 0.0, "tokens": call.input_tokens + call.output_tokens}
+    def _count(self, kind: str, calls: list[Call]) -> None:
+        amounts = {
+            "cost": sum(call.cost or 0.0 for call in calls),
+            "tokens": sum(call.input_tokens + call.output_tokens for call in calls),
+        }
         for name in self._caps:
             self._spent[name] += amounts[name]
-        if not call.error:
-            before = self._dearest.get(call.model, amounts)
-            self._dearest[call.model] = {name: max(before[name], amounts[name]) for name in amounts}
+        if not calls or not all(call.error for call in calls):
+            before = self._dearest.get(kind, amounts)
+            self._dearest[kind] = {name: max(before[name], amounts[name]) for name in amounts}
 
-    def _obstacle(self, model: str) -> str | None:
-        calls = [*self._in_flight, model]
+    def _obstacle(self, kind: str) -> str | None:
+        kinds = [*self._in_flight, kind]
         for name, cap in self._caps.items():
             if self._spent[name] * _ROUNDING >= cap:
                 return name
-            if all(call in self._dearest for call in calls):
-                expected = sum(self._dearest[call][name] for call in calls)
+            if all(other in self._dearest for other in kinds):
+                expected = sum(self._dearest[other][name] for other in kinds)
                 if self._spent[name] + expected > cap * _ROUNDING:
                     return name
             elif self._in_flight:

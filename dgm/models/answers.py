@@ -50,8 +50,8 @@ def read_answer(status: int, body: str, request: Mapping[str, Any]) -> Answer:
     choices = _part(data, "choices")
     choice = choices[0] if isinstance(choices, list) and choices else None
     message = _part(choice, "message")
-    if status >= 300 or not isinstance(message, dict):
-        error = _part(data, "error")
+    error = _part(data, "error") or _part(choice, "error")
+    if status >= 300 or error or not isinstance(message, dict):
         code = _part(error, "code")
         said = _part(error, "message") or error or body.strip() or "an empty reply"
         if status < 300:

@@ -29,6 +29,11 @@ LONGEST_WAIT = 900.0
 
 _PASSING = (0, 408, 409, 425, 429)
 _OUT_OF_CREDIT = re.compile(r"insufficient_quota|credit balance", re.IGNORECASE)
+_OF_THE_PROMPT = re.compile(
+    r"context.{0,20}(length|window|size)|too.long|exceeds the maximum number of tokens|"
+    r"content.(filter|policy)|flagged",
+    re.IGNORECASE,
+)
 
 log = logging.getLogger("dgm")
 
@@ -43,8 +48,15 @@ class Refused(RunError):
     @property
     def for_its_content(self) -> bool:
         """Whether the prompt is to blame, and not a setting that every request has."""
-        signs = r"context.{0,20}(length|window|size)|too long|content.(filter|policy)"
-        return self.status == 413 or bool(re.search(signs, str(self), re.IGNORECASE))
+        return self.status == 413 or bool(_OF_THE_PROMPT.search(str(self)))
+
+
+def is_refusal(answer: Answer) -> bool:
+    """OpenRouter answers 403 for a prompt that its moderation flags."""
+    error = answer.error or ""
+    if answer.status == 403:
+        return bool(_OF_THE_PROMPT.search(error))
+    return answer.status in (400, 413, 422) and not _OUT_OF_CREDIT.search(error)
 
 
 class Model:
@@ -74,7 +86,7 @@ class Model:
     def _pause(self, answer: Answer, retry: int) -> float:
         """How long to wait after an error, if it is worth another try."""
         may_pass = answer.status in _PASSING or answer.status >= 500
-        if answer.status in (400, 413, 422) and not _OUT_OF_CREDIT.search(str(answer.error)):
+        if is_refusal(answer):
             raise Refused(self.name, answer)
         if not may_pass or _OUT_OF_CREDIT.search(str(answer.error)):
             raise RunError(f"{self.name} cannot be used: {answer.error}")
@@ -87,7 +99,7 @@ class Model:
         return min(LONGEST_PAUSE, FIRST_PAUSE * 2.0**retry) * random.uniform(0.75, 1.25)
 
     def _call(self, attempt: int, purpose: str, request: Mapping[str, Any]) -> Answer:
-        with self._meter.admit(self.name):
+        with self._meter.admit(self.name) as calls:
             began = time.monotonic()
             answered = self._unless_cancelled(request)
             answer = answered or Answer(0, {}, "the run stopped first", estimate_tokens(request))
@@ -95,7 +107,7 @@ class Model:
             cost = (tokens[0] * price.input + tokens[1] * price.output) / 1e6 if price else None
             exchange = (request, answer.message, answer.error)
             seconds = time.monotonic() - began
-            self._meter.record(Call(attempt, purpose, self.name, *exchange, *tokens, cost, seconds))
+            calls.append(Call(attempt, purpose, self.name, *exchange, *tokens, cost, seconds))
         if answered is None:
             raise Cancelled
         return answer

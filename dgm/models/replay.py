@@ -15,6 +15,7 @@ from archive.tree import digest
 from dgm.engine.folder import find_run, open_ledger
 from dgm.errors import RunError
 from dgm.models.answers import Answer
+from dgm.models.model import is_refusal
 
 _BUDGET = re.compile(r"(This is attempt \d+) of \d+, so \d+ are left after it")
 
@@ -42,11 +43,10 @@ class Replay:
 
 def _answer(call: Call) -> Answer | None:
     """Of errors, only a refusal shaped the run; the others were tried again."""
-    refusal = re.match(r"HTTP (400|413|422)", call.error or "")
-    if call.error and not refusal:
-        return None
-    status = int(refusal[1]) if refusal else 200
-    return Answer(status, call.reply, call.error, call.input_tokens, call.output_tokens)
+    failed = re.match(r"HTTP (\d+)", call.error or "")
+    status = int(failed[1]) if failed else 200
+    answer = Answer(status, call.reply, call.error, call.input_tokens, call.output_tokens)
+    return answer if is_refusal(answer) or not call.error else None
 
 
 def _key(request: Mapping[str, Any]) -> str:

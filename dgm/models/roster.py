@@ -29,7 +29,7 @@ _ASKS_A_MODEL = re.compile(
 class Roster:
     def __init__(self, problem: Problem, cancel: Event) -> None:
         self._problem, self._settings, self._cancel = problem, problem.settings, cancel
-        self._made: list[Model] = []
+        self._used: list[Endpoint] = []
         self.meter = Meter(problem.settings.stop, cancel)
 
     def get(self, chosen: Endpoint) -> Model:
@@ -38,8 +38,8 @@ class Roster:
             raise InputError(
                 "params.stream: dgm reads whole replies; raise request_timeout instead"
             )
-        self._made.append(Model(endpoint, self._transport(endpoint), self.meter, self._cancel))
-        return self._made[-1]
+        self._used.append(endpoint)
+        return Model(endpoint, self._transport(endpoint), self.meter, self._cancel)
 
     def auxiliary(self, user: str) -> Model:
         """The model for what is not the mutator."""
@@ -48,6 +48,12 @@ class Roster:
                 f"{user} needs a model; pass --model NAME and, if need be, --base-url URL"
             )
         return self.get(self._settings.gateway)
+
+    def expect_auxiliary(self) -> bool:
+        """Whether the gateway or the critic, on another machine, will spend from this budget."""
+        is_needed = bool(self._roles() or self._settings.gate.critic)
+        self._used += [self._settings.gateway.within(self._settings.mutator)] * is_needed
+        return is_needed
 
     @contextmanager
     def gateway(self, scratch: Scratch) -> Iterator[Gateway | None]:
@@ -64,10 +70,10 @@ class Roster:
     def check_budget(self) -> None:
         """Once all are made: a cap that could never be reached is a mistake."""
         stop = self._settings.stop
-        if (stop.cost or stop.tokens) and not self._made:
+        if (stop.cost or stop.tokens) and not self._used:
             name = "stop.cost" if stop.cost else "stop.tokens"
             raise InputError(f"{name} counts dgm's own calls to models, and this run makes none")
-        if stop.cost and (unpriced := [model.name for model in self._made if not model.price]):
+        if stop.cost and (unpriced := [used.model for used in self._used if not used.price]):
             raise InputError(
                 f"stop.cost needs the price of {unpriced[0]} for a million tokens; "
                 "add `price: {input: 3, output: 15}` beside `model`, or use stop.tokens"

@@ -24,33 +24,42 @@ class Unreadable(Exception):
 
 
 class Checkout:
-    """No link is ever followed, so what a command leaves here cannot lead dgm elsewhere."""
+    """No link is ever followed, so what a command leaves here cannot lead dgm elsewhere.
+
+    A file counts as untouched while its stamp holds. That includes its ctime, which every change
+    moves and no command can set.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.tree = Tree()
-        self._stamps: dict[str, _Stamp | None] = {}
+        self._stamps: dict[str, _Stamp] = {}
+        self._folder_stamps: dict[str, _Stamp] = {}
+        self._touched: set[str] = set()
+        self._touched_folders: list[str] = []
         self._leftovers: list[str] = []
 
     def write(self, tree: Tree) -> None:
         """Make the folder hold this tree alone. Read it first if a command has worked in it."""
         self.folder.mkdir(exist_ok=True)
-        for path in self._leftovers:
+        change = self.tree.diff(tree) | {path: tree.get(path) for path in self._touched}
+        stale = [path for path in change if self._stamps.pop(path, None) or path in self._touched]
+        for path in (*self._leftovers, *stale, *self._touched_folders):
             self._delete(path)
-        self._leftovers = []
-        change = self.tree.diff(tree)
-        for path in change.keys() & self._stamps.keys():
-            del self._stamps[path]
-            self._delete(path)
+        owner = self.folder.stat().st_uid
         # An edit in the same clock tick as this write must still change the file's stamp.
         earlier = time.time() - 2
         for path, file in change.items():
             if file:
-                self._stamps[path] = _create(f"{self.folder}/{path}", file, earlier)
+                self._make_folder(os.path.dirname(path), owner)
+                self._stamps[path] = _create(f"{self.folder}/{path}", file, earlier, owner)
         for name, entry in tree.entries.items():
             if isinstance(entry, Tree):
-                (self.folder / name).mkdir(exist_ok=True)
-        self.tree = tree
+                self._make_folder(name, owner)
+        for prefix in self._touched_folders:
+            if isinstance(tree.entry(prefix), Tree):
+                self._folder_stamps[prefix] = _scrub(f"{self.folder}/{prefix}")
+        self.tree, self._touched, self._touched_folders, self._leftovers = tree, set(), [], []
 
     def read(
         self,
@@ -62,45 +71,61 @@ class Checkout:
         `excess` is asked about the count and size of files before any is opened, and `is_ignored`
         about each new path, which for a folder ends in a slash.
         """
+        known, stamps, folders = self._stamps, {}, [""]
+        changed: dict[str, os.stat_result] = {}
+        count = size = 0
         try:
-            found, size = {}, 0
-            for path, facts in self._walk("", is_ignored):
-                found[path] = facts
-                size += facts.st_size
-                if reason := excess(len(found), size):
+            for prefix in folders:
+                for entry in self._entries(prefix):
+                    path, facts = prefix + entry.name, entry.stat(follow_symlinks=False)
+                    if known.get(path) == (stamp := _stamp(facts)):
+                        stamps[path] = stamp
+                    elif self._is_leftover(path, facts, is_ignored):
+                        self._leftovers.append(path)
+                        continue
+                    elif stat.S_ISDIR(facts.st_mode):
+                        folders.append(f"{path}/")
+                        continue
+                    else:
+                        changed[path] = facts
+                    count, size = count + 1, size + facts.st_size
+                    if not count % 1024 and excess(count, size):
+                        break
+                if reason := excess(count, size):
                     raise Unreadable(reason)
-            change: dict[str, File | None] = dict.fromkeys(self._stamps.keys() - found.keys())
-            for path in change:
-                del self._stamps[path]
-            for path, facts in found.items():
-                if self._stamps.get(path) != _stamp(facts):
-                    change[path] = _load(f"{self.folder}/{path}", facts, path)
-                    self._stamps[path] = None
+            change: dict[str, File | None] = dict.fromkeys(known.keys() - stamps.keys())
+            change |= dict.fromkeys(self._touched)
+            change |= {p: _load(f"{self.folder}/{p}", facts, p) for p, facts in changed.items()}
         except (PermissionError, NotADirectoryError) as error:
-            name = os.path.relpath(error.filename, self.folder)
+            name = os.path.basename(str(error.filename).rstrip("/"))
             raise Unreadable(f"holds {name}, which cannot be read") from error
-        self.tree = self.tree.apply(change)
+        self.tree, self._stamps, self._touched = self.tree.apply(change), stamps, set(changed)
         return self.tree
 
-    def _walk(
-        self, prefix: str, is_ignored: Callable[[str], bool]
-    ) -> Iterator[tuple[str, os.stat_result]]:
+    def _entries(self, prefix: str) -> Iterator[os.DirEntry[str]]:
         if prefix.count("/") > MAX_DEPTH or len(os.fsencode(prefix)) > 2048:
             raise Unreadable(f"has folders nested too deeply, at {prefix[:80]}")
-        self._leftovers.append(prefix or "/")
-        with os.scandir(f"{self.folder}/{prefix}") as entries:
-            for entry in entries:
-                path, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
-                if path in self._stamps and not is_folder:
-                    yield path, entry.stat(follow_symlinks=False)
-                elif entry.name in LITTER or (
-                    not self.tree.has(path) and is_ignored(path + "/" * is_folder)
-                ):
-                    self._leftovers.append(path)
-                elif is_folder:
-                    yield from self._walk(f"{path}/", is_ignored)
-                else:
-                    yield path, entry.stat(follow_symlinks=False)
+        descriptor = os.open(f"{self.folder}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            if self._folder_stamps.get(prefix) != _stamp(os.fstat(descriptor)):
+                self._touched_folders.append(prefix)
+            with os.scandir(descriptor) as entries:
+                yield from entries
+        finally:
+            os.close(descriptor)
+
+    def _is_leftover(
+        self, path: str, facts: os.stat_result, is_ignored: Callable[[str], bool]
+    ) -> bool:
+        is_litter, slash = path.rpartition("/")[2] in LITTER, "/" * stat.S_ISDIR(facts.st_mode)
+        return not self.tree.has(path) and (is_litter or is_ignored(path + slash))
+
+    def _make_folder(self, path: str, owner: int) -> None:
+        place = f"{self.folder}/{path}"
+        if path and not os.path.isdir(place):
+            self._make_folder(os.path.dirname(path), owner)
+            os.mkdir(place)
+            _give(place, owner)
 
     def _delete(self, path: str) -> None:
         """Remove a path and the folders that this empties. One ending in a slash goes if empty."""
@@ -114,8 +139,7 @@ class Checkout:
                 folder = os.path.dirname(folder)
 
 
-def _create(path: str, file: File, modified: float) -> _Stamp:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
+def _create(path: str, file: File, modified: float, owner: int) -> _Stamp:
     if file.kind == "link":
         os.symlink(file.data, os.fsencode(path))
     else:
@@ -123,7 +147,25 @@ def _create(path: str, file: File, modified: float) -> _Stamp:
             output.write(file.data)
             os.fchmod(output.fileno(), 0o755 if file.kind == "executable" else 0o644)
         os.utime(path, (modified, modified))
+    _give(path, owner)
     return _stamp(os.lstat(path))
+
+
+def _give(path: str, owner: int) -> None:
+    """Root's boxes run as other users, and what it writes for one must be that user's."""
+    if owner and os.geteuid() == 0:
+        os.lchown(path, owner, owner)
+
+
+def _scrub(folder: str) -> _Stamp:
+    """Clear what a command could have left on a folder itself: its mode, times and attributes."""
+    os.chmod(folder, 0o755)
+    os.utime(folder)
+    with suppress(OSError, AttributeError):  # This system has no attributes.
+        for name in os.listxattr(folder):
+            if not name.startswith("security."):
+                os.removexattr(folder, name)
+    return _stamp(os.stat(folder))
 
 
 def _load(path: str, facts: os.stat_result, name: str) -> File:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
+import io
 import os
+import struct
 from pathlib import Path
 
 from dulwich import index, objects
@@ -25,6 +28,8 @@ gpgsign = false
 auto = 0
 """
 MAX_MESSAGE = 20_000
+MAX_LOOSE = 100
+"""More new objects than this are written as one pack."""
 
 
 class Repository:
@@ -35,16 +40,17 @@ class Repository:
         self._store = DiskObjectStore.init(store)
         self._ids: dict[tuple[bool, str], objects.ObjectID] = {}
         self._tree = Tree()
-        self._index: dict[bytes, index.IndexEntry | index.ConflictedIndexEntry] = {}
+        self._index: dict[bytes, bytes] = {}
+        self._unstored: list[objects.ShaFile] = []
 
     def create(self, tree: Tree) -> None:
-        """Make `.git`, with one commit that holds the tree."""
+        """Make `.git`, with one commit that holds the tree, which is in the worktree already."""
         commit = objects.Commit()
         commit.tree, commit.message = self._add(tree), b"The parent\n"
         commit.author = commit.committer = b"dgm <dgm@dgm.invalid>"
         commit.author_time = commit.commit_time = 0
         commit.author_timezone = commit.commit_timezone = 0
-        self._store.add_object(commit)
+        self._store_with(commit)
         files = {
             "HEAD": "ref: refs/heads/main\n",
             "config": _CONFIG,
@@ -64,11 +70,19 @@ class Repository:
         with path.open(encoding="utf-8", errors="replace") as file:
             return file.read(MAX_MESSAGE).strip()
 
+    def _store_with(self, commit: objects.Commit) -> None:
+        new, self._unstored = [*self._unstored, commit], []
+        if len(new) > MAX_LOOSE:
+            self._store.add_objects([(made, None) for made in new])
+        else:
+            for made in new:
+                self._store.add_object(made)
+
     def _add(self, entry: File | Tree) -> objects.ObjectID:
         key = isinstance(entry, Tree), entry.hash
         if key not in self._ids:
             made = self._folder(entry) if isinstance(entry, Tree) else _blob(entry)
-            self._store.add_object(made)
+            self._unstored.append(made)
             self._ids[key] = made.id
         return self._ids[key]
 
@@ -79,16 +93,21 @@ class Repository:
         return folder
 
     def _write_index(self, tree: Tree) -> None:
-        """With no times and sizes in it, git looks at the content of each file."""
+        """Entries are kept as bytes, since packing 50,000 of them again would take a second."""
         for path, file in self._tree.diff(tree).items():
-            self._index.pop(os.fsencode(path), None)
+            name = os.fsencode(path)
+            self._index.pop(name, None)
             if file:
-                entry = index.IndexEntry(0, 0, 0, 0, _MODES[file.kind], 0, 0, 0, self._add(file))
-                self._index[os.fsencode(path)] = entry
+                facts = os.lstat(self._git.parent / path)
+                entry = index.index_entry_from_stat(facts, self._add(file), _MODES[file.kind])
+                index.write_cache_entry(
+                    packed := io.BytesIO(), entry.serialize(name, index.Stage.NORMAL), 2
+                )
+                self._index[name] = packed.getvalue()
         self._tree = tree
-        written = index.Index(self._git / "index", read=False)
-        written.update(self._index)
-        written.write()
+        header = struct.pack(">4sII", b"DIRC", 2, len(self._index))
+        data = b"".join([header, *map(self._index.__getitem__, sorted(self._index))])
+        (self._git / "index").write_bytes(data + hashlib.sha1(data).digest())
 
 
 def _blob(file: File) -> objects.ShaFile:

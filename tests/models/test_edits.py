@@ -76,7 +76,8 @@ def test_a_bad_reply_is_refused_with_its_reason(reply, reason):
 
 
 def test_one_reply_edits_adds_and_deletes():
-    reply = f"a.py\n{BUMP}\nDELETE state/old.py\nlib/new.py\n```\nx = 1\n```\nc.txt\n{block('', 'c' + chr(10))}"
+    reply = f"a.py\n{BUMP}\nDELETE state/old.py\nlib/new.py\n```\nx = 1\n```\nc.txt\n"
+    reply += block("", "c\n")
     assert edit(reply, a_py=CODE, old_py="") == {
         "a.py": CHANGED,
         "lib/new.py": "x = 1\n",

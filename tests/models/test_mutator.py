@@ -189,8 +189,11 @@ def test_a_lasting_fault_stops_the_run_and_counts_against_no_parent(serve, fault
     assert dgm.resume().status()["failures"] == {}
 
 
-def test_a_prompt_that_is_too_long_fails_only_its_attempt(serve):
-    server = serve(error(400, "over the maximum context length"), number(1))
+@pytest.mark.parametrize(
+    "refusal", [error(400, "over the maximum context length"), error(403, "your input was flagged")]
+)
+def test_a_prompt_that_is_refused_fails_only_its_attempt(serve, refusal):
+    server = serve(refusal, number(1))
     assert [row["stage"] for row in rows(run_with(server, 2))] == [None, "mutate", None]
 
 
