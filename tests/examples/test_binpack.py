@@ -128,7 +128,7 @@ def test_heuristics_grow_up_to_a_limit(lineage):
 def test_a_share_of_children_get_an_edited_improver_and_most_of_those_still_work():
     children = [agent.make_child(SEED, seed) for seed in range(150)]
     rewritten = [child for child in children if improver_of(child) != improver_of(SEED)]
-    assert 15 <= len(rewritten) <= 45
+    assert 6 <= len(rewritten) <= 25
     assert sum(map(agent.gate, rewritten)) >= 0.8 * len(rewritten)
 
 
@@ -199,6 +199,6 @@ def test_the_fast_packer_equals_the_scorers_ties_included(seed):
 
 
 def test_a_short_run_beats_best_fit_by_the_scorers_own_measure():
-    run = dgm.evolve(**agent.problem(), attempts=300, seed=0)
+    run = dgm.evolve(**agent.problem(), attempts=80, seed=0)
     result = scorer.score(Variant(run.best.files["heuristic.py"]))
     assert result["excess"] == run.best.score < agent.score(SEED)["score"]

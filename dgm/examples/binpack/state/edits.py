@@ -8,6 +8,7 @@ from math import isfinite
 
 from drafts import Draft, Expression, bracket, operands, size
 
+PLAIN_RATE = 0.25
 REUSE_RATE = 0.7
 ROOT_RATE = 0.6
 MAX_TERM_SIZE = 7
@@ -84,14 +85,30 @@ def recondition(draft: Expression) -> str:
     return draft.replace(node, form.format(old=draft.quote(node), new=condition(draft)))
 
 
+def tilt(draft: Expression) -> str:
+    """Let the threshold of a comparison lean a little with another term."""
+    node = draft.rng.choice([n for n in draft.nodes if isinstance(n, ast.Compare)])
+    threshold, new = node.comparators[0], term(draft)
+    share = draft.rng.choice((-1, 1)) * 10 ** draft.rng.uniform(-1.5, 0.0)
+    slope = number(share * spread(draft, draft.quote(node.left)) / spread(draft, new))
+    lean = f"{slope} * ({new} - {landmark(draft, new)})"
+    return draft.replace(threshold, f"{draft.quote(threshold)} + {lean}")
+
+
 def site(draft: Expression) -> ast.expr:
     """Pick a part to build on: mostly the whole expression."""
     return draft.parts[0] if draft.rng.random() < ROOT_RATE else draft.rng.choice(draft.parts)
 
 
 def term(draft: Expression, depth: int = 1) -> str:
-    """Return a short expression: one already in use, or else a new one."""
+    """Return a short expression: a plain one, one already in use, or else a new one.
+
+    Plain ones keep coming, so that a simple term is not lost for good when edits have buried it.
+    """
     rng, variables = draft.rng, draft.function.variables
+    if rng.random() < PLAIN_RATE:
+        first, second = rng.sample(variables, 2)
+        return bracket(rng.choice(("{}", "{}", *ARITHMETIC)).format(first, second))
     if rng.random() < REUSE_RATE:
         for node in rng.sample(draft.operations, len(draft.operations)):
             text = draft.quote(node)

@@ -11,12 +11,12 @@ from random import Random
 import edits
 from drafts import Choice, Draft, Expression, Function, size
 
-SELF_EDIT_RATE = 0.2
+SELF_EDIT_RATE = 0.1
 CHAIN_RATE = 0.4
 MAX_CHAIN = 3
 MAX_SIZE = 80
 EXAMPLES = 40
-CLEANUPS = 2
+CLEANUPS = 1
 TRIES = 30
 
 ExpressionEdits = dict[Callable[[Expression], str], float]
@@ -25,6 +25,7 @@ HEURISTIC_EDITS: ExpressionEdits = {
     edits.branch: 5.0,
     edits.nudge: 4.0,
     edits.graft: 2.0,
+    edits.tilt: 2.0,
     edits.recondition: 1.5,
     edits.prune: 0.7,
     edits.substitute: 0.6,
