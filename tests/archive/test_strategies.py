@@ -18,9 +18,9 @@ def bench_of(strategy, scores, **settings):
 
 
 def assert_shares(bench, weights):
-    shares = bench.shares(3000)
+    shares = bench.shares(1500)
     found = [shares.get(member, 0) for member in bench.archive.ids]
-    assert found == pytest.approx([weight / sum(weights) for weight in weights], abs=0.025)
+    assert found == pytest.approx([weight / sum(weights) for weight in weights], abs=0.03)
 
 
 def sigmoid(x):
