@@ -64,6 +64,9 @@ def _about_stones(lineage: Lineage) -> Iterator[str]:
         f"Of its {total:,} ancestors, {len(stones):,} {were}: no better than the best at the time, "
         f"so a greedy ratchet would have discarded {them}."
     )
+    if ties := sum(stone.below_best == 0 for stone in stones):
+        which = "It" if len(stones) == 1 else "All" if ties == len(stones) else f"{ties:,} of them"
+        yield f"{which} tied with the best."
     deepest = max(stones, key=lambda stone: stone.below_best or 0)
     if deepest.below_best:
         yield (

@@ -79,7 +79,8 @@ def stone_style(scene: Scene, area: float) -> dict[str, Any]:
 
 
 def winner_style(scene: Scene) -> dict[str, Any]:
-    edge = {"edgecolors": VERMILION, "linewidths": 1.0}
+    halo = [withStroke(linewidth=4, foreground="white")]
+    edge = {"edgecolors": VERMILION, "linewidths": 1.0, "path_effects": halo}
     label = f"winner ({scene.winner})"
     return {"marker": "*", "s": 230, **edge, "zorder": 7, "clip_on": False, "label": label}
 

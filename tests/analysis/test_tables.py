@@ -28,6 +28,7 @@ def test_a_stone_leads_to_the_next_best_and_a_tie_is_a_stone():
         (1, 0, 2),
         (3, 2, 4),
     ]
+    assert "1 of them tied with the best" in script.run._repr_html_()
 
 
 def test_a_second_parent_is_an_ancestor_and_can_be_a_stone():

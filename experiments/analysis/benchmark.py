@@ -1,0 +1,108 @@
+"""Times the analysis of a bin-packing run of 10,000 attempts, and the report's page in Chromium.
+
+    python -m experiments.analysis.benchmark FOLDER > experiments/analysis/results.csv
+
+The run is made in FOLDER, or reused if it is there. Each figure is a median of five.
+"""
+
+import csv
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import median
+
+import dgm
+from dgm.plots.files import write_plots
+from dgm.plots.kinds import KINDS
+from experiments.binpack import agent
+from tests.report.browser import Browser
+
+ATTEMPTS = 10_000
+REPEATS = 5
+
+Timing = tuple[float, float]
+"""Seconds on the clock, and seconds of processor time."""
+
+ACTIONS = {
+    "choose an attempt": "location.hash = 5000; await until('#details h2', 'Attempt 5000 ')",
+    "move the slider": "enter('#time', 9000); await until('#moment', 'attempt 9000')",
+    "zoom": "document.querySelector('#zoom-in').click()",
+    "first search": "enter('#search', 'abs('); await until('#found', ' found')",
+    "later search": "enter('#search', 'max('); await until('#found', ' found')",
+}
+PRELUDE = """
+    const frame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    const until = async (selector, text) => {
+      while (!document.querySelector(selector)?.textContent.includes(text)) await frame();
+    };
+    const enter = (selector, value) => {
+      document.querySelector("#found").textContent = "";
+      Object.assign(document.querySelector(selector), { value }).dispatchEvent(new Event("input"));
+    };
+"""
+
+
+def in_python(folder: Path, scratch: Path) -> Iterator[tuple[str, Timing]]:
+    """Each step opens the run anew. The median leaves out the imports of the first."""
+    steps: dict[str, Callable[[dgm.Run], object]] = {
+        "attempts()": dgm.Run.attempts,
+        "lineage()": dgm.Run.lineage,
+        "stepping_stones()": dgm.Run.stepping_stones,
+        **{
+            f"{kind}.png": lambda run, kind=kind: list(write_plots(run, scratch, kind, "png"))
+            for kind in KINDS
+        },
+        "report.html": lambda run: run.report(scratch / "report.html"),
+    }
+    for name, step in steps.items():
+        for _ in range(REPEATS):
+            clock, processor = time.perf_counter(), time.process_time()
+            step(dgm.open_run(folder))
+            yield name, (time.perf_counter() - clock, time.process_time() - processor)
+
+
+def in_browser(page: Path) -> Iterator[tuple[str, Timing]]:
+    """From an action until the next frame is painted. Processor time is the page's process's."""
+    with Browser() as browser:
+        browser.execute_cdp_cmd("Performance.enable", {})
+
+        def clocks() -> Timing:
+            metrics = browser.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+            used = next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
+            return time.perf_counter(), used
+
+        def perform(script: str) -> None:
+            browser.execute_script(f"{PRELUDE} {script}; await frame();")
+
+        for _ in range(REPEATS):
+            browser.get((page.parent / "lineage.png").as_uri())
+            before = clocks()
+            browser.get(page.as_uri())
+            for name, script in {"load": "await until('#details h2', 'winner')", **ACTIONS}.items():
+                perform(script)
+                after = clocks()
+                yield f"page: {name}", (after[0] - before[0], after[1] - before[1])
+                before = after
+
+
+def main(folder: Path) -> None:
+    if not folder.exists() or dgm.open_run(folder).status()["attempts"] != ATTEMPTS:
+        dgm.evolve(**agent.problem(), attempts=ATTEMPTS, out=folder, resume=True, progress=True)
+    timings: dict[str, list[Timing]] = {}
+    with tempfile.TemporaryDirectory() as name:
+        page = Path(name) / "report.html"
+        for step, timing in (*in_python(folder, page.parent), *in_browser(page)):
+            timings.setdefault(step, []).append(timing)
+        print(f"The report has {page.stat().st_size / 1e6:.1f} MB.", file=sys.stderr)
+    table = csv.writer(sys.stdout, lineterminator="\n")
+    table.writerow(["step", "seconds", "cpu_seconds"])
+    for step, samples in timings.items():
+        table.writerow([step, *(f"{median(column):.2f}" for column in zip(*samples, strict=True))])
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]))
