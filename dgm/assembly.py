@@ -17,7 +17,7 @@ from dgm.errors import InputError, RunError
 from dgm.in_process import FunctionMutator, Mutate
 from dgm.models.critic import Critic
 from dgm.models.roster import Roster
-from dgm.mutators.presets import PRESETS
+from dgm.mutators.presets import preset_command
 from dgm.mutators.self_rewrite import SelfRewrite
 from dgm.problems.problem import Problem
 from dgm.sandboxing import choose_sandbox, host_for, policy_for
@@ -59,23 +59,23 @@ class Assembly:
         if chosen.kind:
             return self._agent_or_model(chosen)
         raise InputError(
-            "nothing says how to make a child; pass `-a COMMAND` or `--model NAME`, "
-            "or add a `mutator:` section to problem.yaml"
+            "nothing says how to make a child; pass `-a COMMAND`, `--preset claude` or "
+            "`--model NAME`, or add `mutator:` to problem.yaml or `## Agent` to improve.md"
         )
 
     def _agent_or_model(self, chosen: MutatorSettings | MixedIn) -> Mutator:
         """Each is imported here, since its libraries are slow to load."""
         problem, boxes = self.problem, self.boxes
-        if command := chosen.command or PRESETS.get(chosen.preset or ""):
+        if command := chosen.command or (chosen.preset and preset_command(chosen.preset)):
             from dgm.mutators.agent import Agent
 
-            return Agent(command, problem, self._host, boxes.scratch, boxes.cancel)
+            return Agent(command, problem, self.host, boxes.scratch, boxes.cancel)
         from dgm.mutators.model import ModelMutator
 
         return ModelMutator(self.models.get(chosen), problem, boxes)
 
     @cached_property
-    def _host(self) -> Host:
+    def host(self) -> Host:
         return host_for(self.problem, self.boxes.policy, self.boxes.scratch)
 
 
@@ -98,6 +98,7 @@ def assemble(
         with scratch_space() as scratch, models.gateway(scratch) as gateway:
             policy = replace(policy, service=gateway.service if gateway else None)
             chosen = choose_sandbox(problem, policy, sandbox)
-            yield Assembly(problem, Boxes(chosen, policy, scratch, cancel, gateway), models)
+            boxes = Boxes(chosen, policy, scratch, cancel, gateway, problem.importable)
+            yield Assembly(problem, boxes, models)
     except (MachineFault, OverBudget) as fault:
         raise RunError(str(fault)) from fault

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 import os
+import shlex
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -55,7 +56,8 @@ def run(
     """Evolve a problem, as `dgm run` does. What is given here wins over the problem's settings.
 
     Args:
-        problem: a problem folder, or the name of a bundled example.
+        problem: a problem folder, an `improve.md`, an OpenEvolve or ShinkaEvolve task, or the
+            name of a bundled example.
         agent: a shell command that edits `state/`.
         model: a model that edits it, at any OpenAI-compatible `base_url`.
         mutate: a trusted function in place of an agent, as for `evolve`.
@@ -123,10 +125,22 @@ class _Launch:
 
     def start(self, problem: Problem, overrides: Mapping[str, Any], out: Path | None) -> Run:
         seed, settings = problem.seed(), problem.settings
+        if problem.described_scope:
+            raise InputError(
+                f"the scope {problem.described_scope!r} is prose. Have `dgm run` resolve it, "
+                "or list paths, as in `scope: src/parser.py, lib/`"
+            )
+        # Where the variant is the whole folder, it leaves runs out wherever they are kept.
         for inside in (problem.root, *problem.context.values(), *problem.secrets):
-            if (out or Path()).resolve().is_relative_to(inside.resolve()):
+            if problem.state and (out or Path()).resolve().is_relative_to(inside.resolve()):
                 raise InputError(f"the run cannot be kept inside {inside}; name another --out")
         notes = _origin(problem, overrides)
+        if earlier := None if out else _earlier_run(problem):
+            log.info(
+                "This run starts from the problem's own files, which no run changes. "
+                "To build on the last one instead: dgm resume %s",
+                shlex.quote(str(earlier)),
+            )
         path = out or folder.default_folder(settings.name, Path())
         fill = partial(sitting.begin, settings=settings, seed=seed, notes=notes)
         with folder.new_run(path, fill) as ledger, self._assemble(problem, path) as assembly:
@@ -168,6 +182,13 @@ class _Launch:
         executor = Workers.threads(settings.search.workers)
         with watching(settings, self._progress) as watch, between_steps(watch) as watch:
             sitting.sit(ledger, settings, parts, executor, boxes.cancel, watch)
+
+
+def _earlier_run(problem: Problem) -> Path | None:
+    """The newest run here, if it is of this problem."""
+    with suppress(InputError), closing(folder.open_ledger(run := folder.find_run(None))) as ledger:
+        return run if ledger.note("problem") == str(problem.path) else None
+    return None
 
 
 def _origin(problem: Problem, overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,10 +13,12 @@ from dgm.engine.evaluations import evaluation_seed
 from dgm.engine.jobs import EvaluationJob, Verdict
 from dgm.engine.loop import explain_seed
 from dgm.errors import InputError
-from dgm.problems.problem import Problem
+from dgm.problems.improve.scorer import CommandScorer, remarks_in
+from dgm.problems.problem import Problem, words_in
 from dgm.scoring.judge import SandboxedJudge
 
 REPEATS = 4
+NAMED = 5
 BROKEN = File(b"\x00) a broken file (\n")
 
 
@@ -37,14 +39,18 @@ def examine(problem: Problem) -> Iterator[Finding]:
     settings, seed = problem.settings, problem.seed()
     mutable = [path for path, _ in seed.files() if problem.scope.is_mutable(path)]
     yield Finding(f"{settings.name}: {settings.score.direction} {settings.score.name}")
-    yield Finding(f"mutable files: {len(mutable)}")
+    yield _scope(problem, mutable)
+    if isinstance(problem.scorer, CommandScorer):
+        yield from _commands(problem, problem.scorer, mutable)
     with assemble(problem) as assembly:
         judge = assembly.judge()
         results = [_passing(_evaluate(problem, judge, seed, Purpose.SEARCH, 0))]
         yield Finding(f"the seed passes the gate and scores {results[0].score.value:.6g}")
+        if isinstance(problem.scorer, CommandScorer):
+            yield from (Finding(remark, is_warning=True) for remark in remarks_in(results[0]))
         for repeat in range(1, REPEATS):
             results.append(_passing(_evaluate(problem, judge, seed, Purpose.SEARCH, repeat)))
-        yield _noise([result.score.value for result in results], settings.score.noisy)
+        yield _noise([result.score.value for result in results], problem)
         broken = seed.apply(dict.fromkeys(mutable, BROKEN))
         first = evaluation_seed(settings, seed, Purpose.SEARCH, 0)
         yield _blindness(judge.score_unchecked(broken, first), results)
@@ -69,14 +75,40 @@ def _passing(verdict: Verdict) -> Result:
     return verdict.outcome
 
 
-def _noise(values: list[float], marked: bool) -> Finding:
+def _scope(problem: Problem, mutable: list[str]) -> Finding:
+    if problem.described_scope:
+        fix = "`dgm run` has your agent or model resolve it; to do without, list paths"
+        return Finding(f"the scope is prose: {fix}.", is_warning=True)
+    more = ", ..." * (len(mutable) > NAMED)
+    return Finding(f"mutable files: {len(mutable)} ({', '.join(mutable[:NAMED])}{more})")
+
+
+def _commands(problem: Problem, scorer: CommandScorer, mutable: list[str]) -> Iterator[Finding]:
+    test = problem.settings.gate.smoke
+    if not test:
+        fix = "Add a `test:` line; `dgm bootstrap` says what to test"
+        yield Finding(f"nothing checks that a variant still works. {fix}.", is_warning=True)
+    words = words_in(scorer.command, test)
+    named = [path for path in mutable if words.issuperset(path.split("/"))]
+    if named and not problem.described_scope:
+        fix = "If it tests or measures, list it under `exclude:`"
+        yield Finding(f"a command names {named[0]}, which may change. {fix}.", is_warning=True)
+    if problem.dependencies:
+        yield Finding(f"shown read-only, and not stored: {', '.join(problem.dependencies)}")
+
+
+def _noise(values: list[float], problem: Problem) -> Finding:
+    marked = problem.settings.score.noisy
     if len(set(values)) == 1:
         waste = ", so score.noisy may only cost repeats" * marked
         return Finding(f"no noise: {len(values)} scores of the seed are equal{waste}")
     spread = f"{len(values)} scores of the seed have a standard deviation of {stdev(values):.3g}"
     if marked:
         return Finding(f"noisy, as marked: {spread}")
-    fix = "Set `noisy: true` under `score:`, or a lucky draw will win"
+    way = "Set `noisy: true` under `score:`" if problem.state else "Pass `--set score.noisy=true`"
+    if isinstance(problem.scorer, CommandScorer):
+        way = "Add `noisy: true` under ## Check"
+    fix = f"{way}, or a lucky draw will win"
     return Finding(f"the score is noisy: {spread}. {fix}.", is_warning=True)
 
 
@@ -97,6 +129,8 @@ def _blindness(broken: Verdict, results: list[Result]) -> Finding:
 def _exposure(problem: Problem) -> Finding:
     if problem.scorer.refereed:
         return Finding("scoring is refereed: variants can neither read the scorer nor set a score")
+    if not problem.state:
+        return Finding("scoring shares a sandbox with the variant, so read the winner's change")
     return Finding(
         "the scorer shares its sandbox with the variant, so a hostile variant could read or fool "
         "it. The refereed form, `def score(variant):`, keeps them apart.",

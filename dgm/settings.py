@@ -276,7 +276,7 @@ class Settings(Section):
     description: str = ""
     """The goal, for briefs."""
     mutable: Texts = ()
-    """Paths or globs under `state/` that may change; by default all. `state` means the same."""
+    """Paths or globs under `state/` that may change; by default all. `!PATH` is an exception."""
     score: ScoreSettings
     gate: GateSettings = GateSettings()
     mutator: MutatorSettings = MutatorSettings()

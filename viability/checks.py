@@ -9,8 +9,9 @@ import json
 import re
 import tomllib
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import PurePosixPath
 from typing import Protocol
 
@@ -23,6 +24,7 @@ MAX_DEPTH = 64
 MAX_PARSED = 4 << 20
 """A larger file is left to the sandbox, since parsing takes many times its size in memory."""
 _MAX_LINKS_FOLLOWED = 40
+_MARKER = re.compile(rb"\W*(?:REM\W+)?EVOLVE-BLOCK-(START|END)\b.*")
 
 warnings.filterwarnings("ignore", module="<variant>")
 
@@ -121,6 +123,28 @@ def syntax_error(path: str, file: Content) -> str | None:
     except (RecursionError, MemoryError):
         return f"{path} is nested too deeply"
     return None
+
+
+def change_outside_blocks(path: str, old: Content | None, new: Content | None) -> str | None:
+    """A file with EVOLVE-BLOCK markers may change only between them. Blank lines do not count."""
+    if old is None or b"EVOLVE-BLOCK-START" not in old.data:
+        return None
+    before, after = _fixed_lines(old.data), _fixed_lines(new.data if new else b"")
+    for (_, was), (number, line) in zip_longest(before, after, fillvalue=(0, b"")):
+        if was != line:
+            where = f"line {number}" if number else "at its end"
+            return f"{path}, {where}: changed what is outside the EVOLVE-BLOCK markers"
+    return None
+
+
+def _fixed_lines(data: bytes) -> Iterator[tuple[int, bytes]]:
+    inside = False
+    for number, line in enumerate(data.splitlines(), 1):
+        marker = _MARKER.fullmatch(line)
+        inside = inside and not (marker and marker[1] == b"END")
+        if line.strip() and not inside:
+            yield number, line.rstrip()
+        inside = inside or bool(marker and marker[1] == b"START")
 
 
 def forbidden_text(path: str, file: Content, patterns: Sequence[str]) -> str | None:

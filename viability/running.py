@@ -71,10 +71,13 @@ class Outcome:
         """With paths in error messages made relative, since a working folder's name is random."""
         return replace(self, stderr=self.stderr.replace(folder, ""))
 
+    @property
+    def tail(self) -> str:
+        return "\n".join(self.output[-2000:].splitlines()[-20:])
+
     def explain(self, subject: str) -> str:
         """The cause, with the end of the output."""
-        tail = "\n".join(self.output[-2000:].splitlines()[-20:])
-        return f"{subject} {self.cause}" + (f":\n{tail}" if tail else "")
+        return f"{subject} {self.cause}" + (f":\n{self.tail}" if self.tail else "")
 
 
 class Clip:

@@ -9,16 +9,18 @@ from typing import Any
 
 import typer
 
-from dgm.cli import checks, compare, export, pictures, problems, reading, running
+from dgm.cli import checks, compare, export, guides, pictures, problems, reading, running
 from dgm.cli.terminal import Notices, complain
 from dgm.errors import InputError, RunError
 
 COMMANDS: dict[str, list[Any]] = {
     "Write a problem": [problems.init, problems.validate, problems.score],
+    "Set up an improve.md": [guides.eval_init, guides.bootstrap, guides.export_program],
     "Run": [running.try_, running.run, running.resume, compare.compare],
     "Read a run": [
         reading.status,
         reading.history,
+        reading.leaderboard,
         reading.show,
         export.export,
         pictures.plot,

@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 import inspect
+import os
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -22,15 +23,32 @@ Out = Annotated[
 ]
 
 
+def _enter(folder: Path | None) -> None:
+    if folder:
+        os.chdir(folder)
+
+
+Dir = Annotated[
+    Path | None,
+    Option(
+        "--dir",
+        metavar="DIR",
+        exists=True,
+        file_okay=False,
+        is_eager=True,
+        callback=_enter,
+        help="Work in this folder, as if started there.",
+    ),
+]
+
+
 def _text(*names: str, metavar: str, help: str, panel: str) -> Any:
     return Option(*names, metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
 
 
 Agent = Annotated[
     str | None,
-    _text(
-        "-a", "--agent", metavar="CMD", help="A shell command that edits state/.", panel="Mutate"
-    ),
+    _text("-a", "--agent", metavar="CMD", help="A shell command that edits files.", panel="Mutate"),
 ]
 Preset = Annotated[
     str | None, _text(metavar="NAME", help="An agent: claude, codex or gemini.", panel="Mutate")

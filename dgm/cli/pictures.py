@@ -1,14 +1,18 @@
 """`dgm plot`, `dgm report` and `dgm view`. Each takes a run or a comparison."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dgm.cli.options import RunArgument
+from dgm.cli.options import Dir, RunArgument
 from dgm.cli.terminal import say
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from dgm.analysis.run import Run
     from dgm.comparison.result import Comparison
 
@@ -32,11 +36,16 @@ def plot(
     format: Annotated[
         str | None, typer.Option(metavar="NAME", help="For a folder: png (default), svg or pdf.")
     ] = None,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="A title of your own.")] = None,
+    _: Dir = None,
 ) -> None:
     """Draw a run or a comparison, ready for print."""
     from dgm.plots.files import write_plots
 
-    for place in write_plots(_open(run), output, kind, format):
+    subject = _open(run)
+    if title is not None:
+        vars(subject)["plot"] = partial(_titled, subject.plot, title)
+    for place in write_plots(subject, output, kind, format):
         say(f"Wrote {place}")
 
 
@@ -66,6 +75,12 @@ def view(
     with Server(site_of(_open(run)), port) as server:
         say(f"Open {server.url} in a browser. Ctrl-C stops serving it.")
         server.serve_forever()
+
+
+def _titled(draw: Callable[..., object], title: str, *kind: str, ax: "Axes") -> None:
+    draw(*kind, ax=ax)
+    ax.set_title("")
+    ax.set_title(title, loc="left", parse_math=False)
 
 
 def _open(path: Path | None) -> "Run | Comparison":

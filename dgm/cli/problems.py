@@ -5,26 +5,67 @@ from typing import Annotated, Any
 
 import typer
 
-from dgm.cli.options import Json, ProblemArgument, with_settings
+from dgm.cli.options import Dir, Json, ProblemArgument, with_settings
 from dgm.cli.terminal import say, say_json, say_table
+from dgm.errors import InputError
 
 
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
-    direction: Annotated[str, typer.Option(help="minimize or maximize.")] = "minimize",
+    folder: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DIR]", help="A new folder, or your project; by default this one."),
+    ] = None,
+    direction: Annotated[
+        str | None, typer.Option(metavar="WAY", help="minimize (the default) or maximize.")
+    ] = None,
+    example: Annotated[
+        str | None, typer.Option("--from", metavar="EXAMPLE", help="Copy a bundled example.")
+    ] = None,
+    kind: Annotated[
+        str | None,
+        typer.Option(
+            "--type",
+            metavar="NAME",
+            help="Draft an improve.md for a project: auto, perf, ml, automl, rag, docker, k8s, "
+            "prompt, sql, frontend or ci.",
+        ),
+    ] = None,
+    skill: Annotated[
+        bool, typer.Option("--skill", help="Add a skill with which Claude Code drives dgm.")
+    ] = False,
+    _: Dir = None,
 ) -> None:
-    """Make a small working problem to start from."""
+    """Make a small working problem to start from, or draft an improve.md for a project."""
     import shlex
 
-    from dgm.problems.starter import write_starter
+    from dgm.guides import drafts
+    from dgm.problems.starter import copy_example, write_starter
 
-    for name in write_starter(folder, direction):
-        say(f"wrote {folder / name}")
-    say(f"\nTry it:  cd {shlex.quote(str(folder))} && dgm validate && dgm run -n 50")
+    if sum(map(bool, (direction, example, kind or skill))) > 1:
+        raise InputError("--direction, --from and --type each start another way; give one")
+    if not (folder or direction or example or skill):
+        kind = kind or "auto"
+    folder = folder or Path()
+    if kind or skill:
+        kind, files = drafts.draft_document(folder, kind) if kind else (None, {})
+        written = drafts.write_new(folder, files | (drafts.draft_skill() if skill else {}))
+    else:
+        names = (
+            copy_example(folder, example)
+            if example
+            else write_starter(folder, direction or "minimize")
+        )
+        written = [folder / name for name in names]
+    for place in written:
+        say(f"wrote {place}")
+    if kind:
+        say(f"\nIt is a draft of the type {kind}. Fit its commands to your project.")
+    if kind or not skill:
+        say(f"\nTry it:  cd {shlex.quote(str(folder))} && dgm validate && dgm run -n 50")
 
 
 @with_settings("sandbox", "model", "base_url")
-def validate(path: ProblemArgument = None, *, settings: dict[str, Any]) -> None:
+def validate(path: ProblemArgument = None, _: Dir = None, *, settings: dict[str, Any]) -> None:
     """Check that a problem is ready to run, and look for noise and for a scorer that is blind."""
     from dgm import preflight
     from dgm.problems import load_problem
@@ -34,7 +75,9 @@ def validate(path: ProblemArgument = None, *, settings: dict[str, Any]) -> None:
 
 
 @with_settings("sandbox", "model", "base_url")
-def score(path: ProblemArgument = None, as_json: Json = False, *, settings: dict[str, Any]) -> None:
+def score(
+    path: ProblemArgument = None, as_json: Json = False, _: Dir = None, *, settings: dict[str, Any]
+) -> None:
     """Gate and score a problem's files as they are now."""
     from dgm import preflight
     from dgm.problems import load_problem

@@ -1,12 +1,12 @@
 """`dgm status`, `dgm history` and `dgm show`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dgm.cli.options import Json, RunArgument
+from dgm.cli.options import Dir, Json, RunArgument
 from dgm.cli.terminal import say, say_json, say_table
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def status(run: RunArgument = None, as_json: Json = False) -> None:
     say_json(opened.status()) if as_json else say_summary(opened)
 
 
-def history(run: RunArgument = None, as_json: Json = False) -> None:
+def history(run: RunArgument = None, as_json: Json = False, _: Dir = None) -> None:
     """List every attempt."""
     from dgm.analysis.run import open_run
 
@@ -32,7 +32,25 @@ def history(run: RunArgument = None, as_json: Json = False) -> None:
         for row in rows:
             say_json(row)
     else:
-        say_table([("id", "parent", "status", "score", "archive", "note"), *map(_cells, rows)])
+        every = list(rows)
+        _say_attempts(every, every)
+
+
+def leaderboard(run: RunArgument = None, as_json: Json = False, _: Dir = None) -> None:
+    """List the scored attempts, best first."""
+    from dgm.analysis.run import open_run
+
+    opened = open_run(run)
+    history = opened._current()
+    rows, lineage = {row["id"]: row for row in history.rows()}, history.lineage
+    ranked = sorted(
+        lineage.scored.values(), key=lambda m: lineage.direction.key(m.score), reverse=True
+    )
+    if as_json:
+        for member in ranked:
+            say_json(rows[member.id])
+    else:
+        _say_attempts([rows[member.id] for member in ranked], rows.values())
 
 
 def show(
@@ -48,7 +66,20 @@ def show(
             say(f"== {heading}\n{text.rstrip()}\n")
 
 
-def _cells(row: dict[str, Any]) -> tuple[object, ...]:
+def _say_attempts(listed: Iterable[dict[str, Any]], every: Iterable[dict[str, Any]]) -> None:
+    by_id = {row["id"]: row for row in every}
+    heading = ("id", "parent", "status", "score", "change", "archive", "note")
+    say_table([heading, *(_cells(row, by_id.get(row["parent"])) for row in listed)])
+
+
+def _change(row: dict[str, Any], parent: dict[str, Any] | None) -> str:
+    """From the parent's score, in percent."""
+    if not (parent and parent["score"] and row["score_stage"] == parent["score_stage"]):
+        return ""
+    return f"{100 * (row['score'] - parent['score']) / abs(parent['score']):+.3g}%"
+
+
+def _cells(row: dict[str, Any], parent: dict[str, Any] | None) -> tuple[object, ...]:
     note = row["title"]
     if row["stage"]:
         note = f"{row['stage']}: {row['reason']}"
@@ -62,6 +93,7 @@ def _cells(row: dict[str, Any]) -> tuple[object, ...]:
         parents,
         row["status"],
         score,
+        _change(row, parent),
         "yes" if row["in_archive"] else left,
         note[:100],
     )

@@ -1,14 +1,16 @@
 """`dgm try`, `dgm run` and `dgm resume`."""
 
 import logging
+import re
 import shlex
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dgm.cli.options import FLAGS, STOP_FLAGS, Out, ProblemArgument, RunArgument, with_settings
+from dgm.cli.options import FLAGS, STOP_FLAGS, Dir, Out, ProblemArgument, RunArgument, with_settings
 from dgm.cli.terminal import note, say, say_table
 from dgm.errors import InputError, RunError
 from dgm.examples import EXAMPLES
@@ -22,6 +24,7 @@ def try_(
     name: Annotated[
         str | None, typer.Argument(metavar="[NAME]", help="An example; leave it out for a list.")
     ] = None,
+    claude: Annotated[bool, typer.Option("--claude", help="Short for --preset claude.")] = False,
     out: Out = None,
     *,
     settings: dict[str, Any],
@@ -35,16 +38,25 @@ def try_(
         }
         say_table((key, text.splitlines()[0]) for key, text in about.items())
         say("\nRun one with `dgm try NAME`.")
-    elif name.lower() in EXAMPLES:
-        _start(EXAMPLES[name.lower()], settings, out)
     else:
-        raise InputError(f"there is no example {name!r}; use {', '.join(EXAMPLES)}")
+        from dgm.problems.starter import example
+
+        _start(example(name), settings | ({"mutator.preset": "claude"} if claude else {}), out)
 
 
 @with_settings(*FLAGS)
-def run(path: ProblemArgument = None, out: Out = None, *, settings: dict[str, Any]) -> None:
+def run(
+    path: ProblemArgument = None,
+    out: Out = None,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Accept the files found for a scope in prose.")
+    ] = False,
+    _: Dir = None,
+    *,
+    settings: dict[str, Any],
+) -> None:
     """Evolve a problem until a stop condition holds, or until Ctrl-C."""
-    _start(path or Path(), settings, out)
+    _start(path or Path(), settings, out, yes)
 
 
 @with_settings(*STOP_FLAGS, "workers", "agent", "model", "base_url", "sandbox")
@@ -69,12 +81,34 @@ def resume(
     )
 
 
-def _start(path: Path, settings: dict[str, Any], out: Path | None) -> None:
+def _start(path: Path, settings: dict[str, Any], out: Path | None, yes: bool = False) -> None:
     from dgm import launch
+    from dgm.problems import find_document
 
     if command := settings.get("mutator.command"):
         settings["mutator.command"] = _found_from_here(command, path)
+    if document := find_document(path):
+        settings |= _locked_scope(document, settings, yes)
     _sit(lambda: launch.run(path, settings=settings, out=out, progress=True))
+
+
+def _locked_scope(document: Path, settings: dict[str, Any], yes: bool) -> dict[str, Any]:
+    """The setting that stands for a scope in prose, once the user has agreed to it."""
+    from dgm.problems import load_problem
+    from dgm.problems.improve.document import read_document
+    from dgm.problems.improve.scope import listed_scope
+
+    if listed_scope(read_document(document), document.parent.resolve()) is not None:
+        return {}
+    if not (problem := load_problem(document, settings)).described_scope:
+        return {}
+    from dgm.guides.scope import resolve_scope
+
+    paths = resolve_scope(problem)
+    note("\n  ".join([f"The scope {problem.described_scope!r} is taken to be:", *paths]))
+    if not (yes or (sys.stdin.isatty() and typer.confirm("Lock it for this run?", err=True))):
+        raise InputError(f"the scope was not confirmed; pass --yes, or list paths in {document}")
+    return {"mutable": [re.sub(r"([][*?!\\])", r"\\\1", path) for path in paths]}
 
 
 def _found_from_here(command: str, problem: Path) -> str:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
 from archive.ledger import Ledger
+from archive.lineage import Lineage
 from archive.members import Archive
 from archive.records import Attempt, Member, Result
 from archive.search import Search
@@ -19,6 +21,26 @@ from dgm.settings import Settings
 LISTED = 20
 """Rows in each list, so that a brief does not grow with the run."""
 SHOWN_TRIES = 3
+
+_SUPERSEDES = re.compile(r"(?i)\bsupersedes:?((?:(?:[ ,#]|and)+\d{1,9}\b)+)")
+
+
+class Superseded:
+    """The attempts that the title of a later, viable one calls obsolete."""
+
+    def __init__(self, lineage: Lineage) -> None:
+        self._ids: set[int] = set()
+
+    def add(self, attempt: Attempt) -> None:
+        if attempt.score and (match := _SUPERSEDES.search(attempt.title)):
+            self._ids.update(n for n in map(int, re.findall(r"\d+", match[1])) if n < attempt.id)
+
+    def first_without(self, attempts: Iterable[Attempt]) -> tuple[Attempt, ...]:
+        """As many of the others as a list holds."""
+        return tuple(islice((a for a in attempts if a.id not in self._ids), LISTED))
+
+    def __contains__(self, attempt: int) -> bool:
+        return attempt in self._ids
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,15 +77,16 @@ def brief_for(
 ) -> Brief:
     lineage, archive, chosen = search.lineage, search.archive, settings.mutator
     ranked = sorted(archive.members, key=lambda m: lineage.direction.key(m.score), reverse=True)
+    superseded = lineage.follow(Superseded)
     brief = Brief(
         settings=settings,
         attempt=attempt,
         parent=lineage.scored[parent],
         result=archive.result(parent),
         best=lineage.best,
-        tried=tuple(lineage.children(parent)[-LISTED:]),
-        leaders=tuple(lineage.attempts[member.id] for member in ranked[:LISTED]),
-        recent=tuple(islice(reversed(lineage.attempts.values()), LISTED)),
+        tried=superseded.first_without(reversed(lineage.children(parent)))[::-1],
+        leaders=superseded.first_without(lineage.attempts[member.id] for member in ranked),
+        recent=superseded.first_without(reversed(lineage.attempts.values())),
     )
     models = {option.label for option in chosen.mix or () if option.model}
     if chosen.kind != "model" and mutator not in models:
@@ -72,7 +95,7 @@ def brief_for(
     def exhibit(id_: int) -> Exhibit:
         return Exhibit(lineage.attempts[id_], ledger.content.get(str(lineage.attempts[id_].tree)))
 
-    others = [member.id for member in ranked if member.id != parent]
+    others = [member.id for member in ranked if member.id != parent and member.id not in superseded]
     rng, mate = derive_rng(settings.search.seed, attempt, "mate"), None
     if others and rng.random() < chosen.crossover:
         mate = others.pop(int(rng.integers((len(others) + 1) // 2)))

@@ -12,8 +12,10 @@ from archive.records import Failure
 from archive.tree import File, Tree
 from dgm.engine.jobs import Child, MutationJob
 from dgm.mutators import briefs
+from dgm.mutators.accounts import account
 from dgm.mutators.children import child_in
 from dgm.problems.problem import Problem
+from dgm.workspaces.boxes import python_path
 from dgm.workspaces.checkout import Checkout, Unreadable
 from dgm.workspaces.repository import Repository
 from viability.checks import Scope
@@ -44,41 +46,52 @@ class Agent:
         self._command, self._problem, self._host = command, problem, host
         self._scratch, self._cancel = scratch, cancel
         self._visible = dict(_snapshots({**problem.context, **problem.extras}))
+        self._links = {n: File(os.fsencode(p), "link") for n, p in problem.dependencies.items()}
         self._idle: SimpleQueue[_Workspace] = SimpleQueue()
 
     def mutate(self, job: MutationJob) -> Child:
+        assert job.brief, "the engine briefs every mutator of a problem"
+        variables = briefs.variables_of(job.brief, job.seed)
+        return self.work(job.parent, briefs.pages(job.brief, bool(self._problem.state)), variables)
+
+    def work(self, parent: Tree, pages: Mapping[str, str], variables: Mapping[str, str]) -> Child:
+        """Run the agent on a copy of `parent`. Of the `pages`, `brief.md` gives its task."""
         try:
             workspace = self._idle.get_nowait()
         except Empty:
             workspace = _Workspace(self._scratch.make())
-        outcome = self._run(workspace, job)
+        outcome = self._run(workspace, parent, pages, variables)
         message = workspace.repository.message()
         made: Tree | Failure = Failure("mutate", outcome.explain("the agent"))
         if outcome.ok:
-            made = child_in(workspace.checkout, self._problem)
+            made = child_in(workspace.checkout, self._problem, parent)
         self._scratch.check_space()
         if isinstance(made, Failure):
             remove(workspace.folder)
         else:
             self._idle.put(workspace)
-        title, _, body = message.partition("\n")
-        return Child(made, title[:200], "\n\n".join(filter(None, (body.strip(), outcome.output))))
+        title, reasoning = account(message, outcome.stdout)
+        return Child(made, title, "\n\n".join(filter(None, (reasoning, outcome.output))))
 
-    def _run(self, workspace: _Workspace, job: MutationJob) -> Outcome:
-        assert job.brief, "the engine briefs every mutator of a problem"
-        pages = {"leaderboard.md": briefs.leaderboard, "history.md": briefs.history}
-        generated = {name: File(_encoded(page(job.brief))) for name, page in pages.items()}
-        tree = Tree({**self._visible, **generated, **self._problem.placed(job.parent).entries})
+    def _run(
+        self,
+        workspace: _Workspace,
+        parent: Tree,
+        pages: Mapping[str, str],
+        variables: Mapping[str, str],
+    ) -> Outcome:
+        generated = {name: File(_encoded(text)) for name, text in pages.items()}
+        task = generated.pop(briefs.BRIEF)
+        tree = Tree({**self._visible, **generated, **self._problem.placed(parent).entries})
+        tree = tree.apply(self._links)
         workspace.checkout.write(tree)
         workspace.repository.create(tree)
-        brief, work = workspace.folder / "brief.md", workspace.checkout.folder
-        brief.write_bytes(_encoded(briefs.markdown(job.brief)))
+        brief, work = workspace.folder / briefs.BRIEF, workspace.checkout.folder
+        brief.write_bytes(task.data)
 
         env = {name: value for name, value in os.environ.items() if name not in _GIT_LOCATIONS}
-        env |= briefs.variables_of(job.brief, job.seed) | {
-            "DGM_BRIEF": str(brief),
-            "PWD": str(work),
-        }
+        env |= {**variables, "DGM_BRIEF": str(brief), "PWD": str(work)}
+        env |= python_path(self._problem.importable, str(work), env)
         if self._host.confinement is Confinement.LANDLOCK:
             env["TMPDIR"] = str(workspace.folder / "tmp")
         settings = self._problem.settings

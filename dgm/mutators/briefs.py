@@ -13,6 +13,14 @@ from dgm.settings import Settings
 MAX_CASES = 50
 MAX_METRICS = 4000
 """Characters."""
+BRIEF = "brief.md"
+_TASK = """\
+## Your task
+
+Make one change that should improve the score, and then stop. Describe it in a commit's message, or
+end your output with the lines `Title: ...` and `Reasoning: ...`. If it makes earlier attempts
+obsolete, add a line such as `Supersedes: 3, 7`, and later briefs will leave those out.
+"""
 
 
 def variables(
@@ -39,7 +47,10 @@ def variables_of(brief: Brief, seed: int) -> dict[str, str]:
 def goal(settings: Settings) -> str:
     score, gate = settings.score, settings.gate
     way = "lower" if score.direction is Direction.MINIMIZE else "higher"
-    rules = [f"Change only {', '.join(settings.mutable) or 'the files under state/'}."]
+    listed = ", ".join(entry for entry in settings.mutable if not entry.startswith("!"))
+    barred = ", ".join(entry[1:] for entry in settings.mutable if entry.startswith("!"))
+    rules = [f"Change only {listed or 'the files under state/'}."]
+    rules += [f"Never change {barred}."] * bool(barred)
     rules += [f"This must succeed: {command}" for command in (gate.compile, gate.smoke) if command]
     rules += [f"No file may match the regular expression {pattern}" for pattern in gate.forbid]
     rules += [f"This must hold: {guard}" for guard in gate.guards]
@@ -54,6 +65,14 @@ def goal(settings: Settings) -> str:
 
 def markdown(brief: Brief) -> str:
     return "\n\n".join([goal(brief.settings).strip(), *_sections(brief)]) + "\n"
+
+
+def pages(brief: Brief, as_files: bool) -> dict[str, str]:
+    """An agent's reading, by file name. A project has no room for our files, so it gets one."""
+    lists = {"leaderboard.md": leaderboard(brief), "history.md": history(brief)}
+    if as_files:
+        return {BRIEF: f"{markdown(brief)}\n{_TASK}", **lists}
+    return {BRIEF: "\n".join([markdown(brief), *(f"#{page}" for page in lists.values()), _TASK])}
 
 
 def leaderboard(brief: Brief) -> str:

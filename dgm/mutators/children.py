@@ -10,20 +10,18 @@ from dgm.problems.problem import Problem
 from dgm.workspaces.checkout import Checkout, Unreadable
 
 
-def child_in(checkout: Checkout, problem: Problem, mounted: Container[str] = ()) -> Tree | Failure:
-    """The mutable folder, unless something outside it changed or it is no variant."""
-    before, state = checkout.tree, problem.state
-    given = [
-        file
-        for name, e in before.entries.items()
-        if name != state
-        for _, file in Tree({name: e}).files()
-    ]
-    size = sum(len(file.data) for file in given)
+def child_in(
+    checkout: Checkout, problem: Problem, parent: Tree, mounted: Container[str] = ()
+) -> Tree | Failure:
+    """The parent as it was changed, unless something beside it changed or it is no variant."""
+    before, prefix = checkout.tree, problem.prefix
+    given = {path: file for path, file in problem.placed(parent).diff(before).items() if file}
+    size = sum(len(file.data) for file in given.values())
 
     def is_ignored(path: str) -> bool:
-        top = path.partition("/")[0]
-        return top != state and (top in mounted or problem.is_ignored(path))
+        if prefix and path.partition("/")[0] == problem.state:
+            return False
+        return path.rstrip("/") in mounted or problem.is_ignored(path)
 
     try:
         after = checkout.read(
@@ -31,8 +29,7 @@ def child_in(checkout: Checkout, problem: Problem, mounted: Container[str] = ())
         )
     except Unreadable as reason:
         return Failure("scope", f"the child {reason}")
-    outside = [path for path in before.diff(after) if not path.startswith(f"{state}/")]
-    if outside:
+    change = before.diff(after)
+    if outside := [path for path in change if path in given or not path.startswith(prefix)]:
         return Failure("scope", f"changed what is not mutable: {', '.join(outside[:5])}")
-    child = after.entries.get(state)
-    return child if isinstance(child, Tree) else Tree()
+    return parent.apply({path.removeprefix(prefix): file for path, file in change.items()})

@@ -40,7 +40,7 @@ class Prompter:
     def __init__(self, problem: Problem) -> None:
         chosen = problem.settings.mutator
         self._problem, self._size = problem, chosen.prompt_size
-        self.prefix = f"{problem.state}/".lstrip("/")
+        self.prefix = problem.prefix
         self._source = problem.folder / chosen.template if chosen.template else TEMPLATE
         jinja = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
         try:

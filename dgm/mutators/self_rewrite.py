@@ -76,6 +76,6 @@ class SelfRewrite:
                 if not outcome.ok:
                     failure = Failure("mutate", outcome.explain("the improver"))
                     return Child(failure, log=outcome.output)
-                child = child_in(bench.checkout, problem, bench.mounted)
+                child = child_in(bench.checkout, problem, parent, bench.mounted)
         title = outcome.stdout.rstrip().rpartition("\n")[2][:200]
         return Child(child, title, outcome.output)

@@ -8,15 +8,34 @@ from pathlib import Path
 from typing import Any
 
 from dgm.examples import EXAMPLES
-from dgm.problems.folder import load_folder
+from dgm.problems.folder import SETTINGS_FILE, load_folder
+from dgm.problems.improve.loader import FILE, load_improve
 from dgm.problems.problem import Problem
+from dgm.problems.tasks.openevolve import load_openevolve
+from dgm.problems.tasks.shinka import load_shinka
+from dgm.problems.tasks.task import Task
 
 
 def load_problem(
     path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None
 ) -> Problem:
-    """Read a problem or a bundled example. `overrides` are settings by dotted name."""
-    found = Path(path).expanduser()
+    """Read a problem of any format, or an example. `overrides` are settings by dotted name."""
+    found, overrides = Path(path).expanduser(), overrides or {}
     if not found.exists():
         found = EXAMPLES.get(str(path), found)
-    return load_folder(found, overrides or {})
+    if document := find_document(found):
+        return load_improve(document, overrides)
+    if not (found.name == SETTINGS_FILE or (found / SETTINGS_FILE).exists()):
+        if task := Task.find(found, "initial_program", "evaluator.py"):
+            return load_openevolve(task, overrides)
+        if task := Task.find(found, "initial", "evaluate.py"):
+            return load_shinka(task, overrides)
+    return load_folder(found, overrides)
+
+
+def find_document(path: Path) -> Path | None:
+    """The `improve.md` that the path stands for. A `problem.yaml` in the folder goes first."""
+    if path.is_dir():
+        named = (file for file in sorted(path.iterdir()) if file.name.lower() == FILE)
+        return None if (path / SETTINGS_FILE).exists() else next(named, None)
+    return path if path.suffix.lower() == ".md" else None

@@ -29,7 +29,11 @@ log = logging.getLogger("dgm")
 def load_folder(path: Path, overrides: Mapping[str, Any]) -> Problem:
     given = path.parent if path.name == SETTINGS_FILE else path
     if not (given / SETTINGS_FILE).is_file():
-        found = f"has no {SETTINGS_FILE}" if given.is_dir() else "is not a folder"
+        found = (
+            f"has no {SETTINGS_FILE}, improve.md or task to evolve"
+            if given.is_dir()
+            else "is not a folder"
+        )
         shown = given if given.parts else "the current folder"
         raise InputError(f"{shown} {found}. Name a problem folder, or make one with `dgm init`.")
     settings = _read_settings(given / SETTINGS_FILE).override(overrides)

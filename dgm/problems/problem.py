@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -28,6 +28,10 @@ class Scorer(Protocol):
         """The files and folders whose content is the scorer's version, by name."""
 
     @property
+    def terms(self) -> Mapping[str, str]:
+        """Hashes, by name, of the rest of its version: what a run has its own copy of."""
+
+    @property
     def mounts(self) -> Mapping[str, Path]:
         """What it needs in the variant's box, by name in the working folder."""
 
@@ -49,11 +53,18 @@ class Problem:
     Attributes:
         path: what the user named, from which the problem can be loaded again.
         folder: the working folder that its commands expect.
-        state: the name of the mutable folder within that.
+        state: the name of the mutable folder within that, or nothing if they are one.
         context: what every box shows read-only, by name in the working folder.
         extras: the other entries that an agent sees. A box shows those that its commands name.
         secrets: what neither agents nor variants may see.
-        is_ignored: whether a new path outside the mutable folder is thrown away without blame.
+        is_ignored: whether a new path is thrown away without blame. None under `state` is.
+        dependencies: as `context`, but neither copied for an agent nor shown to a model.
+        left_out: what lies in the folder and is in no variant, to explain a command's failure.
+        toolchains: host paths that its commands need, and `env` the variables that lead to them.
+        importable: the folders of a variant that Python is to import from.
+        shell: what runs the commands of the gate and the scorer.
+        described_scope: what may change, in words that are yet to be resolved to files.
+        has_blocks: whether only the text between EVOLVE-BLOCK markers may change.
     """
 
     path: Path
@@ -65,6 +76,19 @@ class Problem:
     extras: Mapping[str, Path]
     secrets: tuple[Path, ...]
     is_ignored: Callable[[str], bool]
+    dependencies: Mapping[str, Path] = field(default_factory=dict)
+    left_out: Sequence[str] = ()
+    toolchains: tuple[Path, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    importable: tuple[str, ...] = ()
+    shell: str = "/bin/sh"
+    described_scope: str = ""
+    has_blocks: bool = False
+
+    @property
+    def prefix(self) -> str:
+        """What a variant's paths begin with in the working folder."""
+        return f"{self.state}/".lstrip("/")
 
     @property
     def root(self) -> Path:
@@ -74,14 +98,17 @@ class Problem:
     @cached_property
     def scope(self) -> Scope:
         gate = self.settings.gate
-        patterns = [_anchored(entry, self.state) for entry in self.settings.mutable]
-        spec = GitIgnoreSpec.from_lines(patterns or ["*"])
-        return Scope(spec.match_file, gate.max_files, gate.max_size)
+        entries = self.settings.mutable
+        is_listed = matcher([e for e in entries if not e.startswith("!")] or ["*"], self.state)
+        is_barred = matcher([e[1:] for e in entries if e.startswith("!")], self.state)
+        return Scope(lambda p: is_listed(p) and not is_barred(p), gate.max_files, gate.max_size)
 
     def seed(self) -> Tree:
         """The mutable folder as it is now."""
         try:
-            seed = Checkout(self.root).read(self.scope.excess)
+            seed = Checkout(self.root).read(
+                self.scope.excess, lambda path: not self.state and self.is_ignored(path)
+            )
         except Unreadable as reason:
             raise InputError(f"{self.root} cannot be the seed: it {reason}") from None
         if seed.entries and not any(self.scope.is_mutable(path) for path, _ in seed.files()):
@@ -91,12 +118,23 @@ class Problem:
 
     def placed(self, variant: Tree) -> Tree:
         """A working folder that holds only this variant."""
-        return Tree({self.state: variant})
+        return Tree({self.state: variant}) if self.state else variant
 
     def mounts_for(self, *commands: str | None) -> dict[str, Path]:
         """What a box that runs these commands shows."""
-        words = set(re.split(r"""[\s/;&|<>()'"=]+""", " ".join(filter(None, commands))))
-        return {**{n: path for n, path in self.extras.items() if n in words}, **self.context}
+        words = words_in(*commands)
+        named = {name: path for name, path in self.extras.items() if name in words}
+        return {**named, **self.context, **self.dependencies}
+
+
+def words_in(*commands: str | None) -> set[str]:
+    """With each step of a path as a word."""
+    return set(re.split(r"""[\s/;&|<>()'"=]+""", " ".join(filter(None, commands))))
+
+
+def matcher(entries: Iterable[str], state: str = "") -> Callable[[str], bool]:
+    """Whether a path is one of these paths or globs, or lies within one."""
+    return GitIgnoreSpec.from_lines([_anchored(entry, state) for entry in entries]).match_file
 
 
 def _anchored(entry: str, state: str) -> str:

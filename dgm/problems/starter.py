@@ -8,8 +8,9 @@ from string import Template
 
 from archive.records import Direction
 from dgm.errors import InputError
+from dgm.examples import EXAMPLES
 from dgm.settings import Settings
-from dgm.variants import files_of, tree_of
+from dgm.variants import Files, files_of, tree_of
 from dgm.workspaces.checkout import LITTER, Checkout
 
 SOURCE = Path(__file__).with_name("starter_files")
@@ -19,10 +20,6 @@ def write_starter(folder: Path, direction: str) -> list[str]:
     """Return the paths written. Nothing that is there is touched."""
     name = folder.resolve().name
     chosen = Settings.parse({"name": name, "score": {"direction": direction}}).score.direction
-    if folder.exists() and not (
-        folder.is_dir() and all(p.name in LITTER for p in folder.iterdir())
-    ):
-        raise InputError(f"{folder} already exists and is not empty; name a new folder")
     files = files_of(Checkout(SOURCE).read(lambda count, size: None))
     quoted = json.dumps(name, ensure_ascii=False)
     files["problem.yaml"] = Template(files["problem.yaml"]).substitute(
@@ -30,6 +27,25 @@ def write_starter(folder: Path, direction: str) -> list[str]:
     )
     if chosen is Direction.MAXIMIZE:
         files["scoring/score.py"] = files["scoring/score.py"].replace('"score": ', '"score": -')
+    return _write(folder, files)
+
+
+def copy_example(folder: Path, name: str) -> list[str]:
+    """As `write_starter`, with the files of a bundled example."""
+    return _write(folder, files_of(Checkout(example(name)).read(lambda count, size: None)))
+
+
+def example(name: str) -> Path:
+    if name.lower() not in EXAMPLES:
+        raise InputError(f"there is no example {name!r}; use {', '.join(EXAMPLES)}")
+    return EXAMPLES[name.lower()]
+
+
+def _write(folder: Path, files: Files) -> list[str]:
+    if folder.exists() and not (
+        folder.is_dir() and all(p.name in LITTER for p in folder.iterdir())
+    ):
+        raise InputError(f"{folder} already exists and is not empty; name a new folder")
     files[".gitignore"] = ".dgm/\n__pycache__/\n"
     try:
         folder.mkdir(parents=True, exist_ok=True)

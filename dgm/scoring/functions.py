@@ -7,9 +7,9 @@ import json
 import symtable
 from collections.abc import Mapping
 from contextlib import closing, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from archive.records import Failure, Purpose, Result, Score
 from archive.tree import Tree
@@ -31,6 +31,7 @@ class FunctionScorer:
     refereed: bool
     has_holdout: bool
     module: str = "scoring.score"
+    terms: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def find(
@@ -42,7 +43,7 @@ class FunctionScorer:
     ) -> FunctionScorer:
         """Read the form from the source, since no scorer is ever run outside a box."""
         file = folder / "scoring" / "score.py"
-        forms = _forms(file)
+        forms = forms_in(file)
         used = ["score", *(stage.function for stage in settings.score.stages)]
         for name in used:
             if name not in forms:
@@ -77,6 +78,11 @@ class FunctionScorer:
         return replace(result, metrics=metrics) if isinstance(result, Result) else result
 
     def call(self, trial: Trial, function: str, stage: int) -> Result | Failure:
+        said, metric = self.ask(trial, function), trial.problem.settings.score.name
+        return said if isinstance(said, Failure) else read_result(said, metric, stage)
+
+    def ask(self, trial: Trial, function: str) -> Any:
+        """What the function returns, as JSON, or else a Failure."""
         settings = trial.problem.settings.score
         place = (
             trial.boxes.open(Tree(), self.shown, ["scorer"])
@@ -109,11 +115,12 @@ class FunctionScorer:
         except (ValueError, RecursionError):
             return Failure("score", "the scorer's result was garbled")
         if verb != b"value":
-            return Failure("score", bench.relative(str(said)[:4000]))
-        return read_result(said, settings.name, stage)
+            reason = bench.relative(str(said)[:4000])
+            return Failure("score", trial.advised(reason, reason))
+        return said
 
 
-def _forms(file: Path) -> dict[str, bool | None]:
+def forms_in(file: Path) -> dict[str, bool | None]:
     """By each name that the file defines: whether it takes a variant, or None if it is no `def`."""
     try:
         source = file.read_bytes()

@@ -9,7 +9,7 @@ from archive.records import Failure
 from archive.tree import Tree
 from dgm.problems.problem import Problem
 from dgm.scoring.trial import Trial
-from viability.checks import forbidden_text, syntax_error
+from viability.checks import change_outside_blocks, forbidden_text, syntax_error
 
 _PARSE = "import sys; compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')"
 
@@ -25,13 +25,26 @@ def inspect(
     if reason := (parent and scope.trespass(changed)) or scope.violation(dict(variant.files())):
         return Failure("scope", reason)
     files = {path: file for path, file in changed.items() if file and scope.is_mutable(path)}
+    if parent and problem.has_blocks:
+        for path, new in changed.items():
+            if reason := change_outside_blocks(path, parent.get(path), new):
+                return Failure("scope", reason)
     for path, file in files.items():
-        if (reason := syntax_error(path, file)) and not parses_anyway(path):
+        reason = syntax_error(path, file)
+        if reason and _must_parse(problem, path, parent) and not parses_anyway(path):
             return Failure("compile", reason)
     for path, file in files.items():
         if reason := forbidden_text(path, file, problem.settings.gate.forbid):
             return Failure("safety", reason)
     return None
+
+
+def _must_parse(problem: Problem, path: str, parent: Tree | None) -> bool:
+    """A project may hold fixtures, templates and JSON with comments, which never parsed."""
+    if parent is None:
+        return bool(problem.state) and path.endswith(".py")
+    before = parent.get(path)
+    return before is None or syntax_error(path, before) is None
 
 
 def admit(trial: Trial) -> Failure | None:
@@ -50,5 +63,5 @@ def _parses_in_box(trial: Trial, path: str) -> bool:
     policy = trial.boxes.policy
     if not (path.endswith(".py") and (policy.python or policy.image)):
         return False
-    argv = [trial.bench.box.python, "-I", "-c", _PARSE, f"./{trial.problem.state}/{path}"]
+    argv = [trial.bench.box.python, "-I", "-c", _PARSE, f"./{trial.problem.prefix}{path}"]
     return trial.require("compile", "Python", shlex.join(argv)) is None

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 WORKDIR = os.getcwd()
-STATE = os.path.join(WORKDIR, "state", "")
+STATE = os.path.join(WORKDIR, os.environ.get("DGM_PROGRAM", "state/"))
 
 
 class Channel:

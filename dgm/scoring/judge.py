@@ -22,7 +22,7 @@ class SandboxedJudge:
 
     def __init__(self, problem: Problem, boxes: Boxes, costly_checks: list[Check]) -> None:
         self._problem, self._boxes, self._costly_checks = problem, boxes, costly_checks
-        self.version = ScorerVersion(problem.scorer.sources)
+        self.version = ScorerVersion(problem.scorer.sources, problem.scorer.terms)
         self.fingerprint = self.version.fingerprint
         self.has_holdout = problem.scorer.has_holdout
 

@@ -9,6 +9,8 @@ from pathlib import Path
 from archive.records import Failure
 from dgm.engine.jobs import EvaluationJob
 from dgm.problems.problem import Problem
+from dgm.scoring.hints import hint
+from dgm.scoring.packages import furnished
 from dgm.workspaces.boxes import Bench, Boxes
 from viability.running import Clip, Outcome
 
@@ -27,9 +29,9 @@ class Trial:
     @property
     def bench(self) -> Bench:
         if self._bench is None:
-            placed = self.problem.placed(self.job.tree)
+            placed, mounts = furnished(self.problem.placed(self.job.tree), self._mounts())
             roles = ["variant"] if self.problem.scorer.refereed else ["variant", "scorer"]
-            self._bench = self._open.enter_context(self.boxes.open(placed, self._mounts(), roles))
+            self._bench = self._open.enter_context(self.boxes.open(placed, mounts, roles))
         return self._bench
 
     def close(self) -> None:
@@ -47,9 +49,18 @@ class Trial:
         """Run a command of the gate, if there is one."""
         if not command:
             return None
-        outcome = self.bench.shell(command, self.env, self.problem.settings.gate.timeout)
+        timeout = self.problem.settings.gate.timeout
+        outcome = self.bench.shell(command, self.env, timeout, self.problem.shell)
         self.record(stage, outcome)
-        return None if outcome.ok else Failure(stage, outcome.explain(subject))
+        return None if outcome.ok else Failure(stage, self.explain(subject, outcome))
+
+    def explain(self, subject: str, outcome: Outcome) -> str:
+        return self.advised(outcome.explain(subject), outcome.output)
+
+    def advised(self, reason: str, output: str) -> str:
+        """A failure of the seed is the user's to mend, and may be the sandbox's doing."""
+        advice = None if self.job.attempt else hint(self.problem, output)
+        return f"{reason}\n{advice}" if advice else reason
 
     def record(self, heading: str, outcome: Outcome) -> None:
         if outcome.output:

@@ -19,15 +19,16 @@ MAX_NAMED = 1000
 class ScorerVersion:
     """`files` holds a hash by path, for a later sitting to name what changed."""
 
-    def __init__(self, sources: Mapping[str, Path]) -> None:
+    def __init__(self, sources: Mapping[str, Path], terms: Mapping[str, str] | None = None) -> None:
         self._sources = sources
         try:
             self._stamps = self._look()
             hashes = {name: _hash_file(path) for name, path in self._paths()}
         except OSError as error:
             raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
+        hashes |= terms or {}
         self.fingerprint = _hash(hashes)
-        self.files = hashes if len(hashes) <= MAX_NAMED else _by_folder(hashes, sources)
+        self.files = hashes if len(hashes) <= MAX_NAMED else _by_folder(hashes)
         self._poll = Poll(self._change, pause=0.0)
 
     def check(self) -> None:
@@ -65,10 +66,10 @@ def _is_source(name: str) -> bool:
     return name not in LITTER and not name.endswith((".swp", ".swx", "~", "#"))
 
 
-def _by_folder(hashes: Mapping[str, str], sources: Mapping[str, Path]) -> dict[str, str]:
+def _by_folder(hashes: Mapping[str, str]) -> dict[str, str]:
     return {
         top: _hash({name: value for name, value in hashes.items() if name.split("/")[0] == top})
-        for top in sources
+        for top in {name.split("/")[0] for name in hashes}
     }
 
 

@@ -24,13 +24,17 @@ _SANDBOX_ERRORS = ("bwrap: ", "cannot start ", "setpriv: ", "prlimit: ")
 
 @dataclass(frozen=True)
 class Boxes:
-    """A run's sandbox. Commands in progress end when `cancel` is set."""
+    """A run's sandbox. Commands in progress end when `cancel` is set.
+
+    `importable` are the folders, within each box's working folder, that Python imports from.
+    """
 
     sandbox: Sandbox
     policy: Policy
     scratch: Scratch
     cancel: Event
     gateway: Gateway | None = None
+    importable: tuple[str, ...] = ()
     token: str = ""
 
     @contextmanager
@@ -55,6 +59,7 @@ class Boxes:
             shown = {**mounts, **(gateway.mounts if gateway else {})}
             with self.sandbox.open(policy, folder, shown) as box:
                 env = gateway.variables(self.token, box.workdir) if gateway else {}
+                env |= python_path(self.importable, box.workdir, {**policy.env, **env})
                 yield Bench(self, box, checkout, env, frozenset(shown))
 
     def rule_out_faults(self, outcome: Outcome) -> None:
@@ -67,6 +72,12 @@ class Boxes:
                 self.sandbox.check(self.policy)
             except Unavailable as reason:
                 raise MachineFault(str(reason)) from reason
+
+
+def python_path(folders: Sequence[str], workdir: str, env: Mapping[str, str]) -> dict[str, str]:
+    """An editable install leads to the user's own copy of the project, so these go before it."""
+    paths = [*(f"{workdir}/{folder}" for folder in folders), env.get("PYTHONPATH")]
+    return {"PYTHONPATH": ":".join(filter(None, paths))} if folders else {}
 
 
 @dataclass(frozen=True)
@@ -90,8 +101,10 @@ class Bench:
         self.boxes.rule_out_faults(outcome)
         return outcome.without(f"{self.box.workdir}/")
 
-    def shell(self, command: str, env: Mapping[str, str], timeout: float) -> Outcome:
-        with self.start(["/bin/sh", "-c", command], env, timeout) as running:
+    def shell(
+        self, command: str, env: Mapping[str, str], timeout: float, shell: str = "/bin/sh"
+    ) -> Outcome:
+        with self.start([shell, "-c", command], env, timeout) as running:
             return self.finish(running)
 
     def relative(self, text: str) -> str:

@@ -47,7 +47,8 @@ def plan_mounts(
         for name, source in mounts.items()
     ]
     given += [Mount(policy.service.socket, SERVICE_SOCKET)] if policy.service else []
-    plan = sorted(own + host + masks + given, key=lambda mount: mount.target.parts)
+    by_target = {mount.target: mount for mount in host + own + masks + given}
+    plan = sorted(by_target.values(), key=lambda mount: mount.target.parts)
     for index, mount in enumerate(plan):
         outer = _innermost(mount.target, plan[:index])
         if outer and outer.writable:
@@ -111,7 +112,7 @@ def _readable(source: Path, spare: Path) -> Path:
     """Root's boxes run as another user, who needs a copy of what only root may read."""
     if os.geteuid() != 0 or _open_to_all(source):
         return source
-    spare.parent.mkdir(exist_ok=True)
+    spare.parent.mkdir(parents=True, exist_ok=True)
     copy_for_reading(source, spare)
     return spare
 

@@ -75,6 +75,7 @@ class LandlockedProcess:
         user = hand_over(folder) if self.confined else None
         linked = []
         for name, source in mounts.items():
+            (folder / "work" / name).parent.mkdir(parents=True, exist_ok=True)
             if disk_breach(source, _SMALL) or source.stat().st_size > _SMALL.disk:
                 (folder / "work" / name).symlink_to(source)
                 linked.append(source)

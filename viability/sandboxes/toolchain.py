@@ -45,7 +45,10 @@ def readable_paths(policy: Policy) -> list[Path]:
 def environment(policy: Policy, temporary: str) -> dict[str, str]:
     """All the variables that a variant gets. Of the user's PATH, only what is in sight remains."""
     shown = readable_paths(policy)
-    users = [entry for entry in os.get_exec_path() if within(Path(entry), shown)]
+    holding = {str(path.parent) for path in policy.shared if path.is_file()}
+    users = [
+        entry for entry in os.get_exec_path() if within(Path(entry), shown) or entry in holding
+    ]
     path = [str(Path(python_of(policy)).parent), *users, "/usr/local/bin", "/usr/bin", "/bin"]
     return {"PATH": ":".join(dict.fromkeys(path)), **base_environment(policy, temporary)}
 

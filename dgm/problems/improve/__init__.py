@@ -1,0 +1,1 @@
+"""`improve.md`: a repository in any language, with commands that test and score it."""

@@ -1,0 +1,73 @@
+"""Makes a Problem of an `improve.md`. The variant is the whole project, less what git ignores."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from archive.tree import digest
+from dgm.problems import tools
+from dgm.problems.improve import scope
+from dgm.problems.improve.document import Document, read_document
+from dgm.problems.improve.scorer import CommandScorer
+from dgm.problems.improve.settings import keeps_ties, readings_of, settings_of
+from dgm.problems.problem import Problem, matcher, words_in
+from dgm.problems.project import Project
+
+FILE = "improve.md"
+
+
+def load_improve(file: Path, overrides: Mapping[str, Any]) -> Problem:
+    document, folder = read_document(file), file.parent.resolve()
+    listed = scope.listed_scope(document, folder)
+    settings = settings_of(document, folder.name).override({"mutable": listed, **overrides})
+    is_open = listed is None and all(entry[0] == "!" or entry == "*" for entry in settings.mutable)
+    never = [*scope.frozen(document, folder, "exclude", "test_files"), file.name]
+    mutable = [*(settings.mutable or ["*"]), *(f"!{pattern}" for pattern in never)]
+    settings = settings.override({"mutable": list(dict.fromkeys(mutable))})
+    if keeps_ties(document) and settings.search.strategy == "greedy":
+        settings = settings.override({"search.strategy": "greedy-ties"})
+    settings = tools.with_own_python(settings, folder)
+
+    project, sandbox = Project(folder), settings.sandbox
+    places = [Path(os.path.normpath(folder / os.path.expanduser(m))) for m in sandbox.mounts]
+    inside = {str(p.relative_to(folder)): p for p in places if p.is_relative_to(folder)}
+    data = {name: place.resolve() for name, place in inside.items() if name != "."}
+    commands = [document.text("run"), settings.gate.smoke or "", settings.gate.compile or ""]
+    shared, env = tools.toolchains(commands, folder, settings)
+    scorer = CommandScorer(commands[0], readings_of(document), data, {})
+    problem = Problem(
+        path=folder / file.name,
+        folder=folder,
+        settings=settings,
+        scorer=scorer,
+        state="",
+        context={},
+        extras={},
+        secrets=tuple(folder / name for name in project.key_files() if name not in data),
+        is_ignored=lambda path: path.rstrip("/") in data or project.is_ignored(path),
+        dependencies={**project.dependencies(), **data},
+        left_out=project.left_out,
+        toolchains=shared,
+        env=env,
+        importable=tools.editable_folders(settings, folder),
+        shell="/bin/sh" if sandbox.image or not os.path.exists("/bin/bash") else "/bin/bash",
+        described_scope=document.text("scope") if is_open else "",
+    )
+    terms = dict(_terms(problem, document, commands))
+    return replace(problem, scorer=replace(scorer, terms=terms))
+
+
+def _terms(problem: Problem, document: Document, commands: list[str]) -> Iterator[tuple[str, str]]:
+    """The lines that say how to score, the tests, and the fixed files that the commands name."""
+    for key in ("test", "run", "score", "guard"):
+        yield f"the {key} line", digest(document.text(key).encode())
+    named = words_in(*commands)
+    is_test = matcher(scope.frozen(document, problem.folder, "test_files"))
+    for path, file in problem.seed().files():
+        is_named = named.issuperset(path.split("/")) and not problem.scope.is_mutable(path)
+        if is_test(path) or is_named:
+            yield path, file.hash

@@ -1,0 +1,1 @@
+"""Task folders of OpenEvolve and ShinkaEvolve: one program, and an evaluator beside it."""

@@ -1,0 +1,85 @@
+"""Runs in a box, under the harness: calls a task's evaluator as its own tool would.
+
+It needs only the standard library of Python 3.8. `DGM_PROGRAM` names the program.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from functools import partial
+from importlib import import_module, util
+from types import ModuleType
+from typing import Any
+
+
+@dataclass
+class EvaluationResult:
+    """Stands in for OpenEvolve's class of this name, where that is not installed."""
+
+    metrics: dict[str, Any]
+    artifacts: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_dict(cls, metrics: dict[str, Any]) -> EvaluationResult:
+        return cls(metrics)
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.metrics
+
+    def has_artifacts(self) -> bool:
+        return bool(self.artifacts)
+
+
+def _program() -> str:
+    return os.path.abspath(os.environ["DGM_PROGRAM"])
+
+
+def _openevolve(function: str) -> dict[str, Any]:
+    if util.find_spec("openevolve") is None:
+        package, module = ModuleType("openevolve"), ModuleType("openevolve.evaluation_result")
+        vars(module)["EvaluationResult"] = EvaluationResult
+        vars(package).update(evaluation_result=module, __path__=[])
+        sys.modules.update({package.__name__: package, module.__name__: module})
+    returned = getattr(import_module("evaluator"), function)(_program())
+    metrics = getattr(returned, "metrics", returned)
+    if not isinstance(metrics, dict):
+        raise TypeError(f"{function} must return a dict of metrics, not {type(metrics).__name__}")
+    artifacts = {
+        name: value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+        for name, value in getattr(returned, "artifacts", {}).items()
+    }
+    # Told apart here, since a NumPy integer is no `int` to OpenEvolve and becomes one in JSON.
+    numeric = [name for name, value in metrics.items() if isinstance(value, (int, float))]
+    return {"metrics": metrics, "numeric": numeric, "artifacts": artifacts}
+
+
+evaluate = partial(_openevolve, "evaluate")
+evaluate_stage1 = partial(_openevolve, "evaluate_stage1")
+evaluate_stage2 = partial(_openevolve, "evaluate_stage2")
+evaluate_stage3 = partial(_openevolve, "evaluate_stage3")
+
+
+def shinka() -> dict[str, Any]:
+    """What `evaluate.py` wrote. All that it prints goes to the log, which no mutator reads."""
+    results = tempfile.mkdtemp()
+    argv = [sys.executable, "evaluate.py", "--program_path", _program(), "--results_dir", results]
+    done = subprocess.run(argv, stderr=subprocess.PIPE, check=False)
+    errors = done.stderr.decode(errors="replace")
+    print(errors, end="", file=sys.stderr)
+    written = {}
+    for name in ("correct", "metrics"):
+        path = os.path.join(results, f"{name}.json")
+        if not os.path.exists(path):
+            last = errors.strip().rpartition("\n")[2] or f"it exited with status {done.returncode}"
+            raise RuntimeError(f"evaluate.py wrote no {name}.json: {last}")
+        with open(path, "rb") as file:
+            written[name] = json.load(file)
+        if not isinstance(written[name], dict):
+            raise TypeError(f"evaluate.py must write an object to {name}.json")
+    print("private:", json.dumps(written["metrics"].pop("private", None)), file=sys.stderr)
+    return written

@@ -1,0 +1,60 @@
+"""ShinkaEvolve's task: `initial.*`, `evaluate.py` and perhaps the `run_evo.py` that starts it."""
+
+from __future__ import annotations
+
+import ast
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from archive.records import Failure, Result
+from dgm.errors import InputError
+from dgm.problems.problem import Problem
+from dgm.problems.tasks.task import METRIC, Task, TaskScorer
+from dgm.scoring.results import read_result
+from dgm.settings import Settings
+
+if TYPE_CHECKING:
+    from dgm.scoring.trial import Trial
+
+log = logging.getLogger("dgm")
+
+
+class ShinkaScorer(TaskScorer):
+    def score(self, trial: Trial) -> Result | Failure:
+        """Of the metrics, only the score and the public ones are kept, since briefs show them."""
+        if isinstance(said := self.ask(trial, "shinka"), Failure):
+            return said
+        verdict, metrics = said["correct"], said["metrics"]
+        if not verdict.get("correct"):
+            error = trial.bench.relative(str(verdict.get("error") or "no reason was given"))
+            return Failure("score", trial.advised(f"it is incorrect: {error[:2000]}", error))
+        public = metrics["public"] if isinstance(metrics.get("public"), dict) else {}
+        feedback = metrics.get("text_feedback") or ""
+        text = "\n".join(map(str, feedback)) if isinstance(feedback, list) else str(feedback)
+        return read_result({**public, "feedback": text, METRIC: metrics.get(METRIC)}, METRIC)
+
+
+def load_shinka(task: Task, overrides: Mapping[str, Any]) -> Problem:
+    script, description = task.folder / "run_evo.py", ""
+    if script.is_file():
+        description = _task_message(script)
+        log.info("Not carried over from %s: all but the task's message.", script.name)
+    settings = Settings.parse(task.settings(description)).override(overrides)
+    return task.problem(settings, ShinkaScorer(task))
+
+
+def _task_message(script: Path) -> str:
+    """The text given a name such as `task_sys_msg`. The script is read and never run."""
+    try:
+        module = ast.parse(script.read_bytes(), script)
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"{script} is not valid Python: {error}") from error
+    for node in ast.walk(module):
+        match node:
+            case ast.Assign([ast.Name(name)], ast.Constant(str(text))) | ast.keyword(
+                str(name), ast.Constant(str(text))
+            ) if name.lower().endswith("sys_msg"):
+                return text
+    return ""
