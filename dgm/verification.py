@@ -129,7 +129,8 @@ def _replay(
 ) -> Iterator[str]:
     """Make each decision again. After a wrong eviction the rest cannot be judged."""
     search = Search(ledger, strategy, settings.score.direction, settings.search.capacity)
-    choices = _choices(ledger, entries)
+    # In a swarm the proposers choose the parents.
+    choices = {} if ledger.note("swarm") else _choices(ledger, entries)
     try:
         for seen, (attempt, turnover) in enumerate(entries, 1):
             if (again := search.record(attempt)) != turnover:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from archive.records import Failure, Purpose, Result
+from archive.search import Search
 from archive.tree import Tree
 from dgm.engine.brief import Brief
 
@@ -31,6 +32,15 @@ class Child:
     outcome: Tree | Failure
     title: str = ""
     log: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """A child that was made elsewhere. The ledger keeps `source` as the name of its mutator."""
+
+    parent: int
+    child: Child
+    source: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +70,18 @@ class Verdict:
 class Mutator(Protocol):
     def mutate(self, job: MutationJob) -> Child:
         """Return a variant's fault as a Failure, and raise only for a fault of the machine."""
+
+
+@runtime_checkable
+class Inbox(Protocol):
+    """Stands in for the sampler and the mutator when others choose the parents."""
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether no further proposal will come."""
+
+    def take(self, search: Search) -> Proposal | None:
+        """The next proposal, if one is waiting. Its parent is a member of the archive."""
 
 
 class Judge(Protocol):

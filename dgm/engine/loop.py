@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 from archive.ledger import Ledger
 from archive.records import Attempt, Failure, Mutation, Purpose, Score, Status
@@ -12,7 +13,7 @@ from archive.search import Search, Strategy
 from archive.tree import Tree
 from dgm.engine.brief import brief_for
 from dgm.engine.evaluations import Evaluations
-from dgm.engine.jobs import Child, Judge, MutationJob, Mutator
+from dgm.engine.jobs import Child, Inbox, Judge, MutationJob, Mutator
 from dgm.engine.meter import Meter
 from dgm.engine.mix import Mix
 from dgm.engine.seeds import derive_rng, derive_seed
@@ -32,7 +33,7 @@ class Parts:
     """What differs between the ways in. `briefed` is false for a mutator that reads no brief."""
 
     strategy: Strategy
-    mutator: Mutator
+    mutator: Mutator | Inbox
     judge: Judge
     meter: Meter | None = None
     briefed: bool = True
@@ -51,11 +52,13 @@ class Engine:
     """Carries a ledger on from wherever it stands. A new run is a ledger with a pending seed.
 
     An attempt is planned, then mutating, then pending until its content is scored, then committed.
+    A proposal joins them as pending.
     """
 
     def __init__(self, ledger: Ledger, settings: Settings, parts: Parts, workers: Workers) -> None:
         self._ledger, self._settings, self._parts, self._workers = ledger, settings, parts, workers
         self._window = settings.search.window
+        self._inbox = parts.mutator if isinstance(parts.mutator, Inbox) else None
         self._search = Search(
             ledger, parts.strategy, settings.score.direction, settings.search.capacity
         )
@@ -69,8 +72,8 @@ class Engine:
         self._replay()
         self.stops = Stops(settings, self._lineage, ledger.running_time())
 
-    def run(self, watch: Watcher) -> str:
-        """Search until a stop condition holds, assess the winner, and name the condition."""
+    def run(self, watch: Watcher) -> str | None:
+        """Search, assess the winner, and name the stop condition, unless the inbox ran dry."""
         try:
             stopped_by = self._search_until_stopped(watch)
             if not self._lineage.records:
@@ -81,7 +84,7 @@ class Engine:
             self._workers.abandon()
         return stopped_by
 
-    def _search_until_stopped(self, watch: Watcher) -> str:
+    def _search_until_stopped(self, watch: Watcher) -> str | None:
         while True:
             while attempt := self._next_to_commit():
                 self._commit(attempt)
@@ -95,8 +98,13 @@ class Engine:
             spent = self._parts.meter and self._parts.meter.exhausted
             if spent and not self._workers.busy:
                 return spent
+            if self._inbox and self._inbox.exhausted and not self._pending:
+                return None
             if not (reached or spent):
-                self._start_mutations()
+                if not self._inbox:
+                    self._start_mutations()
+                elif self._take_proposal(self._inbox):
+                    continue
             self._workers.collect(TICK)
 
     def _commit(self, attempt: Attempt) -> None:
@@ -150,6 +158,15 @@ class Engine:
             not lineage.records or lineage.direction.better(score, than=lineage.best.score)
         )
 
+    def _take_proposal(self, inbox: Inbox) -> bool:
+        saw = len(self._lineage.attempts)
+        attempt = saw + len(self._pending)
+        has_room = saw and len(self._pending) < self._settings.search.workers
+        proposal = has_room and self.stops.within_budget(attempt) and inbox.take(self._search)
+        if proposal:
+            self._save(attempt, (proposal.parent,), saw, proposal.source, proposal.child)
+        return bool(proposal)
+
     def _start_mutations(self) -> None:
         if self._lineage.records and not self._window:
             self._plan_for_idle_workers()
@@ -184,27 +201,20 @@ class Engine:
         self._planned[attempt] = Plan(parents, len(self._lineage.attempts), job)
 
     def _mutate(self, plan: Plan) -> None:
-        attempt = plan.job.attempt
+        job, mutator = plan.job, cast(Mutator, self._parts.mutator)
+        save = partial(self._save, job.attempt, plan.parents, plan.saw, job.mutator)
+        self._mutating.add(job.attempt)
+        self._workers.start(mutator.mutate, job, save)
 
-        def save(child: Child, seconds: float) -> None:
-            tree = child.outcome if isinstance(child.outcome, Tree) else None
-            made = child.outcome.hash if isinstance(child.outcome, Tree) else child.outcome
-            mutation = Mutation(
-                attempt,
-                plan.parents,
-                plan.saw,
-                made,
-                child.title,
-                child.log,
-                seconds,
-                plan.job.mutator,
-            )
-            self._ledger.add_mutation(mutation, tree)
-            self._mutating.remove(attempt)
-            self._pending[attempt] = mutation
-
-        self._mutating.add(attempt)
-        self._workers.start(self._parts.mutator.mutate, plan.job, save)
+    def _save(
+        self, id_: int, parents: tuple[int, ...], saw: int, by: str, child: Child, took: float = 0.0
+    ) -> None:
+        tree = child.outcome if isinstance(child.outcome, Tree) else None
+        made = child.outcome.hash if isinstance(child.outcome, Tree) else child.outcome
+        mutation = Mutation(id_, parents, saw, made, child.title, child.log, took, by)
+        self._ledger.add_mutation(mutation, tree)
+        self._mutating.discard(id_)
+        self._pending[id_] = mutation
 
     def _replay(self) -> None:
         """Fold the ledger, planning on the way the attempts that a window had released."""

@@ -1,0 +1,106 @@
+"""All that proposers are told of a run: ids, scores, and the stage at which an attempt failed.
+
+A variant can put what it has read into an error, a metric or feedback, so none of those is told.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from archive.records import Attempt, Direction, Failure, Score
+from archive.search import Search
+from dgm.analysis.text import one_line
+from dgm.engine.seeds import derive_rng
+from dgm.settings import Settings
+from dgm.swarm.journal import commit_in
+from dgm.swarm.layout import HISTORY, LEADERBOARD, MEMBERS, PARENTS
+
+LISTED = 100
+SUGGESTED = 32
+
+
+def pages(search: Search, settings: Settings) -> dict[str, str]:
+    return {
+        LEADERBOARD: _leaderboard(search, settings),
+        HISTORY: _history(search, settings),
+        PARENTS: _parents(search, settings),
+    }
+
+
+def comment(attempt: Attempt, search: Search, settings: Settings) -> str:
+    lineage = search.lineage
+    lines = [f"Attempt {attempt.id}, a child of {attempt.parent}: {outcome(attempt, settings)}."]
+    if attempt.id == lineage.best.id:
+        lines.append("That is the new best.")
+    else:
+        lines.append(f"The best is {_score(lineage.best.score, settings)}.")
+    if attempt.id in search.archive:
+        lines.append(f"It is in the archive. To build on it, start from `{MEMBERS}{attempt.id}`.")
+    return f"Judged {commit_in(attempt.mutator)}.\n\n{' '.join(lines)}"
+
+
+def outcome(attempt: Attempt, settings: Settings) -> str:
+    if failure := attempt.failure:
+        told = f": {_text(failure.reason, 300)}" if _ran_no_code(failure, settings) else ""
+        return f"failed at {failure.stage}{told}"
+    return _score(attempt.score, settings) if attempt.score else f"the same as {attempt.original}"
+
+
+def _ran_no_code(failure: Failure, settings: Settings) -> bool:
+    only_parsed = failure.stage == "compile" and not settings.gate.compile
+    return only_parsed or failure.stage in ("scope", "merge", "safety")
+
+
+def _leaderboard(search: Search, settings: Settings) -> str:
+    lineage, score = search.lineage, settings.score
+    members = {lineage.best, *search.archive.members}
+    ranked = sorted(members, key=lambda m: (lineage.direction.key(m.score), -m.id), reverse=True)
+    rows = [
+        (
+            member.id,
+            _score(member.score, settings),
+            f"`{MEMBERS}{member.id}`" if member.id in search.archive else "",
+            *_origin(lineage.attempts[member.id]),
+        )
+        for member in ranked[:LISTED]
+    ]
+    way = "lower" if score.direction is Direction.MINIMIZE else "higher"
+    table = _table(("id", _text(score.name), "branch", "proposal", "change"), rows)
+    return f"# Leaderboard\n\nThe best members of the archive: {way} is better.\n\n{table}"
+
+
+def _history(search: Search, settings: Settings) -> str:
+    rows = [
+        (a.id, "" if a.parent is None else a.parent, outcome(a, settings), *_origin(a))
+        for a in islice(reversed(search.lineage.attempts.values()), LISTED)
+    ]
+    table = _table(("id", "parent", _text(settings.score.name), "proposal", "change"), rows)
+    return f"# History\n\nThe latest attempts, newest first.\n\n{table}"
+
+
+def _parents(search: Search, settings: Settings) -> str:
+    """Independent draws, so that a line picked at random follows the sampler."""
+    rng = derive_rng(settings.search.seed, len(search.lineage.attempts), "suggest")
+    return "".join(f"{MEMBERS}{search.choose_parent(rng)}\n" for _ in range(SUGGESTED))
+
+
+def _origin(attempt: Attempt) -> tuple[str, str]:
+    name, _, commit = attempt.mutator.rpartition("@")
+    return f"{_text(name)} {commit[:12]}".strip(), _text(attempt.title)
+
+
+def _score(score: Score, settings: Settings) -> str:
+    last = settings.score.last_stage
+    return f"{score.value:.10g}" + f" (at stage {score.stage} of {last})" * (score.stage < last)
+
+
+def _table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [heading, ["---"] * len(heading), *rows]
+    return "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+
+
+def _text(text: str, limit: int = 100) -> str:
+    """A code span, in which no link, mention or markup is live, and which nothing can end."""
+    line = one_line(text, limit).translate(str.maketrans("`|<", "'¦‹"))  # noqa: RUF001
+    return line and f"`{line}`"

@@ -1,0 +1,103 @@
+"""Makes the branches say what the ledger says. It can be cut short and repeated at any point."""
+
+from __future__ import annotations
+
+import logging
+
+from archive.ledger import Ledger
+from archive.records import Member
+from archive.search import Search
+from archive.tree import Change, File, Tree
+from dgm.settings import Settings
+from dgm.swarm.clone import Clone
+from dgm.swarm.contents import Draft
+from dgm.swarm.git import GitError
+from dgm.swarm.journal import Journal, Made, commit_in
+from dgm.swarm.pages import pages
+
+TRIES = 3
+"""A push loses a race if the base branch moves meanwhile."""
+
+log = logging.getLogger("dgm")
+
+
+class Publisher:
+    """Each commit is the base branch with a scored tree in it. Nothing else of a proposal lands."""
+
+    def __init__(self, clone: Clone, journal: Journal, ledger: Ledger, settings: Settings) -> None:
+        self._clone, self._journal, self._ledger, self._settings = clone, journal, ledger, settings
+        self._contents = clone.contents
+        self._made = {made.commit: made for made in journal.made()}
+        clone.trusted.update(self._made)
+
+    def publish(self, search: Search) -> None:
+        for tries_left in reversed(range(TRIES)):
+            tip = self._land(self._clone.tip(self._made), search)
+            try:
+                return self._clone.publish(tip, self._members(tip, search))
+            except GitError:
+                if not (tries_left and self._clone.push):
+                    raise
+                self._clone.look()
+        return None
+
+    def _land(self, tip: str, search: Search) -> str:
+        """A commit for each new best, with the pages in the last."""
+        held, drafts = self._contents.variant(tip), list[Draft]()
+        for member in self._unlanded(held, search):
+            onto = f":{len(drafts)}" if drafts else tip
+            drafts.append(self._draft("Land", member, onto, held, search))
+            held = self._ledger.content.get(member.tree)
+        if stale := self._stale_pages(tip, search):
+            last = drafts.pop() if drafts else Draft([tip], "Update the leaderboard\n", {})
+            drafts.append(last._replace(change={**last.change, **stale}))
+        commits = self._contents.write(drafts)
+        self._remember([Made(commit) for commit in commits])
+        return commits[-1] if commits else tip
+
+    def _unlanded(self, held: Tree, search: Search) -> list[Member]:
+        records = [member for _, member in search.lineage.records]
+        trees = [member.tree for member in records]
+        if held.hash in trees:
+            return records[trees.index(held.hash) + 1 :]
+        log.warning(
+            "The variant on %s was changed by hand, so the best is put back. "
+            "Push that change as a proposal to have it scored.",
+            self._clone.layout.base,
+        )
+        return records[-1:]
+
+    def _stale_pages(self, tip: str, search: Search) -> Change:
+        folder = self._clone.layout.folder
+        new = {folder + name: text.encode() for name, text in pages(search, self._settings).items()}
+        old = self._clone.git.read([f"{tip}:{path}" for path in new])
+        pairs = zip(new.items(), old, strict=True)
+        return {path: File(data) for (path, data), before in pairs if data != before}
+
+    def _members(self, tip: str, search: Search) -> dict[int, str]:
+        """A member's commit is kept only if it brings along nothing that `tip` does not."""
+        history, archive = set(self._clone.history(tip)), search.archive
+        known = [m for m in self._made.values() if m.member in archive and m.base in history]
+        present = self._clone.git.present(made.commit for made in known)
+        commits = {made.member: made.commit for made in known if made.commit in present}
+        new = [member for member in archive.members if member.id not in commits]
+        held = self._ledger.content.get(search.lineage.best.tree)
+        written = self._contents.write([self._draft("Keep", m, tip, held, search) for m in new])
+        made = [Made(commit, m.id, tip) for commit, m in zip(written, new, strict=True)]
+        self._remember(made)
+        commits |= {each.member: each.commit for each in made}
+        return {member: commits[member] for member in archive.ids}
+
+    def _draft(self, verb: str, member: Member, onto: str, held: Tree, search: Search) -> Draft:
+        """The message has none of the proposer's words, since hosts act on words in messages."""
+        source = search.lineage.attempts[member.id].mutator
+        proposal = self._clone.git.present([commit_in(source)] if source else []) - {onto}
+        message = f"{verb} attempt {member.id}, which scored {member.score.value:.10g}\n"
+        change = self._contents.placing(held, self._ledger.content.get(member.tree))
+        return Draft([onto, *proposal], message, change)
+
+    def _remember(self, commits: list[Made]) -> None:
+        """Before they are published, so that a proposal that starts from one is understood."""
+        self._journal.add_made(commits)
+        self._made |= {made.commit: made for made in commits}
+        self._clone.trusted.update(made.commit for made in commits)
