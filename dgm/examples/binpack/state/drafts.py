@@ -43,6 +43,8 @@ class Function:
         self.expression = " ".join(body.split())
         self.variables = [n.arg for n in ast.walk(ast.parse(self.head)) if isinstance(n, ast.arg)]
         self.choices = choices
+        self.calls = [choice[at % len(choice)] for at, choice in enumerate(choices)]
+        self.known_values: dict[str, list[float]] = {}
 
     def returning(self, expression: str) -> Callable[..., float]:
         """Compile the function with another expression."""
@@ -82,8 +84,10 @@ class Expression(Draft):
 
     def values(self, term: str) -> list[float]:
         """Return a term's values on one call from each example, in rising order."""
-        calls = map(self.rng.choice, self.function.choices)
-        return sorted(starmap(self.function.returning(term), calls))
+        function = self.function
+        if term not in function.known_values:
+            function.known_values[term] = sorted(starmap(function.returning(term), function.calls))
+        return function.known_values[term]
 
 
 def expressions(tree: ast.AST) -> list[ast.expr]:

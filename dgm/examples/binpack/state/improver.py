@@ -69,10 +69,11 @@ def edit_function(function: Function, rng: Random) -> str:
     for _ in range(TRIES):
         text = edit_once(draft, HEURISTIC_EDITS)
         for _ in range(MAX_CHAIN):
-            if rng.random() >= CHAIN_RATE:
+            if rng.random() >= CHAIN_RATE or size(text) > MAX_SIZE:
                 break
             text = edit_once(Expression(text, function, rng), HEURISTIC_EDITS)
-        if size(text) <= MAX_SIZE and function.decisions(text) not in ([], before):
+        worth_trying = text != draft.text and size(text) <= MAX_SIZE
+        if worth_trying and function.decisions(text) not in ([], before):
             return function.source(text)
     return function.source(draft.text)
 
