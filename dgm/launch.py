@@ -151,6 +151,9 @@ class _Launch:
         self, path: Path, moved: PathLike | None, overrides: Mapping[str, Any], accept_changes: bool
     ) -> Run:
         with folder.reopened_run(path) as ledger:
+            if ledger.note("swarm"):
+                again = f"dgm evaluate --out {shlex.quote(str(path))}"
+                raise InputError(f"{path} is a swarm's run; carry it on with `{again}`")
             overrides = {**(ledger.note("overrides") or {}), **overrides}
             problem = load_problem(moved or _stored_problem(ledger, path), overrides)
             with self._assemble(problem, path) as assembly:

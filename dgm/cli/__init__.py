@@ -9,7 +9,7 @@ from typing import Any
 
 import typer
 
-from dgm.cli import checks, compare, export, guides, pictures, problems, reading, running
+from dgm.cli import checks, compare, export, guides, pictures, problems, reading, running, swarm
 from dgm.cli.terminal import Notices, complain
 from dgm.errors import InputError, RunError
 
@@ -17,6 +17,7 @@ COMMANDS: dict[str, list[Any]] = {
     "Write a problem": [problems.init, problems.validate, problems.score],
     "Set up an improve.md": [guides.eval_init, guides.bootstrap, guides.export_program],
     "Run": [running.try_, running.run, running.resume, compare.compare],
+    "Judge a swarm": [swarm.evaluate, swarm.serve],
     "Read a run": [
         reading.status,
         reading.history,

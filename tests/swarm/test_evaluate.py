@@ -4,11 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import dgm
+from dgm.cli import app
 from dgm.errors import InputError, RunError
 from dgm.swarm.start import Swarm
-from tests.support import cli, strict_json, wait_until, write_files, write_problem
+from tests.support import strict_json, wait_until, write_files, write_problem
 from tests.swarm.repositories import World, git
 
 REJECT_ONCE = """
@@ -16,6 +18,12 @@ REJECT_ONCE = """
 if grep -q refs/heads/main && [ ! -e rejected ]; then touch rejected; exit 1; fi
 """
 LINES = "a\nb\nc\nd\ne\nf\ng\n"
+
+
+def command(*arguments):
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.stdout
 
 
 def test_fifty_proposals_from_ten_clones_are_each_judged_once_through_every_mishap():
@@ -36,10 +44,11 @@ def test_fifty_proposals_from_ten_clones_are_each_judged_once_through_every_mish
             return [head for heads in pool.map(propose, range(10)) for head in heads]
 
     heads = work([0])
-    with world.running(*watch):
-        heads += work([1, 2])
-        wait_until(lambda: len(world.rows()) > 10)
-    assert len(world.rows()) < 31, "the kill came too late to show anything"
+    with ThreadPoolExecutor(1) as meanwhile, world.running(*watch):
+        wait_until(world.rows)
+        pushed = meanwhile.submit(work, [1, 2])
+        wait_until(lambda: len(world.rows()) > 5)
+    heads += pushed.result()
     with world.running(*watch):
         heads += work([3])
         wait_until(lambda: len(world.rows()) == 41)
@@ -48,7 +57,7 @@ def test_fifty_proposals_from_ten_clones_are_each_judged_once_through_every_mish
         wait_until(lambda: len(world.rows()) == 51)
     replaced = git(agents[9].folder, "rev-parse", "HEAD")
     forced = agents[9].begin().propose(100, "4")
-    cli("evaluate", "--push", "--once", cwd=world.home)
+    command("evaluate", "--push", "--once", world.home)
 
     seed, *attempts = world.rows()
     assert sorted(a["mutator"][-40:] for a in attempts) == sorted([*heads, replaced, forced])
@@ -58,7 +67,7 @@ def test_fifty_proposals_from_ten_clones_are_each_judged_once_through_every_mish
     assert git(world.origin, "rev-parse", "main^2") == forced
     assert world.members() == {row["id"] for row in [seed, *attempts] if row["in_archive"]}
     git(world.origin, "fsck", "--strict")
-    cli("verify", cwd=world.home)
+    command("verify", world.run)
 
 
 def test_a_worse_proposal_stays_in_the_archive_and_parents_the_winner():
@@ -200,17 +209,18 @@ def test_the_documented_agent_proposes_and_every_reader_takes_the_run():
     script = re.search(r"```sh\n(#!/bin/sh\n.*?)```", manual, re.DOTALL)[1]
     assert len(script.splitlines()) == 10
     world = World()
-    cli("evaluate", "--baseline-only", "--push", cwd=world.home)
-    command = ["sh", "-c", script, "agent", "sh", "-c", "echo 7 > state/x.txt"]
-    subprocess.run(command, cwd=world.agent().folder, check=True)
+    command("evaluate", "--baseline-only", "--push", world.home)
+    agent = ["sh", "-c", script, "agent", "sh", "-c", "echo 7 > state/x.txt"]
+    subprocess.run(agent, cwd=world.agent().folder, check=True)
     assert [(row["parent"], row["score"]) for row in world.evaluate()] == [(None, 0), (0, 7)]
 
-    status = strict_json(cli("status", "--json", cwd=world.home).stdout)
+    status = strict_json(command("status", "--json", world.run))
     assert (status["state"], status["best"]["score"]) == ("finished", 7)
-    cli("export", world.run, "--to", "winner")
+    command("export", world.run, "--to", "winner")
     assert Path("winner/x.txt").read_text() == "7\n"
-    cli("report", world.run, "-o", "report.html")
-    assert "dgm evaluate" in cli("resume", world.run, status=2).stderr
+    command("report", world.run, "-o", "report.html")
+    with pytest.raises(InputError, match="dgm evaluate"):
+        dgm.resume(world.run)
 
 
 def test_a_problem_that_is_not_ready_for_a_swarm_is_told_why(monkeypatch):

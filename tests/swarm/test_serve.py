@@ -96,8 +96,8 @@ def test_a_request_that_has_moved_on_stays_open_and_only_the_judged_commit_lands
     swarm = Swarm(world.home, None, True, {})
     worse, better = ann.propose(-1, "refs/pull/1/head"), ann.begin().propose(4, "refs/pull/2/head")
     unjudged = ann.propose(3, "refs/pull/2/head")
-    for number in (1, 2):
-        github.open(number, unjudged, draft=number == 2)
+    github.open(1, better)
+    github.open(2, unjudged, draft=True)
 
     def channel(queue):
         heads = [(worse, 1), (better, 2), ("f" * 40, 3)]
@@ -109,6 +109,7 @@ def test_a_request_that_has_moved_on_stays_open_and_only_the_judged_commit_lands
     swarm.judge(channel, None, False)
     assert github.pulls[1]["state"] == "open"
     assert world.show("state/x.txt") == "4"
+    assert unjudged not in git(world.origin, "rev-list", "main")
     assert "withdrawn" in world.row("f" * 40)["reason"]
 
 
