@@ -12,9 +12,9 @@ const MARKS = {
   "in the archive": { shape: d3.symbolCircle, size: (area) => area * 1.2 + 30, stroke: INK },
   "stepping stone": {
     shape: d3.symbolDiamond2,
-    size: (area) => area + 80,
+    size: (area) => Math.min(area + 80, area * 5 + 10),
     stroke: VERMILION,
-    width: 2,
+    width: 1.5,
   },
   winner: { shape: d3.symbolStar, size: (area) => area + 170, stroke: VERMILION, width: 1.5 },
 };
@@ -208,7 +208,7 @@ class ProgressChart extends Chart {
   left = this.svg.append("g").attr("transform", "translate(56,0)");
 
   layOut({ attempts, axis, label }) {
-    this.x = d3.scaleLinear([0, attempts.length - 1], [66, this.width - 16]);
+    this.x = d3.scaleLinear([0, attempts.length - 1], [66, this.width - 24]);
     this.y = (axis.log ? d3.scaleLog : d3.scaleLinear)(
       [axis.low, axis.high],
       [this.height - 32, 20],
