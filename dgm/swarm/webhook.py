@@ -12,9 +12,9 @@ from ipaddress import ip_address
 from threading import Thread
 
 import flask
-import waitress
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, ValidationError
+from waitress.server import create_server
 
 from dgm.errors import InputError
 from dgm.swarm.github import GitHub
@@ -48,7 +48,7 @@ def serve(swarm: Swarm, host: str, port: int, accept_changes: bool) -> None:
         @contextmanager
         def receiving(journal: Journal) -> Iterator[PullRequests]:
             channel = PullRequests(github, journal, swarm.clone.layout, swarm.problem.settings)
-            server = waitress.create_server(
+            server = create_server(
                 application(channel, secret), sockets=[listener], max_request_body_size=MAX_BODY
             )
             Thread(target=server.run, name="dgm-webhook", daemon=True).start()
