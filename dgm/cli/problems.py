@@ -61,7 +61,8 @@ def init(
     if kind:
         say(f"\nIt is a draft of the type {kind}. Fit its commands to your project.")
     if kind or not skill:
-        say(f"\nTry it:  cd {shlex.quote(str(folder))} && dgm validate && dgm run -n 50")
+        enter = f"cd {shlex.quote(str(folder))} && " if folder.parts else ""
+        say(f"\nTry it:  {enter}dgm validate && dgm run -n 50")
 
 
 @with_settings("sandbox", "model", "base_url")

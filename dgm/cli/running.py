@@ -1,7 +1,6 @@
 """`dgm try`, `dgm run` and `dgm resume`."""
 
 import logging
-import re
 import shlex
 import sys
 from collections.abc import Callable
@@ -97,6 +96,7 @@ def _locked_scope(document: Path, settings: dict[str, Any], yes: bool) -> dict[s
     from dgm.problems import load_problem
     from dgm.problems.improve.document import read_document
     from dgm.problems.improve.scope import listed_scope
+    from dgm.problems.problem import escaped
 
     if listed_scope(read_document(document), document.parent.resolve()) is not None:
         return {}
@@ -108,7 +108,7 @@ def _locked_scope(document: Path, settings: dict[str, Any], yes: bool) -> dict[s
     note("\n  ".join([f"The scope {problem.described_scope!r} is taken to be:", *paths]))
     if not (yes or (sys.stdin.isatty() and typer.confirm("Lock it for this run?", err=True))):
         raise InputError(f"the scope was not confirmed; pass --yes, or list paths in {document}")
-    return {"mutable": [re.sub(r"([][*?!\\])", r"\\\1", path) for path in paths]}
+    return {"mutable": list(map(escaped, paths))}
 
 
 def _found_from_here(command: str, problem: Path) -> str:

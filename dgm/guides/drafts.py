@@ -26,7 +26,7 @@ _LANGUAGES = {
     "Makefile": ("make test", "make bench", None),
 }
 """By the file that shows it: the commands to test and to benchmark, and the latter's pattern."""
-_TESTS = ("test", "tests", "spec", "__tests__", "test_*.py", "*_test.go")
+_TESTS = ("test", "tests", "spec", "__tests__", "test_*.py")
 _NOT_SOURCE = ("bench*", "eval", *_TESTS)
 
 
@@ -42,15 +42,16 @@ def draft_document(folder: Path, kind: str) -> tuple[str, dict[str, str]]:
     language = next(iter(_present(folder, _LANGUAGES)), "Makefile")
     test, bench, pattern = _LANGUAGES[language]
     scope = _present(folder, traits.get("scope", ())) or _present(folder, ["src", "lib"])
-    tests = [*_present(folder, _TESTS), *filter(None, [traits.get("frozen")])]
+    tests = _present(folder, _TESTS) + ["*_test.go"] * (language == "go.mod")
+    test_files = [*tests, *filter(None, [traits.get("frozen")])]
     sections = {
         "Change": {
             "scope": ", ".join(scope or ["."]),
-            "exclude": ", ".join(p for p in _present(folder, _NOT_SOURCE) if p not in tests),
+            "exclude": ", ".join(p for p in _present(folder, _NOT_SOURCE) if p not in test_files),
         },
         "Check": {
-            "test": test if _present(folder, _TESTS) or language == "Cargo.toml" else None,
-            "test-files": ", ".join(tests),
+            "test": test if tests or language == "Cargo.toml" else None,
+            "test-files": ", ".join(test_files),
             "run": traits.get("run", bench),
             "score": traits.get("score") or ("run" not in traits and pattern) or "SCORE: {value}",
             "goal": traits.get("goal", "lower"),

@@ -17,6 +17,7 @@ from dgm.mutators.children import child_in
 from dgm.problems.problem import Problem
 from dgm.workspaces.boxes import python_path
 from dgm.workspaces.checkout import Checkout, Unreadable
+from dgm.workspaces.packages import links_to
 from dgm.workspaces.repository import Repository
 from viability.checks import Scope
 from viability.host import Confinement, Host
@@ -46,7 +47,7 @@ class Agent:
         self._command, self._problem, self._host = command, problem, host
         self._scratch, self._cancel = scratch, cancel
         self._visible = dict(_snapshots({**problem.context, **problem.extras}))
-        self._links = {n: File(os.fsencode(p), "link") for n, p in problem.dependencies.items()}
+        self._links = dict(links_to(problem.dependencies))
         self._idle: SimpleQueue[_Workspace] = SimpleQueue()
 
     def mutate(self, job: MutationJob) -> Child:

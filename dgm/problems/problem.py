@@ -100,7 +100,8 @@ class Problem:
         gate = self.settings.gate
         entries = self.settings.mutable
         is_listed = matcher([e for e in entries if not e.startswith("!")] or ["*"], self.state)
-        is_barred = matcher([e[1:] for e in entries if e.startswith("!")], self.state)
+        mounted = [] if self.state else [*map(escaped, self.dependencies), ".dgm*"]
+        is_barred = matcher([*(e[1:] for e in entries if e.startswith("!")), *mounted], self.state)
         return Scope(lambda p: is_listed(p) and not is_barred(p), gate.max_files, gate.max_size)
 
     def seed(self) -> Tree:
@@ -130,6 +131,11 @@ class Problem:
 def words_in(*commands: str | None) -> set[str]:
     """With each step of a path as a word."""
     return set(re.split(r"""[\s/;&|<>()'"=]+""", " ".join(filter(None, commands))))
+
+
+def escaped(path: str) -> str:
+    """The pattern that matches this path alone."""
+    return re.sub(r"([][*?!\\])", r"\\\1", path)
 
 
 def matcher(entries: Iterable[str], state: str = "") -> Callable[[str], bool]:

@@ -10,8 +10,8 @@ from archive.records import Failure
 from dgm.engine.jobs import EvaluationJob
 from dgm.problems.problem import Problem
 from dgm.scoring.hints import hint
-from dgm.scoring.packages import furnished
 from dgm.workspaces.boxes import Bench, Boxes
+from dgm.workspaces.packages import furnished
 from viability.running import Clip, Outcome
 
 

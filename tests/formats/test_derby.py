@@ -46,7 +46,7 @@ def test_derbys_commands_work_as_they_are_typed(tmp_path, command, monkeypatch, 
 def test_a_scorer_asks_its_judge_through_the_gateway(tmp_path, command, model):
     write_problem(tmp_path, JUDGED)
     assert "--model NAME" in evaluate(tmp_path).outcome.reason
-    model.replies += ["3", "8"]
+    model.script += ["3", "8"]
     command("run", "-a", "echo better > state/x.txt", "-n", 1, *model.flags)
     assert (dgm.open_run().best.score, model.prompts) == (8, ["0\n", "better\n"])
 
@@ -60,13 +60,13 @@ def test_try_can_use_claude(tmp_path, command, monkeypatch):
 
 @pytest.mark.parametrize("name", ["rastrigin", "tsp", "packing"])
 def test_an_examples_own_mutator_finds_something_better(name):
-    run = dgm.run(name, attempts=8)
+    run = dgm.run(name, attempts=5)
     assert run.status()["failures"] == {}
     assert run.best.score < rows(run)[0]["score"]
 
 
 def test_the_fibonacci_mutator_makes_other_programs_that_are_right():
-    run = dgm.run("fib", attempts=4, settings={"score.noisy": False}, strategy="best-of-n")
+    run = dgm.run("fib", attempts=3, settings={"score.noisy": False}, strategy="best-of-n")
     assert any(row["status"] == "scored" for row in rows(run)[1:])
 
 

@@ -87,7 +87,7 @@ def test_a_model_can_write_the_tests_resolve_the_scope_and_make_the_children(
     tmp_path, command, model
 ):
     write_project(tmp_path, TESTED.replace("src/\n", "the counter\n"), {"tests/old.sh": "true"})
-    model.replies += [
+    model.script += [
         "tests/new.sh\n```sh\ntest -s src/x.txt\n```",
         "It is in:\n1. ./src/x.txt",
         "Count on\n\nsrc/x.txt\n```\n5\n```",

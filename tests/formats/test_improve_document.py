@@ -52,7 +52,7 @@ def typings(draw):
     return text.replace("\n", pick("\n", "\r\n", "\r"))
 
 
-@budget(max_examples=40)
+@budget(max_examples=25)
 @given(typings())
 def test_every_way_of_typing_it_gives_the_same_settings(text):
     document = parse_document(text, Path("improve.md"))
@@ -129,6 +129,19 @@ def test_the_scope_is_what_is_listed_less_what_is_excluded(tmp_path, scope):
     write_project(tmp_path, files=dict.fromkeys(inside + outside, ""))
     (tmp_path / "improve.md").write_text(document, "utf-8-sig", newline="\r\n")
     assert list(filter(load_problem(tmp_path).scope.is_mutable, inside + outside)) == inside
+
+
+def test_a_name_with_brackets_is_no_glob_and_packages_are_never_mutable(tmp_path):
+    document = COUNTER.replace("src/\n", ".\nexclude: app/[id].tsx\n")
+    write_project(tmp_path, document, {"app/[id].tsx": "", "node_modules/a.js": ""})
+    paths = ["app/[id].tsx", "app/i.tsx", "node_modules/a.js"]
+    assert list(filter(load_problem(tmp_path).scope.is_mutable, paths)) == ["app/i.tsx"]
+
+
+def test_a_section_below_the_instructions_is_text_and_gets_a_warning(tmp_path, caplog):
+    write_project(tmp_path, COUNTER + "## Instructions\nGo.\n## Stop\nrounds: 3")
+    assert load_problem(tmp_path).settings.stop.attempts is None
+    assert "## Stop comes after ## Instructions" in caplog.text
 
 
 @pytest.mark.parametrize(

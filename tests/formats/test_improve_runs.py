@@ -84,7 +84,10 @@ def test_a_node_project_has_its_packages_and_may_keep_a_cache_among_them(
             require("fs").mkdirSync("node_modules/.cache/bench", {recursive: true})
             require("@tools/report")(require("app"))
         """,
-        "tests/a.js": "require('assert').equal(require('app').answer, 42)",
+        "tests/a.js": """
+            require("assert").equal(require("app").answer, 42)
+            require("dns").promises.lookup("localhost")
+        """,
         "node_modules/@tools/report/index.js": "module.exports = require('print')",
         "node_modules/print/index.js": """
             module.exports = app => console.log(`steps: ${app.steps} memory: ${app.memory}`)

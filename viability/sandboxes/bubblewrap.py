@@ -101,6 +101,10 @@ def _file_system(policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> It
             str(mount.source),
             str(mount.target),
         )
+    if not policy.network:  # Test runners look up `localhost`.
+        (folder / "hosts").write_text("127.0.0.1 localhost\n::1 localhost\n")
+        (folder / "hosts").chmod(0o444)
+        yield from ("--dir", "/etc", "--ro-bind", str(folder / "hosts"), "/etc/hosts")
     for path in ("/proc", "/dev", "/"):
         yield from ("--remount-ro", path)
     yield from ("--chdir", str(policy.workdir))

@@ -21,7 +21,7 @@ from viability.sandboxes.layout import copy_for_reading, hand_over
 from viability.sandboxes.local import LocalProcess, trial
 from viability.scratch import scratch_space
 
-_READ = ("/proc", "/sys/devices/system/cpu", "/dev/random", "/dev/urandom")
+_READ = ("/proc", "/sys/devices/system/cpu", "/dev/random", "/dev/urandom", "/etc/hosts")
 _WRITE = ("/dev/null", "/dev/zero", "/dev/full")
 _SMALL = Limits(disk=16 << 20)
 """A mount up to this size is copied, since a link would lead `Path.resolve` out of the box."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +13,7 @@ from typing import Any
 from archive.tree import digest
 from dgm.problems import tools
 from dgm.problems.improve import scope
-from dgm.problems.improve.document import Document, read_document
+from dgm.problems.improve.document import KEYS, Document, read_document
 from dgm.problems.improve.scorer import CommandScorer
 from dgm.problems.improve.settings import keeps_ties, readings_of, settings_of
 from dgm.problems.problem import Problem, matcher, words_in
@@ -19,9 +21,13 @@ from dgm.problems.project import Project
 
 FILE = "improve.md"
 
+log = logging.getLogger("dgm")
+
 
 def load_improve(file: Path, overrides: Mapping[str, Any]) -> Problem:
     document, folder = read_document(file), file.parent.resolve()
+    for heading in re.findall(rf"(?im)^## *({'|'.join(KEYS)}) *$", document.instructions):
+        log.warning("%s: ## %s comes after ## Instructions, so it is only text.", file, heading)
     listed = scope.listed_scope(document, folder)
     settings = settings_of(document, folder.name).override({"mutable": listed, **overrides})
     is_open = listed is None and all(entry[0] == "!" or entry == "*" for entry in settings.mutable)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dgm.problems.improve.document import Document, Field
+from dgm.problems.problem import escaped
 
 _GLOB = re.compile(r"[*?\[]")
 _BRACES = re.compile(r"\{([^{}]*)\}")
@@ -22,7 +23,7 @@ def listed_scope(document: Document, folder: Path) -> list[str] | None:
         return None
     for field, entry in unknown:
         field.reject(f"there is no {entry} in {folder}")
-    return [entry for _, entry in entries]
+    return [_pattern(entry, folder) for _, entry in entries]
 
 
 def frozen(document: Document, folder: Path, *keys: str) -> list[str]:
@@ -33,8 +34,14 @@ def frozen(document: Document, folder: Path, *keys: str) -> list[str]:
             is_path = _is_path(entry, folder)
             if " " in entry and not is_path:
                 field.reject(f"give paths or globs with commas between them, not {entry!r}")
-            patterns.append(entry if is_path or "/" in entry.rstrip("/") else f"**/{entry}")
+            is_placed = is_path or "/" in entry.rstrip("/")
+            patterns.append(_pattern(entry, folder) if is_placed else f"**/{entry}")
     return patterns
+
+
+def _pattern(entry: str, folder: Path) -> str:
+    """A file may well be called `[id].tsx`."""
+    return escaped(entry) if os.path.lexists(folder / entry) else entry
 
 
 def _entries(field: Field, folder: Path) -> Iterator[str]:

@@ -1,0 +1,52 @@
+"""Shows `node_modules` as a writable folder of links, since Node's tools keep caches in it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from archive.tree import File, Tree
+
+PACKAGES = ".dgm-packages"
+_NODE = "node_modules"
+
+
+def furnished(tree: Tree, mounts: Mapping[str, Path]) -> tuple[Tree, dict[str, Path]]:
+    """A box's working folder and mounts, less those for whose folder the tree has a file."""
+    links: dict[str, File] = {}
+    shown = {}
+    for name, source in mounts.items():
+        if any(tree.get(str(above)) for above in Path(name).parents):
+            continue
+        if Path(name).name == _NODE:
+            links |= _links(name, source, "../" * len(Path(name).parts) + f"{PACKAGES}/{name}")
+            name = f"{PACKAGES}/{name}"
+        shown[name] = source
+    return tree.apply(links) if links else tree, shown
+
+
+def links_to(dependencies: Mapping[str, Path]) -> Iterator[tuple[str, File]]:
+    """For a workspace on the host, which needs no mounts."""
+    for name, source in dependencies.items():
+        is_node = Path(name).name == _NODE
+        yield from _links(name, source, str(source)) if is_node else [(name, _link(source))]
+
+
+def _links(name: str, source: Path, target: str) -> Iterator[tuple[str, File]]:
+    """`target` leads from the folder `name` to where `source` can be read.
+
+    A link stays as it is, so that a package of the project leads to the variant's copy.
+    """
+    for entry in source.iterdir():
+        path, inner = f"{name}/{entry.name}", f"{target}/{entry.name}"
+        if entry.is_symlink():
+            yield path, _link(entry.readlink())
+        elif entry.is_dir() and entry.name.startswith(("@", ".bin")):
+            yield from _links(path, entry, os.path.join("..", inner))
+        elif not entry.name.startswith((".cache", ".vite", ".tmp")):
+            yield path, _link(inner)
+
+
+def _link(target: str | Path) -> File:
+    return File(os.fsencode(target), "link")
