@@ -154,6 +154,9 @@ class Ledger:
     def mutation(self, attempt: int) -> Mutation:
         return self._mutations("attempt = ?", attempt)[0]
 
+    def seed(self) -> Tree:
+        return self.content.get(str(self.mutation(0).outcome))
+
     def pending(self) -> list[Mutation]:
         """Finished mutations whose attempts are not committed yet."""
         return self._mutations("attempt NOT IN (SELECT id FROM attempts)")

@@ -14,7 +14,7 @@ from typing import Any
 from archive.ledger import Ledger
 from dgm import plugins
 from dgm.analysis.run import Run, open_run
-from dgm.assembly import Assembly, assemble
+from dgm.assembly import Workshop, assemble
 from dgm.engine import folder, sitting
 from dgm.engine.interrupts import between_steps
 from dgm.engine.loop import Parts
@@ -24,7 +24,7 @@ from dgm.in_process import Mutate
 from dgm.problems import load_problem
 from dgm.problems.problem import Problem
 from dgm.progress import watching
-from dgm.scoring.judge import SandboxedJudge
+from dgm.scoring.judge import VersionedJudge
 from dgm.scoring.version import changed_names
 from dgm.sections import normal_key
 from viability.sandbox import Sandbox
@@ -51,6 +51,7 @@ def run(
     settings: Mapping[str, Any] | None = None,
     out: PathLike | None = None,
     resume: bool = False,
+    cluster: object = None,
     progress: bool | None = None,
 ) -> Run:
     """Evolve a problem, as `dgm run` does. What is given here wins over the problem's settings.
@@ -65,6 +66,7 @@ def run(
         settings: more settings by dotted name, such as `{"stop.target": 0.9}`.
         out: a new folder for the run; by default one under `.dgm/`.
         resume: continue the run in `out`, if there is one.
+        cluster: a Dask scheduler's address, a Dask client or an Executor, to do the jobs.
         progress: show progress; by default only in a notebook.
     """
     given = {
@@ -82,7 +84,9 @@ def run(
     }
     overrides = {**{k: v for k, v in given.items() if v is not None}, **(settings or {})}
     objects = {"mutate": mutate, "strategy": strategy, "sandbox": sandbox}
-    launch = _Launch({k: v for k, v in objects.items() if not isinstance(v, str | None)}, progress)
+    launch = _Launch(
+        {k: v for k, v in objects.items() if not isinstance(v, str | None)}, cluster, progress
+    )
     if replay := overrides.get("mutator.replay"):
         with closing(folder.open_ledger(earlier := folder.find_run(Path(replay)))) as ledger:
             inherited = ledger.note("overrides") or {}
@@ -102,6 +106,7 @@ def resume(
     settings: Mapping[str, Any] | None = None,
     problem: PathLike | None = None,
     accept_changes: bool = False,
+    cluster: object = None,
     progress: bool | None = None,
 ) -> Run:
     """Carry a run on, as `dgm resume` does. By default, the newest under `.dgm/`.
@@ -114,14 +119,14 @@ def resume(
     given = {"stop.attempts": attempts, "search.workers": workers}
     overrides = {**{k: v for k, v in given.items() if v is not None}, **(settings or {})}
     found = folder.find_run(None if path is None else Path(path))
-    return _Launch({}, progress).resume(found, problem, overrides, accept_changes)
+    return _Launch({}, cluster, progress).resume(found, problem, overrides, accept_changes)
 
 
 class _Launch:
     """`objects` are the parts that were passed as such, and not by a name that a run can keep."""
 
-    def __init__(self, objects: Mapping[str, Any], progress: bool | None) -> None:
-        self._objects, self._progress = objects, progress
+    def __init__(self, objects: Mapping[str, Any], cluster: object, progress: bool | None) -> None:
+        self._objects, self._cluster, self._progress = objects, cluster, progress
 
     def start(self, problem: Problem, overrides: Mapping[str, Any], out: Path | None) -> Run:
         seed, settings = problem.seed(), problem.settings
@@ -143,8 +148,11 @@ class _Launch:
             )
         path = out or folder.default_folder(settings.name, Path())
         fill = partial(sitting.begin, settings=settings, seed=seed, notes=notes)
-        with folder.new_run(path, fill) as ledger, self._assemble(problem, path) as assembly:
-            self._sit(ledger, assembly, assembly.judge(), path)
+        with (
+            folder.new_run(path, fill) as ledger,
+            self._workshop(problem, ledger, path) as workshop,
+        ):
+            self._sit(ledger, workshop, path, {})
         return open_run(path)
 
     def resume(
@@ -156,35 +164,36 @@ class _Launch:
                 raise InputError(f"{path} is a swarm's run; carry it on with `{again}`")
             overrides = {**(ledger.note("overrides") or {}), **overrides}
             problem = load_problem(moved or _stored_problem(ledger, path), overrides)
-            with self._assemble(problem, path) as assembly:
-                judge = assembly.judge()
-                accepted = _review_changes(ledger, problem, judge, accept_changes)
-                self._sit(ledger, assembly, judge, path, _origin(problem, overrides) | accepted)
+            with self._workshop(problem, ledger, path) as workshop:
+                accepted = _review_changes(ledger, problem, workshop.judge(), accept_changes)
+                self._sit(ledger, workshop, path, _origin(problem, overrides) | accepted)
         return open_run(path)
 
-    def _assemble(self, problem: Problem, path: Path) -> AbstractContextManager[Assembly]:
-        return assemble(problem, path, self._objects.get("sandbox"))
+    def _workshop(
+        self, problem: Problem, ledger: Ledger, path: Path
+    ) -> AbstractContextManager[Workshop]:
+        if self._cluster is None:
+            return assemble(problem, path, self._objects.get("sandbox"))
+        if "sandbox" in self._objects:
+            raise InputError("workers cannot be given a sandbox object; name it as module:object")
+        from dgm.cluster.driver import on_cluster
+
+        return on_cluster(self._cluster, problem, ledger.seed(), path)
 
     def _sit(
-        self,
-        ledger: Ledger,
-        assembly: Assembly,
-        judge: SandboxedJudge,
-        path: Path,
-        notes: Mapping[str, Any] | None = None,
+        self, ledger: Ledger, workshop: Workshop, path: Path, notes: Mapping[str, Any]
     ) -> None:
-        settings, boxes = assembly.problem.settings, assembly.boxes
+        settings, judge = workshop.problem.settings, workshop.judge()
         strategy = plugins.strategy_from(self._objects.get("strategy", settings.search.strategy))
-        seed = ledger.content.get(str(ledger.mutation(0).outcome))
-        mutator = assembly.mutator(seed, self._objects.get("mutate"))
-        assembly.models.check_budget()
-        parts = Parts(strategy, mutator, judge, assembly.models.meter)
+        mutator = workshop.mutator(ledger.seed(), self._objects.get("mutate"))
+        workshop.models.check_budget()
+        parts = Parts(strategy, mutator, judge, workshop.models.meter)
         scorer = {"scorer": judge.fingerprint, "scorer_files": judge.version.files}
-        ledger.add_notes({**(notes or {}), **scorer, "sandbox": boxes.sandbox.name})
+        ledger.add_notes({**notes, **scorer, "sandbox": workshop.sandbox_name})
         log.info("Run: %s", path, extra={"run": path})
         executor = Workers.threads(settings.search.workers)
         with watching(settings, self._progress) as watch, between_steps(watch) as watch:
-            sitting.sit(ledger, settings, parts, executor, boxes.cancel, watch)
+            sitting.sit(ledger, settings, parts, executor, workshop.cancel, watch)
 
 
 def _earlier_run(problem: Problem) -> Path | None:
@@ -215,7 +224,7 @@ def _stored_problem(ledger: Ledger, path: Path) -> Path:
 
 
 def _review_changes(
-    ledger: Ledger, problem: Problem, judge: SandboxedJudge, accept: bool
+    ledger: Ledger, problem: Problem, judge: VersionedJudge, accept: bool
 ) -> dict[str, Any]:
     """Name what differs from the last sitting, and refuse what could bend the results."""
     done, budget = len(ledger.elapsed()) - 1, problem.settings.stop.attempts

@@ -6,14 +6,16 @@ import logging
 import os
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from dgm import plugins
-from dgm.engine.folder import HOME, holds_run, is_run
+from dgm.engine.folder import COMPARISON, HOME, holds_run, is_run
 from dgm.errors import InputError
 from dgm.examples import EXAMPLES
 from dgm.problems.problem import Problem
 from viability.faults import Unavailable
+from viability.gpus import usable_cards
 from viability.host import Confinement, Host, best_confinement
 from viability.limits import Limits
 from viability.sandbox import Policy, Sandbox
@@ -28,6 +30,8 @@ log = logging.getLogger("dgm")
 def choose_sandbox(problem: Problem, policy: Policy, given: Sandbox | None) -> Sandbox:
     name = problem.settings.sandbox.backend
     try:
+        if gpus := problem.settings.sandbox.gpus:
+            policy = replace(policy, gpus=tuple(usable_cards(gpus)[:gpus]))
         if given is None and name == "auto":
             return _automatic(problem, policy)
         if given is None and name == "process" and not landlock_version():
@@ -86,8 +90,7 @@ def _unconfined(policy: Policy) -> Sandbox:
     return sandbox
 
 
-def policy_for(problem: Problem, run: Path | None) -> Policy:
-    """`run` is the folder of the run, if there is one, to keep out of sight."""
+def policy_for(problem: Problem, hidden: tuple[Path, ...]) -> Policy:
     chosen = problem.settings.sandbox
     mounts = tuple(_existing(problem, path, "sandbox.mounts") for path in chosen.mounts)
     image, python = chosen.image, chosen.python
@@ -101,10 +104,9 @@ def policy_for(problem: Problem, run: Path | None) -> Policy:
         python=python,
         image=image,
         shared=(*mounts, *problem.toolchains),
-        hidden=tuple(dict.fromkeys(path.resolve() for path in _hidden(problem, run))),
+        hidden=hidden,
         env={**problem.env, **dict(map(_variable, chosen.env))},
         network=chosen.network,
-        gpus=chosen.gpus,
         limits=Limits(chosen.memory, chosen.processes, chosen.disk, chosen.output),
     )
 
@@ -124,14 +126,19 @@ def _variable(entry: str) -> tuple[str, str]:
     return name, value if assigns else os.environ[name]
 
 
-def _hidden(problem: Problem, run: Path | None) -> Iterator[Path]:
+def hidden_paths(problem: Problem, run: Path | None) -> tuple[Path, ...]:
     """The scorer, the repositories whose history may hold it, and runs, whose logs quote it."""
+    return tuple(dict.fromkeys(path.resolve() for path in _hidden(problem, run)))
+
+
+def _hidden(problem: Problem, run: Path | None) -> Iterator[Path]:
     yield from problem.secrets
     yield from filter(Path.is_dir, (problem.folder / HOME, problem.folder / ".derby", Path(HOME)))
     yield from filter(holds_run, problem.folder.iterdir())
     if run:
         yield run
         yield from filter(is_run, run.resolve().parent.glob("*"))
+        yield from (above for above in run.resolve().parents if (above / COMPARISON).is_file())
     for folder in {path for secret in problem.secrets for path in secret.parents}:
         if (folder / ".git").is_dir():
             yield folder / ".git"

@@ -224,6 +224,8 @@ class SearchSettings(Section):
     """The source of all randomness."""
     workers: Annotated[Count, Field(le=4096)] = 1
     """Attempts in progress at once."""
+    scorers: Count | None = None
+    """Of those, how many may be in the gate or the scorer; 1 keeps timed benchmarks apart."""
     window: Annotated[Count, Field(le=100_000)] | None = None
     """Attempt *i* sees exactly the attempts up to *i - window*, which makes a run repeatable."""
 
@@ -259,7 +261,7 @@ class SandboxSettings(Section):
     env: Texts = ()
     """Variables to pass in: `NAME` takes your value, `NAME=VALUE` sets one."""
     gpus: Whole = 0
-    """NVIDIA GPUs to show."""
+    """NVIDIA GPUs for each evaluation, which waits until it can have them to itself."""
     memory: Annotated[Bytes, Field(ge=16 << 20)] = 2 << 30
     """Memory for all the processes of a command."""
     processes: Count = 512
@@ -291,7 +293,7 @@ class Settings(Section):
         try:
             return cls.model_validate(data)
         except ValidationError as error:
-            faults = "; ".join(_explain(fault) for fault in error.errors())
+            faults = "; ".join(explain_fault(fault) for fault in error.errors())
             raise InputError(f"{source}: {faults}" if source else faults) from None
 
     @classmethod
@@ -341,7 +343,7 @@ class Settings(Section):
         return Settings.parse(data)
 
 
-def _explain(fault: Mapping[str, Any]) -> str:
+def explain_fault(fault: Mapping[str, Any]) -> str:
     where = ".".join(map(str, fault["loc"]))
     if fault["type"] == "missing":
         return f"{where} is required"

@@ -155,7 +155,7 @@ def _rescore(ledger: Ledger, winner: Member, path: Path, moved: Path | None) -> 
     tree, settings = ledger.content.get(winner.tree), problem.settings
     repeats = range(1, 1 + settings.score.repeats) if settings.score.noisy else range(1)
     purpose = Purpose.CONFIRM if settings.score.noisy else Purpose.SEARCH
-    seed_tree = ledger.content.get(str(ledger.mutation(0).outcome))
+    seed_tree = ledger.seed()
     evaluations = ledger.evaluations(winner.tree)
     scores = []
     with assemble(problem, path) as assembly:

@@ -58,17 +58,13 @@ class Scope:
             return f"holds more than {format_size(self.max_size)} (gate.max_size)"
         return None
 
-    def violation(self, files: Mapping[str, Content]) -> str | None:
-        """What is wrong with the shape of a whole variant."""
-        links = {
-            path: file.data.decode(errors="surrogateescape")
-            for path, file in files.items()
-            if file.kind == "link"
-        }
-        for path, target in links.items():
-            if _leads_out(path, links):
-                return f"{path} is a link that leads out of the variant, to {target}"
-        return self.excess(len(files), sum(len(file.data) for file in files.values()))
+
+def escaping_link(links: Mapping[str, str]) -> str | None:
+    """`links` holds the target of each of a variant's links, by path."""
+    for path, target in links.items():
+        if _leads_out(path, links):
+            return f"{path} is a link that leads out of the variant, to {target}"
+    return None
 
 
 def _leads_out(path: str, links: Mapping[str, str]) -> bool:

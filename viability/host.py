@@ -15,7 +15,7 @@ from viability.sandboxes import confine
 from viability.sandboxes.bubblewrap import FIRST_PROCESS, program
 from viability.sandboxes.local import LocalProcess, NamespacedProcess, trial
 from viability.sandboxes.process import all_except, supervised
-from viability.sandboxes.toolchain import outermost
+from viability.sandboxes.toolchain import outermost, within
 
 
 class Confinement(StrEnum):
@@ -61,13 +61,13 @@ class Host:
         yield from ("--bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--dev", "/dev")
         for device in _useful_devices():
             yield from ("--dev-bind", device, device)
+        if self.others and own:
+            yield from ("--tmpfs", str(self.others), "--bind", str(own), str(own))
         for path in self.read_only:
             yield from ("--ro-bind", str(path), str(path))
         for path in outermost(filter(os.path.exists, self.hidden)):
             mask = ("--tmpfs",) if path.is_dir() else ("--ro-bind", os.devnull)
             yield from (*mask, str(path))
-        if self.others and own:
-            yield from ("--tmpfs", str(self.others), "--bind", str(own), str(own))
         yield from ("--chdir", str(cwd), *FIRST_PROCESS)
 
     def _landlock(self, own: Path | None) -> Iterator[str]:
@@ -75,7 +75,10 @@ class Host:
         yield from ("landlock=1", "list=/", *[f"write={own}"] * bool(own))
         for path in self.read_only:
             yield from (f"read={piece}" for piece in all_except(path, self.hidden))
-        for piece in all_except(Path("/"), [*self.hidden, *self.read_only]):
+        # A worker keeps its problem among `others`, and other workers' scorers may lie there too.
+        others = [self.others] if self.others else []
+        closed = others * any(within(path, others) for path in self.read_only)
+        for piece in all_except(Path("/"), [*self.hidden, *self.read_only, *closed]):
             yield f"write={piece}"
 
 

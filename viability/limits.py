@@ -13,6 +13,8 @@ import psutil
 
 SPARE_PROCESSES = 16
 """The kernel's limit is this much above the user's, so that a breach can be seen and named."""
+BRIEF_LOOK = 2000
+"""Files."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,16 @@ class Poll:
         return finding
 
 
-def disk_breach(folder: Path, limits: Limits) -> str | None:
-    """Every entry counts as at least one block, so a swarm of empty files is a breach too."""
-    used, folders = 0, [str(folder)]
-    while folders and used <= limits.disk:
+def disk_breach(folder: Path, limits: Limits, briefly: bool = False) -> str | None:
+    """Every entry counts as at least one block, so a swarm of empty files is a breach too.
+
+    A brief look, as after a command that has succeeded, does not go through a large tree.
+    """
+    used, seen, folders = 0, 0, [str(folder)]
+    while folders and used <= limits.disk and not (briefly and seen > BRIEF_LOOK):
         with suppress(OSError), os.scandir(folders.pop()) as entries:  # It may change as we look.
             for entry in entries:
+                seen += 1
                 used += max(4096, entry.stat(follow_symlinks=False).st_size)
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(entry.path)

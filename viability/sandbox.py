@@ -30,6 +30,7 @@ class Policy:
         shared: host paths to show read-only at the same place, besides the toolchain.
         hidden: host paths to keep out of sight even if they lie within a shared one.
         service: a server to reach at 127.0.0.1 and its own port, even with no network.
+        gpus: the device files of the cards to show.
     """
 
     workdir: Path = Path("/work")
@@ -40,7 +41,7 @@ class Policy:
     env: Mapping[str, str] = field(default_factory=dict)
     network: bool = False
     service: Service | None = None
-    gpus: int = 0
+    gpus: tuple[Path, ...] = ()
     limits: Limits = field(default_factory=Limits)
 
 

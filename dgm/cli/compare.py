@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from dgm.cli.options import FLAGS, Json, with_settings
-from dgm.cli.running import _found_from_here
+from dgm.cli.options import FLAGS, Cluster, Json, with_settings
+from dgm.cli.running import found_from_here
 from dgm.cli.terminal import note, say, say_json
 from dgm.errors import RunError
 
@@ -48,6 +48,7 @@ def compare(
     out: Annotated[
         Path | None, _option("DIR", "A folder for the comparison; by default under .dgm/.")
     ] = None,
+    cluster: Cluster = None,
     as_json: Json = False,
     *,
     settings: dict[str, Any],
@@ -57,7 +58,7 @@ def compare(
 
     path = path or Path()
     if command := settings.get("mutator.command"):
-        settings["mutator.command"] = _found_from_here(command, path)
+        settings["mutator.command"] = found_from_here(command, path)
     advice = _Advice()
     logging.getLogger("dgm").addFilter(advice)
     try:
@@ -71,6 +72,7 @@ def compare(
                 settings=settings,
                 jobs=jobs,
                 out=out,
+                cluster=cluster,
                 progress=True,
             )
     except KeyboardInterrupt:

@@ -18,6 +18,9 @@ RunArgument = Annotated[
     Path | None, Argument(metavar="[RUN]", help="A run folder; by default the newest under .dgm/.")
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, such as tcp://HOST:8786.")
+]
 Out = Annotated[
     Path | None, Option(metavar="RUN", help="A new folder for the run; by default under .dgm/.")
 ]

@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dgm.cli.options import FLAGS, STOP_FLAGS, Dir, Out, ProblemArgument, RunArgument, with_settings
+from dgm.cli.options import (
+    FLAGS,
+    STOP_FLAGS,
+    Cluster,
+    Dir,
+    Out,
+    ProblemArgument,
+    RunArgument,
+    with_settings,
+)
 from dgm.cli.terminal import note, say, say_table
 from dgm.errors import InputError, RunError
 from dgm.examples import EXAMPLES
@@ -25,6 +34,7 @@ def try_(
     ] = None,
     claude: Annotated[bool, typer.Option("--claude", help="Short for --preset claude.")] = False,
     out: Out = None,
+    cluster: Cluster = None,
     *,
     settings: dict[str, Any],
 ) -> None:
@@ -40,7 +50,9 @@ def try_(
     else:
         from dgm.problems.starter import example
 
-        _start(example(name), settings | ({"mutator.preset": "claude"} if claude else {}), out)
+        _start(
+            example(name), settings | ({"mutator.preset": "claude"} if claude else {}), out, cluster
+        )
 
 
 @with_settings(*FLAGS)
@@ -51,11 +63,12 @@ def run(
         bool, typer.Option("--yes", "-y", help="Accept the files found for a scope in prose.")
     ] = False,
     _: Dir = None,
+    cluster: Cluster = None,
     *,
     settings: dict[str, Any],
 ) -> None:
     """Evolve a problem until a stop condition holds, or until Ctrl-C."""
-    _start(path or Path(), settings, out, yes)
+    _start(path or Path(), settings, out, cluster, yes)
 
 
 @with_settings(*STOP_FLAGS, "workers", "agent", "model", "base_url", "sandbox")
@@ -67,6 +80,7 @@ def resume(
     accept_changes: Annotated[
         bool, typer.Option("--accept-changes", help="Go on with a changed scorer or setting.")
     ] = False,
+    cluster: Cluster = None,
     *,
     settings: dict[str, Any],
 ) -> None:
@@ -75,20 +89,27 @@ def resume(
 
     _sit(
         lambda: launch.resume(
-            run, settings=settings, problem=problem, accept_changes=accept_changes, progress=True
+            run,
+            settings=settings,
+            problem=problem,
+            accept_changes=accept_changes,
+            cluster=cluster,
+            progress=True,
         )
     )
 
 
-def _start(path: Path, settings: dict[str, Any], out: Path | None, yes: bool = False) -> None:
+def _start(
+    path: Path, settings: dict[str, Any], out: Path | None, cluster: str | None, yes: bool = False
+) -> None:
     from dgm import launch
     from dgm.problems import find_document
 
     if command := settings.get("mutator.command"):
-        settings["mutator.command"] = _found_from_here(command, path)
+        settings["mutator.command"] = found_from_here(command, path)
     if document := find_document(path):
         settings |= _locked_scope(document, settings, yes)
-    _sit(lambda: launch.run(path, settings=settings, out=out, progress=True))
+    _sit(lambda: launch.run(path, settings=settings, out=out, cluster=cluster, progress=True))
 
 
 def _locked_scope(document: Path, settings: dict[str, Any], yes: bool) -> dict[str, Any]:
@@ -111,7 +132,7 @@ def _locked_scope(document: Path, settings: dict[str, Any], yes: bool) -> dict[s
     return {"mutable": list(map(escaped, paths))}
 
 
-def _found_from_here(command: str, problem: Path) -> str:
+def found_from_here(command: str, problem: Path) -> str:
     """An agent runs in a copy of the problem. A script that lies here instead is named in full."""
     words = command.split(" ")
     for index, word in enumerate(words[:2]):

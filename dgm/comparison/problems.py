@@ -53,6 +53,7 @@ class Folder:
     def __init__(self, path: Path) -> None:
         problem = load_problem(path)
         self.path = problem.path
+        self.cluster: str | None = None
         self.setup = Setup(problem.settings)
         self._home = problem.folder / HOME
         self._inputs = (problem.root, *problem.context.values(), *problem.secrets)
@@ -79,7 +80,7 @@ class Folder:
     def run(self, setup: Setup, seed: int, out: Path | None) -> Run:
         if Folder(self.path).fingerprints != self.fingerprints:
             raise InputError(f"{self.path} has changed since the comparison began; undo that")
-        return launch.run(self.path, **setup.arguments(seed, out))
+        return launch.run(self.path, cluster=self.cluster, **setup.arguments(seed, out))
 
 
 class Functions:

@@ -16,7 +16,7 @@ from dgm.examples import EXAMPLES
 from dgm.problems.folder import SETTINGS_FILE
 from dgm.problems.yaml_file import read_yaml
 from dgm.sections import Number, Section
-from dgm.settings import _explain
+from dgm.settings import explain_fault
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def read_study(path: Path) -> Request:
             file.settings, attempts=file.attempts, time=file.time, cost=file.cost
         )
     except ValidationError as error:
-        raise InputError(f"{path}: {'; '.join(map(_explain, error.errors()))}") from None
+        raise InputError(f"{path}: {'; '.join(map(explain_fault, error.errors()))}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     problem = path.parent / Path(file.problem.strip()).expanduser()

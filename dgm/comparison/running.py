@@ -32,6 +32,8 @@ from dgm.comparison.store import Outcomes, Store
 from dgm.comparison.study import RunKey, Study
 from dgm.errors import InputError, RunError
 
+JOBS_ON_CLUSTER = 8
+
 log = logging.getLogger("dgm")
 
 
@@ -50,6 +52,7 @@ def compare(
     jobs: int | None = None,
     out: str | os.PathLike[str] | None = None,
     keep_runs: bool = True,
+    cluster: str | None = None,
     progress: bool | None = None,
 ) -> Comparison:
     """Run each arm on the same seeds with the same budget, and test each against the baseline.
@@ -69,12 +72,17 @@ def compare(
         out: a folder for the comparison, which is carried on if it holds this study already.
             By default one under `.dgm/`, and none for functions.
         keep_runs: keep each run's ledger in `out`, and not only its outcome.
+        cluster: the address of a Dask scheduler, whose workers then do the jobs of all runs.
         progress: show progress; by default only in a notebook.
     """
     if not isinstance(problem, str | os.PathLike | Mapping):
         raise InputError("the problem must be a path, or the arguments of dgm.evolve as a dict")
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be 1 or more, not {jobs}")
+    if cluster is not None and (isinstance(problem, Mapping) or not isinstance(cluster, str)):
+        raise InputError(
+            "a comparison on a cluster needs a problem's path and a scheduler's address"
+        )
     source = problem if isinstance(problem, Mapping) else Path(problem).expanduser()
     shared = shared_changes(settings, attempts=attempts, time=time, cost=cost)
     request = Request(source, named_arms(strategies, arms), shared, seeds, baseline, target)
@@ -89,9 +97,15 @@ def compare(
     plan = planning.plan(request)
     place = None if out is None else Path(out).expanduser()
     if isinstance(plan.problem, Folder):
-        place = plan.problem.place(place, plan.study.name)
+        place, plan.problem.cluster = plan.problem.place(place, plan.study.name), cluster
     store = Store(place) if place else None
-    return _carry_out(plan, store, jobs or _jobs_to_fill(plan.study), keep_runs, progress)
+    return _carry_out(
+        plan,
+        store,
+        jobs or (JOBS_ON_CLUSTER if cluster else _jobs_to_fill(plan.study)),
+        keep_runs,
+        progress,
+    )
 
 
 def _carry_out(

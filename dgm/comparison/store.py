@@ -18,10 +18,10 @@ from dgm.analysis.run import open_run
 from dgm.comparison.outcome import Outcome
 from dgm.comparison.processes import GRACE
 from dgm.comparison.study import RunKey, Study
-from dgm.engine.folder import HOME, is_run
+from dgm.engine.folder import COMPARISON, HOME, is_run
 from dgm.errors import InputError, RunError
 
-STUDY = "comparison.json"
+STUDY = COMPARISON
 _UNFINISHED = ".unfinished"
 _REDO = "delete it, and run the comparison again"
 

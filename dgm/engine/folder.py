@@ -15,6 +15,8 @@ from archive.ledger import FormatError, Ledger
 from dgm.errors import InputError
 
 DATABASE = "run.sqlite"
+COMPARISON = "comparison.json"
+"""The file that marks a folder of runs as a comparison."""
 HOME = ".dgm"
 """The folder in which runs are kept by default."""
 
@@ -51,6 +53,8 @@ def find_run(path: Path | None) -> Path:
     start = path or Path()
     if is_run(start):
         return start
+    if (start / COMPARISON).is_file():
+        raise InputError(f"{start} is a comparison; `dgm compare {start}` shows it")
     runs = [run for home in (start / HOME, start) for run in home.glob("*") if is_run(run)]
     runs = [run for run in runs if run.parent.name == HOME]
     if not runs:

@@ -34,7 +34,14 @@ FIXED = (
     "search.window",
 )
 """Settings that give a ledger its meaning, and so cannot change within a run."""
-FREE = ("stop.", "search.workers", "mutator.api_key_env", "mutator.retries", "mutator.request_")
+FREE = (
+    "stop.",
+    "search.workers",
+    "search.scorers",
+    "mutator.api_key_env",
+    "mutator.retries",
+    "mutator.request_",
+)
 """Settings that change no result, by the start of their names."""
 
 

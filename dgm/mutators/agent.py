@@ -108,8 +108,8 @@ def _snapshots(entries: Mapping[str, Path]) -> Iterator[tuple[str, File | Tree]]
     for name, path in entries.items():
         copy = _copy(path, files, size)
         yield name, copy or File(os.fsencode(path), "link")
-        held = [file for _, file in Tree({name: copy}).files()] if copy else []
-        files, size = files + len(held), size + sum(len(file.data) for file in held)
+        held = Tree({name: copy}).extent if copy else (0, 0)
+        files, size = files + held[0], size + held[1]
 
 
 def _copy(path: Path, files: int, size: int) -> File | Tree | None:

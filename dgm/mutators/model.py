@@ -15,16 +15,14 @@ from dgm.mutators.fragments import only_docstrings_differ
 from dgm.mutators.prompts import Prompter
 from dgm.mutators.replies import BadReply
 from dgm.problems.problem import Problem
-from dgm.scoring.gate import admit
-from dgm.scoring.trial import trying
-from dgm.workspaces.boxes import Boxes
+from dgm.scoring.judge import Check
 
 _AGAIN = "That did not work: {}\n\nThe files are still as first shown. Give all the edits again."
 
 
 class ModelMutator:
-    def __init__(self, model: Model, problem: Problem, boxes: Boxes) -> None:
-        self._model, self._problem, self._boxes = model, problem, boxes
+    def __init__(self, model: Model, problem: Problem, admit: Check) -> None:
+        self._model, self._problem, self._admit = model, problem, admit
         self._prompter = Prompter(problem)
 
     def mutate(self, job: MutationJob) -> Child:
@@ -78,8 +76,7 @@ class ModelMutator:
         if only_docstrings_differ(job.parent, made):
             return "only a docstring changed"
         check = EvaluationJob(job.attempt, made, job.parent, Purpose.SEARCH, 0, job.seed)
-        with trying(self._problem, self._boxes, check) as trial:
-            failure = admit(trial)
+        failure = self._admit(check)
         return f"the {failure.stage} check failed: {failure.reason}" if failure else None
 
     def _editor(self, tree: Tree) -> Editor:

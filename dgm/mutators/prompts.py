@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateError
+from jinja2 import StrictUndefined, TemplateError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from archive.tree import File, Tree
@@ -44,10 +44,13 @@ class Prompter:
         self._source = problem.folder / chosen.template if chosen.template else TEMPLATE
         jinja = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True)
         try:
-            self._template = jinja.from_string(self._source.read_text("utf-8-sig"))
-            self._template.render(_fields("", "", example=""))
+            source = jinja.parse(self._source.read_text("utf-8-sig"))
+            self._template = jinja.from_string(source)
         except (OSError, ValueError, TemplateError) as error:
             raise InputError(f"mutator.template: cannot use {self._source}: {error}") from error
+        known = _fields("", "", "")
+        if unknown := meta.find_undeclared_variables(source) - known.keys():
+            raise InputError(f"{self._source}: there is no {min(unknown)}; use {', '.join(known)}")
         self._context = list(islice(_context_files(problem, self._size // 4), MAX_CONTEXT_FILES))
 
     def prompt(self, parent: Tree, brief: Brief, seed: int) -> str:
@@ -63,7 +66,8 @@ class Prompter:
         fields = _fields(
             briefs.goal(brief.settings), report, next(iter(mutable), self.prefix + "file")
         )
-        room = self._size - len(self._render(fields)) - min(self._size // 10, sum(map(len, paths)))
+        frame = self._render({**fields, "files": [Part("", "")]})
+        room = self._size - len(frame) - min(self._size // 10, sum(map(len, paths)))
         for name, part in self._parts(parent, mutable, brief, seed):
             if (needed := len(part.block) + len(part.path + part.outcome) + HEADING) <= room:
                 room -= needed

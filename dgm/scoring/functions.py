@@ -85,7 +85,7 @@ class FunctionScorer:
         """What the function returns, as JSON, or else a Failure."""
         settings = trial.problem.settings.score
         place = (
-            trial.boxes.open(Tree(), self.shown, ["scorer"])
+            _with_linked_data(trial).open(Tree(), self.shown, ["scorer"])
             if self.refereed
             else nullcontext(trial.bench)
         )

@@ -9,7 +9,7 @@ from archive.records import Failure
 from archive.tree import Tree
 from dgm.problems.problem import Problem
 from dgm.scoring.trial import Trial
-from viability.checks import change_outside_blocks, forbidden_text, syntax_error
+from viability.checks import change_outside_blocks, escaping_link, forbidden_text, syntax_error
 
 _PARSE = "import sys; compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')"
 
@@ -22,7 +22,11 @@ def inspect(
 ) -> Failure | None:
     """The checks that run none of the variant's code. The seed has no parent."""
     scope, changed = problem.scope, (parent or Tree()).diff(variant)
-    if reason := (parent and scope.trespass(changed)) or scope.violation(dict(variant.files())):
+    if (
+        reason := (parent and scope.trespass(changed))
+        or escaping_link(variant.links)
+        or scope.excess(*variant.extent)
+    ):
         return Failure("scope", reason)
     files = {path: file for path, file in changed.items() if file and scope.is_mutable(path)}
     if parent and problem.has_blocks:

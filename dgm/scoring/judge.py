@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Protocol
 
 from archive.records import Failure, Purpose
 from archive.tree import Tree
-from dgm.engine.jobs import EvaluationJob, Verdict
+from dgm.engine.jobs import EvaluationJob, Judge, Verdict
 from dgm.problems.problem import Problem
 from dgm.scoring.gate import admit
 from dgm.scoring.results import guarded
@@ -15,6 +16,15 @@ from dgm.scoring.version import ScorerVersion
 from dgm.workspaces.boxes import Boxes
 
 Check = Callable[[EvaluationJob], Failure | None]
+
+
+class VersionedJudge(Judge, Protocol):
+    """A judge of a problem, whose scorer is files that may change between sittings."""
+
+    version: ScorerVersion
+
+    def admit(self, job: EvaluationJob) -> Failure | None:
+        """The gate alone, as far as the smoke test."""
 
 
 class SandboxedJudge:
@@ -31,6 +41,10 @@ class SandboxedJudge:
             outcome = admit(trial) or self._check(job) or self._problem.scorer.score(trial)
         self.version.check()
         return Verdict(guarded(outcome, job.purpose, self._problem.settings), str(trial.log))
+
+    def admit(self, job: EvaluationJob) -> Failure | None:
+        with trying(self._problem, self._boxes, job) as trial:
+            return admit(trial)
 
     def score_unchecked(self, tree: Tree, seed: int) -> Verdict:
         """Skip the gate, to learn whether the scorer looks at the variant at all."""

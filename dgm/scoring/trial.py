@@ -74,7 +74,8 @@ class Trial:
 @contextmanager
 def trying(problem: Problem, boxes: Boxes, job: EvaluationJob) -> Iterator[Trial]:
     with (
-        boxes.charged_to(job.attempt, job.purpose.value) as charged,
+        boxes.in_turn(problem.settings.sandbox.gpus) as admitted,
+        admitted.charged_to(job.attempt, job.purpose.value) as charged,
         closing(Trial(problem, charged, job)) as trial,
     ):
         yield trial

@@ -6,12 +6,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from threading import Event
+from threading import Event, Semaphore
 from typing import TYPE_CHECKING
 
 from archive.tree import Tree
 from dgm.workspaces.checkout import Checkout
-from viability.faults import MachineFault, Unavailable
+from dgm.workspaces.spares import Spares
+from viability.faults import Cancelled, MachineFault, Unavailable
+from viability.gpus import lease
 from viability.running import Outcome, Running
 from viability.sandbox import Box, Policy, Sandbox
 from viability.scratch import Scratch
@@ -26,13 +28,16 @@ _SANDBOX_ERRORS = ("bwrap: ", "cannot start ", "setpriv: ", "prlimit: ")
 class Boxes:
     """A run's sandbox. Commands in progress end when `cancel` is set.
 
-    `importable` are the folders, within each box's working folder, that Python imports from.
+    `scorers` limits the evaluations in progress. `importable` are the folders, within each box's
+    working folder, that Python imports from.
     """
 
     sandbox: Sandbox
     policy: Policy
     scratch: Scratch
     cancel: Event
+    spares: Spares
+    scorers: Semaphore
     gateway: Gateway | None = None
     importable: tuple[str, ...] = ()
     token: str = ""
@@ -44,6 +49,21 @@ class Boxes:
             yield replace(self, token=token)
 
     @contextmanager
+    def in_turn(self, gpus: int) -> Iterator[Boxes]:
+        """Boxes for one evaluation, once there is room for it and it has its own GPUs."""
+        with self.scorers, lease(gpus, self.cancel) as cards:
+            if self.cancel.is_set():
+                raise Cancelled
+            yield replace(self, policy=replace(self.policy, gpus=cards))
+
+    def revealing(self, paths: Collection[Path]) -> Boxes:
+        """Boxes that also show these secrets."""
+        hidden = tuple(path for path in self.policy.hidden if path not in paths)
+        return replace(
+            self, policy=replace(self.policy, shared=(*self.policy.shared, *paths), hidden=hidden)
+        )
+
+    @contextmanager
     def open(
         self, tree: Tree, mounts: Mapping[str, Path], roles: Collection[str]
     ) -> Iterator[Bench]:
@@ -53,9 +73,10 @@ class Boxes:
         """
         gateway = self.gateway if self.gateway and self.gateway.admits(roles) else None
         policy = self.policy if gateway else replace(self.policy, service=None)
-        with self.scratch.folder() as folder:
-            checkout = Checkout(folder / "work")
-            checkout.write(tree)
+        with (
+            self.scratch.folder() as folder,
+            self.spares.checkout(tree, folder / "work") as checkout,
+        ):
             shown = {**mounts, **(gateway.mounts if gateway else {})}
             with self.sandbox.open(policy, folder, shown) as box:
                 env = gateway.variables(self.token, box.workdir) if gateway else {}

@@ -74,6 +74,7 @@ class Checkout:
         known, stamps, folders = self._stamps, {}, [""]
         changed: dict[str, os.stat_result] = {}
         count = size = 0
+        self._leftovers, self._touched_folders = [], []
         try:
             for prefix in folders:
                 for entry in self._entries(prefix):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from archive.tree import File, Tree
 from dgm.workspaces.checkout import Checkout
-from viability.checks import Scope, forbidden_text, syntax_error
+from viability.checks import escaping_link, forbidden_text, syntax_error
 from viability.guards import Guard
 from viability.running import Clip
 
@@ -21,7 +21,7 @@ def test_no_accepted_link_leads_out_as_the_kernel_follows_it(tmp_path_factory, f
     }
     folder = tmp_path_factory.mktemp("links").resolve()
     Checkout(folder).write(Tree.of(files))
-    if Scope(bool, 10, 1000).violation(files) is None:
+    if escaping_link(Tree.of(files).links) is None:
         assert all(os.path.realpath(folder / path).startswith(str(folder)) for path in files)
 
 

@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from viability.faults import Unavailable
+from viability.gpus import device_files
 from viability.limits import SPARE_PROCESSES
 from viability.running import Process
 from viability.sandbox import Box, Policy
@@ -90,7 +91,7 @@ def _file_system(policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> It
     for name in toolchain.SYSTEM_FOLDERS:
         if os.path.islink(f"/{name}"):
             yield from ("--symlink", os.readlink(f"/{name}"), f"/{name}")
-    for device in toolchain.gpu_devices(policy):
+    for device in device_files(policy.gpus):
         yield from ("--dev-bind", str(device), str(device))
     shown = toolchain.readable_paths(policy) + [Path("/sys")] * bool(policy.gpus)
     for mount in plan_mounts(policy, folder, mounts, shown):

@@ -19,6 +19,7 @@ from docker.types import DeviceRequest, LogConfig, Mount, Ulimit
 from docker.utils.socket import STDOUT, SocketError, frames_iter
 
 from viability.faults import MachineFault, Unavailable
+from viability.gpus import all_cards
 from viability.limits import SPARE_PROCESSES, Limits, Poll, disk_breach
 from viability.running import CHUNK, Process
 from viability.sandbox import Box, Policy
@@ -119,7 +120,8 @@ class Docker:
 
     def _host_config(self, policy: Policy, binds: list[Mount]) -> Any:
         limits = policy.limits
-        gpus = [DeviceRequest(count=policy.gpus, capabilities=[["gpu"]])] if policy.gpus else []
+        cards = [str(all_cards().index(card)) for card in policy.gpus]
+        gpus = [DeviceRequest(device_ids=cards, capabilities=[["gpu"]])] if cards else []
         rlimits = {"core": 0, "fsize": limits.disk + 1}
         return self._api.create_host_config(
             mounts=binds,
@@ -203,7 +205,7 @@ class _Exec:
         try:
             with _daemon():
                 status = 137 if self._killed else self._status()
-                breach = disk_breach(box.folder, box.limits)
+                breach = disk_breach(box.folder, box.limits, briefly=not status)
                 return status, breach or (self._counted_breach() if status else None)
         finally:
             _hang_up(self._stream)

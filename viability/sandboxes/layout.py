@@ -73,11 +73,18 @@ def hand_over(folder: Path) -> int | None:
     """
     if os.geteuid() != 0:
         return None
-    user = _unused_id()
-    for name in ("work", "tmp", "shm"):
+    claimed = (folder / "work").stat().st_uid
+    user = claimed or _unused_id()
+    for name in ("tmp", "shm") if claimed else ("work", "tmp", "shm"):
         for path in _walk(folder / name):
             os.lchown(path, user, user)
     return user
+
+
+def claim(work: Path) -> None:
+    """For root: choose the id early, for a caller that will give it each file that it adds."""
+    if os.geteuid() == 0:
+        os.chown(work, user := _unused_id(), user)
 
 
 def _unused_id() -> int:

@@ -78,7 +78,7 @@ class LocalProcess:
         ours = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         if sys.platform == "linux" and usage.ru_maxrss > max(ours, limits.memory >> 10):
             return status, limits.memory_breach
-        return status, disk_breach(folder, limits)
+        return status, disk_breach(folder, limits, briefly=not status)
 
 
 class NamespacedProcess(LocalProcess):

@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from viability.faults import Unavailable
+from viability.gpus import device_files
 from viability.limits import SPARE_PROCESSES, Limits, disk_breach
 from viability.running import Process
 from viability.sandbox import Box, Policy
@@ -24,7 +25,8 @@ from viability.scratch import scratch_space
 _READ = ("/proc", "/sys/devices/system/cpu", "/dev/random", "/dev/urandom", "/etc/hosts")
 _WRITE = ("/dev/null", "/dev/zero", "/dev/full")
 _SMALL = Limits(disk=16 << 20)
-"""A mount up to this size is copied, since a link would lead `Path.resolve` out of the box."""
+"""A mount up to this size is copied, since a link would lead `Path.resolve` out of the box.
+One that holds links is not, since they would lead nowhere from a copy."""
 
 
 def supervised(options: Iterable[str]) -> list[str]:
@@ -76,7 +78,7 @@ class LandlockedProcess:
         linked = []
         for name, source in mounts.items():
             (folder / "work" / name).parent.mkdir(parents=True, exist_ok=True)
-            if disk_breach(source, _SMALL) or source.stat().st_size > _SMALL.disk:
+            if _is_large(source) or any(map(Path.is_symlink, source.glob("*"))):
                 (folder / "work" / name).symlink_to(source)
                 linked.append(source)
             else:
@@ -90,7 +92,7 @@ class LandlockedProcess:
             pieces = [piece for path in shown for piece in all_except(path, policy.hidden)]
             options += ["landlock=1", *(f"read={path}" for path in (*pieces, *linked, *_READ))]
             options += [f"list={path}" for path in shown if path.is_dir()]
-            writable = (folder / "work", folder / "tmp", *_WRITE, *toolchain.gpu_devices(policy))
+            writable = (folder / "work", folder / "tmp", *_WRITE, *device_files(policy.gpus))
             options += [f"write={path}" for path in writable]
             options += [f"user={user}"] * bool(user) + ["offline=1"] * (not policy.network)
             options += [f"port={policy.service.port}"] if policy.service else []
@@ -122,6 +124,10 @@ class _Box:
         variables = {**toolchain.environment(self.policy, str(self.folder / "tmp")), **env}
         watched = self.policy.limits, self.folder
         return LocalProcess([*self.wrapper, *argv], variables, self.folder / "work", watched)
+
+
+def _is_large(source: Path) -> bool:
+    return bool(disk_breach(source, _SMALL)) or source.stat().st_size > _SMALL.disk
 
 
 @cache

@@ -65,16 +65,6 @@ def base_environment(policy: Policy, temporary: str) -> dict[str, str]:
     }
 
 
-def gpu_devices(policy: Policy) -> list[Path]:
-    """The device files of the first `policy.gpus` NVIDIA cards."""
-    if not policy.gpus:
-        return []
-    cards = sorted(Path("/dev").glob("nvidia[0-9]*"))
-    if len(cards) < policy.gpus:
-        raise Unavailable(f"sandbox.gpus is {policy.gpus}, and this machine has {len(cards)}")
-    return [*cards[: policy.gpus], *Path("/dev").glob("nvidia[!0-9]*")]
-
-
 def within(path: Path, folders: Iterable[Path]) -> bool:
     inner = f"{path}/"
     return any(inner.startswith(f"{folder}/".replace("//", "/")) for folder in folders)

@@ -1,0 +1,83 @@
+"""One way to hand work to a Dask cluster or to any Executor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from threading import Event
+from typing import Any, TypeVar
+
+from dgm.errors import InputError, RunError
+from viability.faults import Cancelled, MachineFault
+
+T = TypeVar("T")
+
+CONNECT_TIMEOUT = 10
+TICK = 0.1
+
+
+@dataclass(frozen=True)
+class Connection:
+    """`client` is a Dask client, if that is what stands behind the executor."""
+
+    executor: Executor
+    client: Any = None
+
+    def call(self, function: Callable[[Any], T], argument: object, cancel: Event) -> T:
+        """Wait for a result. A fault of the cluster is a MachineFault."""
+        try:
+            future = self.executor.submit(function, argument)
+            done = Event()
+            future.add_done_callback(lambda _: done.set())
+            while not done.wait(TICK):
+                if cancel.is_set():
+                    future.cancel()
+                    raise Cancelled
+                if self.client and self.client.status not in ("running", "connecting"):
+                    raise MachineFault("the Dask scheduler is gone")
+            return future.result()
+        except (InputError, RunError, MachineFault, Cancelled):
+            raise
+        except (BrokenExecutor, CancelledError) as error:
+            raise MachineFault(f"the cluster dropped a job: {error!r}") from error
+        except Exception as error:
+            # Dask's own errors have no common base.
+            if not type(error).__module__.startswith("distributed"):
+                raise
+            raise MachineFault(f"the cluster failed: {error}") from error
+
+    def tell_all(self, function: Callable[[str], None], argument: str) -> None:
+        """Only Dask can reach every worker."""
+        if self.client and self.client.status == "running":
+            with suppress(OSError, TimeoutError):
+                self.client.run(function, argument, on_error="ignore")
+
+
+@contextmanager
+def connect(cluster: object, gpus: int) -> Iterator[Connection]:
+    """`cluster` is a scheduler's address, a Dask client or an Executor. Only ours is closed."""
+    if isinstance(cluster, Executor):
+        yield Connection(cluster)
+    elif isinstance(cluster, str):
+        with _client(cluster) as client, connect(client, gpus) as connection:
+            yield connection
+    elif hasattr(cluster, "get_executor"):
+        resources = {"GPU": gpus} if gpus else None
+        yield Connection(cluster.get_executor(pure=False, resources=resources), cluster)
+    else:
+        raise InputError(f"{cluster!r} is not a scheduler's address, a Dask client or an Executor")
+
+
+def _client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--cluster needs Dask; install dgm with its extra `cluster`") from None
+    try:
+        return Client(address, timeout=CONNECT_TIMEOUT, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (ValueError, TypeError) as error:
+        raise InputError(f"--cluster {address}: {error}; write it like tcp://HOST:8786") from None
+    except OSError as error:
+        raise RunError(f"no Dask scheduler answers at {address}") from error
