@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterator
 from weakref import WeakValueDictionary
 
-from archive.tree import File, Tree, digest
+from archive.tree import File, Kind, Tree, digest
 
 
 class ContentStore:
@@ -18,6 +18,7 @@ class ContentStore:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
         self._in_memory: WeakValueDictionary[str, Tree] = WeakValueDictionary()
+        self._files: WeakValueDictionary[tuple[str, str], File] = WeakValueDictionary()
         # Keeps the trees in use alive, so that a parent is not loaded again for each child.
         self._recent: deque[Tree] = deque(maxlen=32)
 
@@ -27,7 +28,7 @@ class ContentStore:
         self._recent.append(tree)
 
     def get(self, key: str) -> Tree:
-        """Load a tree, sharing the folders that are already in memory."""
+        """Load a tree, sharing the files and folders that are already in memory."""
         self._recent.append(self._get(key))
         return self._recent[-1]
 
@@ -47,13 +48,17 @@ class ContentStore:
         if tree is None:
             tree = self._in_memory[key] = Tree(
                 {
-                    name: self._get(child)
-                    if kind == "tree"
-                    else File(self._read("blobs", child), kind)
+                    name: self._get(child) if kind == "tree" else self._file(child, kind)
                     for name, kind, child in json.loads(self._read("trees", key))
                 }
             )
         return tree
+
+    def _file(self, key: str, kind: Kind) -> File:
+        file = self._files.get((key, kind))
+        if file is None:
+            file = self._files[key, kind] = File(self._read("blobs", key), kind)
+        return file
 
     def damage(self, roots: set[str]) -> Iterator[str]:
         """Describe each stored object that differs from its hash, and each that is missing."""

@@ -139,7 +139,7 @@ class _Launch:
         for inside in (problem.root, *problem.context.values(), *problem.secrets):
             if problem.state and (out or Path()).resolve().is_relative_to(inside.resolve()):
                 raise InputError(f"the run cannot be kept inside {inside}; name another --out")
-        notes = _origin(problem, overrides)
+        notes = origin_notes(problem, overrides)
         if earlier := None if out else _earlier_run(problem):
             log.info(
                 "This run starts from the problem's own files, which no run changes. "
@@ -165,8 +165,8 @@ class _Launch:
             overrides = {**(ledger.note("overrides") or {}), **overrides}
             problem = load_problem(moved or _stored_problem(ledger, path), overrides)
             with self._workshop(problem, ledger, path) as workshop:
-                accepted = _review_changes(ledger, problem, workshop.judge(), accept_changes)
-                self._sit(ledger, workshop, path, _origin(problem, overrides) | accepted)
+                accepted = review_changes(ledger, problem, workshop.judge(), accept_changes)
+                self._sit(ledger, workshop, path, origin_notes(problem, overrides) | accepted)
         return open_run(path)
 
     def _workshop(
@@ -188,8 +188,7 @@ class _Launch:
         mutator = workshop.mutator(ledger.seed(), self._objects.get("mutate"))
         workshop.models.check_budget()
         parts = Parts(strategy, mutator, judge, workshop.models.meter)
-        scorer = {"scorer": judge.fingerprint, "scorer_files": judge.version.files}
-        ledger.add_notes({**notes, **scorer, "sandbox": workshop.sandbox_name})
+        ledger.add_notes({**notes, **judging_notes(workshop)})
         log.info("Run: %s", path, extra={"run": path})
         executor = Workers.threads(settings.search.workers)
         with watching(settings, self._progress) as watch, between_steps(watch) as watch:
@@ -203,7 +202,7 @@ def _earlier_run(problem: Problem) -> Path | None:
     return None
 
 
-def _origin(problem: Problem, overrides: Mapping[str, Any]) -> dict[str, Any]:
+def origin_notes(problem: Problem, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """The notes from which a later sitting loads the problem just as this one did."""
     touched = {".".join(map(normal_key, name.split(".")[:2])) for name in overrides}
     kept = {
@@ -212,6 +211,12 @@ def _origin(problem: Problem, overrides: Mapping[str, Any]) -> dict[str, Any]:
         if name in touched or name.partition(".")[0] in touched
     }
     return {"problem": str(problem.path), "root": str(problem.root), "overrides": kept}
+
+
+def judging_notes(workshop: Workshop) -> dict[str, Any]:
+    version = workshop.judge().version
+    scorer = {"scorer": version.fingerprint, "scorer_files": version.files}
+    return {**scorer, "sandbox": workshop.sandbox_name}
 
 
 def _stored_problem(ledger: Ledger, path: Path) -> Path:
@@ -223,7 +228,7 @@ def _stored_problem(ledger: Ledger, path: Path) -> Path:
     return Path(stored)
 
 
-def _review_changes(
+def review_changes(
     ledger: Ledger, problem: Problem, judge: VersionedJudge, accept: bool
 ) -> dict[str, Any]:
     """Name what differs from the last sitting, and refuse what could bend the results."""

@@ -26,7 +26,8 @@ def say_summary(run: Run) -> None:
     if len(lineage.records) > 1:
         say("\n" + "\n".join(_chart(lineage, status["settings"]["score"]["name"])))
     if status["state"] in ("interrupted", "failed"):
-        say(f"\nCarry on:        dgm resume {where}")
+        verb = "evaluate --out" if run._ledger.note("swarm") else "resume"
+        say(f"\nCarry on:        dgm {verb} {where}")
     if lineage.records:
         say(f"\nGet the winner:  dgm export {where} --to winner")
         say(f"See its story:   dgm report {where} -o report.html")

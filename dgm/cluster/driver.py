@@ -6,7 +6,7 @@ import logging
 import pickle
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -91,9 +91,12 @@ class Cluster(Workshop):
     def _ask(self, task: worker.Task, job: object) -> Any:
         """The run's caps take all that a job spends on a worker for one call."""
         order, meter = replace(self._order, task=task), self.models.meter
-        with meter.admit(f"{task} job") if self._workers_call_models else nullcontext([]) as spent:
-            result, calls = self._send(order, job)
-            spent += calls
+        if self._workers_call_models:
+            with meter.admit(f"{task} job") as spent:
+                result, calls = self._send(order, job)
+                spent += calls
+        else:
+            result, _ = self._send(order, job)
         if isinstance(result, Exception):
             raise result
         return result

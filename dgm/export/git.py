@@ -56,7 +56,9 @@ def write_branch(run: Run, id: int, name: str) -> None:
     identity = _answer(root, "var", "GIT_COMMITTER_IDENT") or _own_identity()
     subject = f"Apply attempt {id} of {one_line(run._settings.name, 50)}"
     message = f"{subject}\n\n{_facts(run, run._attempt(id))}"
-    _fast_import(root, _commit(ref, 1, identity, message, [head] if head else [], change, prefix))
+    _fast_import(
+        root, commit_commands(ref, 1, identity, message, [head] if head else [], change, prefix)
+    )
 
 
 def write_repository(run: Run, folder: Path) -> None:
@@ -82,7 +84,7 @@ def _lineage_commits(run: Run, winner: int) -> Iterator[bytes]:
         message = f"{subject}\n\n{_facts(run, attempt)}"
         parents = [f":{parent + 1}" for parent in dict.fromkeys(attempt.parents)]
         ref = f"refs/tags/attempt-{attempt.id}"
-        yield from _commit(ref, attempt.id + 1, identity, message, parents, change)
+        yield from commit_commands(ref, attempt.id + 1, identity, message, parents, change)
     yield f"reset refs/heads/main\nfrom :{winner + 1}\n".encode()
 
 
@@ -97,7 +99,7 @@ def _facts(run: Run, attempt: Attempt) -> str:
     return "".join(f"{name}: {one_line(str(value), 200)}\n" for name, value in facts.items())
 
 
-def _commit(
+def commit_commands(
     ref: str,
     mark: int,
     identity: str,

@@ -20,7 +20,7 @@ from dgm.settings import ScoreSettings, Settings
 from dgm.workspaces.checkout import LITTER
 
 SETTINGS_FILE = "problem.yaml"
-GENERATED = ("leaderboard.md", "history.md")
+GENERATED = ("leaderboard.md", "history.md", "parents.txt")
 _NOT_EXTRA = {"state", "context", "scoring", HOME, ".derby", *GENERATED, *LITTER}
 
 log = logging.getLogger("dgm")

@@ -20,6 +20,7 @@ from dgm.settings import Settings
 
 if TYPE_CHECKING:
     from dgm.scoring.trial import Trial
+    from dgm.workspaces.boxes import Boxes
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,12 @@ class FunctionScorer:
             reason = bench.relative(str(said)[:4000])
             return Failure("score", trial.advised(reason, reason))
         return said
+
+
+def _with_linked_data(trial: Trial) -> Boxes:
+    """Boxes in which the links in `scoring/` lead somewhere."""
+    own = trial.problem.scorer.sources.values()
+    return trial.boxes.revealing([p for p in trial.problem.secrets if p not in own and p.exists()])
 
 
 def forms_in(file: Path) -> dict[str, bool | None]:

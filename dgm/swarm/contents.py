@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from archive.tree import Change, File, Kind, Tree
-from dgm.export.git import _commit as commit_commands
+from dgm.export.git import commit_commands
 from dgm.swarm.git import Git
 from dgm.swarm.layout import Layout
 

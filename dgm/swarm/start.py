@@ -17,8 +17,7 @@ from dgm.engine.interrupts import between_steps
 from dgm.engine.loop import Parts
 from dgm.engine.workers import Workers
 from dgm.errors import InputError
-from dgm.launch import _origin as origin_notes
-from dgm.launch import _review_changes as review_changes
+from dgm.launch import judging_notes, origin_notes, review_changes
 from dgm.problems import load_problem
 from dgm.swarm import journal as journals
 from dgm.swarm.clone import Clone
@@ -89,9 +88,7 @@ class Swarm:
                 {
                     **origin_notes(problem, self._overrides),
                     **review_changes(ledger, problem, judge, accept_changes),
-                    "scorer": judge.fingerprint,
-                    "scorer_files": judge.version.files,
-                    "sandbox": boxes.sandbox.name,
+                    **judging_notes(assembly),
                 }
             )
             log.info("Run: %s", self.run)

@@ -1,4 +1,4 @@
-"""Working folders for boxes. A large one is cleaned and used again, since a new one takes seconds."""
+"""Working folders for boxes. A large one is cleaned and used again, as a new one is slow."""
 
 from __future__ import annotations
 

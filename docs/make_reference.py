@@ -1,0 +1,79 @@
+"""Prints reference.md from the code. A test holds the page equal to this."""
+
+import inspect
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+from typer.main import get_command
+
+from dgm.cli import app
+from dgm.cli.options import FLAGS
+from dgm.sections import Section
+from dgm.settings import Endpoint, MixedIn, Settings
+from dgm.units import format_duration
+from viability.limits import format_size
+
+SIZES = ("memory", "disk", "output", "max_size")
+
+
+def commands() -> Iterator[str]:
+    group: Any = get_command(app)
+    for name, command in group.commands.items():
+        arguments = [p for p in command.params if p.param_type_name == "argument"]
+        usage = " ".join(["dgm", name, *(p.metavar or p.name.upper() for p in arguments)])
+        yield f"\n### {usage}\n\n{inspect.cleandoc(command.help)}\n"
+        shared = [p for p in command.params if p.name in FLAGS or p.name == "assignments"]
+        for p in (p for p in command.params if p not in shared):
+            spelling = p.metavar or p.name.upper() if p in arguments else ", ".join(p.opts)
+            yield f"- `{spelling}`: {p.help}"
+        if shared:
+            yield f"- Settings: {', '.join(f'`{next(o for o in p.opts if o[1] == '-')}`' for p in shared)}"
+
+
+def rows(section: type[Section], prefix: str, skip: tuple[str, ...] = ()) -> Iterator[str]:
+    group: Any = get_command(app)
+    flags = {FLAGS[p.name][1]: p.opts for p in group.commands["run"].params if p.name in FLAGS}
+    yield "| Setting | Default | Meaning |\n|---|---|---|"
+    for name, field in section.model_fields.items():
+        if field.description and name not in skip:
+            key = prefix + (field.alias or name)
+            also = "".join(f" `{flag}`" for flag in flags.get(key, ()))
+            shown = "required" if field.is_required() else default(name, field.default)
+            yield f"| `{key}`{also} | {shown} | {' '.join(field.description.split())} |"
+
+
+def default(name: str, value: Any) -> str:
+    if value is None or value in ("", ()):
+        return ""
+    if name in SIZES:
+        return format_size(value)
+    return format_duration(value) if "timeout" in name else json.dumps(to_jsonable_python(value))
+
+
+def page() -> str:
+    lines = [
+        "# Reference",
+        "\nThis page is made by `python docs/make_reference.py`.",
+        "\n## Commands",
+    ]
+    lines += commands()
+    lines += [
+        "\n## Settings\n",
+        "These go in `problem.yaml`, after `--set`, or in `settings=`. "
+        "A duration is written as `90`, `90s` or `1h30m`, and a size as `512m` or `2g`.\n",
+        *rows(Settings, ""),
+    ]
+    for name, field in Settings.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
+            inherited = tuple(Endpoint.model_fields) if name == "gateway" else ()
+            lines += [f"\n### {name}\n", *rows(field.annotation, f"{name}.", inherited)]
+    endpoint = ", ".join(f"`{name}`" for name in Endpoint.model_fields)
+    lines += [f"\n`gateway`, and each entry of `mutator.mix`, may also have its own {endpoint}."]
+    lines += ["\n### An entry of mutator.mix\n", *rows(MixedIn, "", tuple(Endpoint.model_fields))]
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    print(page(), end="")
