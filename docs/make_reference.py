@@ -29,7 +29,8 @@ def commands() -> Iterator[str]:
             spelling = p.metavar or p.name.upper() if p in arguments else ", ".join(p.opts)
             yield f"- `{spelling}`: {p.help}"
         if shared:
-            yield f"- Settings: {', '.join(f'`{next(o for o in p.opts if o[1] == '-')}`' for p in shared)}"
+            flags = [next(flag for flag in p.opts if flag.startswith("--")) for p in shared]
+            yield f"- Settings: `{'`, `'.join(flags)}`"
 
 
 def rows(section: type[Section], prefix: str, skip: tuple[str, ...] = ()) -> Iterator[str]:
