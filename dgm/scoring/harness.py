@@ -9,7 +9,6 @@ A message is one line: a verb, a space, and JSON.
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 
@@ -100,6 +99,8 @@ class Variant:
         return values
 
     def _ask(self, verb: str, request: Any) -> Any:
+        import json
+
         with self._turn:
             self._channel.send(verb, json.dumps(request, default=_as_list))
             kind, text = self._channel.receive()
@@ -150,18 +151,34 @@ def _describe(error: BaseException) -> str:
     return "\n".join([summary, *places])
 
 
+def _encode(returned: Any) -> str:
+    """Plain numbers do without `json`, whose import doubles the interpreter's start-up time."""
+    if type(returned) is dict and all(map(_is_plain_metric, returned, returned.values())):
+        return "{" + ",".join(f'"{name}":{value!r}' for name, value in returned.items()) + "}"
+    import json
+
+    return json.dumps(returned, default=_loosely, skipkeys=True)
+
+
+def _is_plain_metric(name: Any, value: Any) -> bool:
+    is_finite = type(value) in (int, float) and value - value == 0
+    return is_finite and type(name) is str and name.isidentifier()
+
+
 def score(channel: Channel, module: str, function: str, form: str) -> None:
     sys.path.append(os.path.join(WORKDIR, *module.split(".")[:-1]))
     try:
         arguments = [Variant(channel)] if form == "refereed" else []
         returned = _load(module, function)(*arguments)
-        channel.send("value", json.dumps(returned, default=_loosely, skipkeys=True))
+        channel.send("value", _encode(returned))
     except BaseException as error:  # noqa: BLE001 - `sys.exit` is a failure like any other
-        channel.send("error", json.dumps(_describe(error)))
+        channel.send("error", _encode(_describe(error)))
         channel.receive()  # dgm may want to see whether we are at a limit.
 
 
 def serve(channel: Channel) -> None:
+    import json
+
     sys.path.insert(0, STATE.rstrip("/"))
     while request := channel.receive()[1]:
         name, rows, kwargs = json.loads(request)

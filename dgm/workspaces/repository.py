@@ -57,8 +57,9 @@ class Repository:
             "refs/heads/main": f"{commit.id.decode()}\n",
             "objects/info/alternates": f"{self._store.path}\n",
         }
+        for folder in ("", "refs", "refs/heads", "objects", "objects/info"):
+            os.mkdir(f"{self._git}/{folder}")
         for name, text in files.items():
-            (self._git / name).parent.mkdir(parents=True, exist_ok=True)
             (self._git / name).write_text(text)
         self._write_index(tree)
 

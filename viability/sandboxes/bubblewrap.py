@@ -96,7 +96,7 @@ def _file_system(policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> It
     shown = toolchain.readable_paths(policy) + [Path("/sys")] * bool(policy.gpus)
     for mount in plan_mounts(policy, folder, mounts, shown):
         # Left to itself, bubblewrap makes the folders above a mount for their owner alone.
-        yield from ("--dir", str(mount.target.parent))
+        yield from ("--dir", os.path.dirname(mount.target))
         yield from (
             "--bind" if mount.writable else "--ro-bind",
             str(mount.source),

@@ -13,6 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from viability.sandbox import Policy
+from viability.sandboxes.toolchain import within
 
 SERVICE_SOCKET = Path("/run/dgm.sock")
 
@@ -49,8 +50,12 @@ def plan_mounts(
     given += [Mount(policy.service.socket, SERVICE_SOCKET)] if policy.service else []
     by_target = {mount.target: mount for mount in host + own + masks + given}
     plan = sorted(by_target.values(), key=lambda mount: mount.target.parts)
-    for index, mount in enumerate(plan):
-        outer = _innermost(mount.target, plan[:index])
+    around: list[Mount] = []
+    for mount in plan:
+        while around and not within(mount.target, [around[-1].target]):
+            around.pop()
+        outer = around[-1] if around else None
+        around.append(mount)
         if outer and outer.writable:
             point = outer.source / mount.target.relative_to(outer.target)
             point.parent.mkdir(parents=True, exist_ok=True)
@@ -98,7 +103,7 @@ def _unused_id() -> int:
 
 
 def _innermost(path: Path, mounts: Iterable[Mount]) -> Mount | None:
-    around = [m for m in mounts if path.parts[: len(m.target.parts)] == m.target.parts]
+    around = [m for m in mounts if within(path, [m.target])]
     return max(around, key=lambda mount: len(mount.target.parts), default=None)
 
 

@@ -39,18 +39,13 @@ def python_of(policy: Policy) -> str:
 
 def readable_paths(policy: Policy) -> list[Path]:
     """Every host path to show, with none that lies within another."""
-    return outermost([*_toolchain(python_of(policy), policy.network), *policy.shared])
+    return _readable_paths(python_of(policy), policy.network, policy.shared)
 
 
 def environment(policy: Policy, temporary: str) -> dict[str, str]:
     """All the variables that a variant gets. Of the user's PATH, only what is in sight remains."""
-    shown = readable_paths(policy)
-    holding = {str(path.parent) for path in policy.shared if path.is_file()}
-    users = [
-        entry for entry in os.get_exec_path() if within(Path(entry), shown) or entry in holding
-    ]
-    path = [str(Path(python_of(policy)).parent), *users, "/usr/local/bin", "/usr/bin", "/bin"]
-    return {"PATH": ":".join(dict.fromkeys(path)), **base_environment(policy, temporary)}
+    path = _search_path(python_of(policy), policy.network, policy.shared, *os.get_exec_path())
+    return {"PATH": path, **base_environment(policy, temporary)}
 
 
 def base_environment(policy: Policy, temporary: str) -> dict[str, str]:
@@ -79,6 +74,19 @@ def outermost(paths: Iterable[Path]) -> list[Path]:
 
 
 @cache
+def _readable_paths(python: str, network: bool, shared: tuple[Path, ...]) -> list[Path]:
+    return outermost([*_toolchain(python, network), *shared])
+
+
+@cache
+def _search_path(python: str, network: bool, shared: tuple[Path, ...], *users: str) -> str:
+    shown = _readable_paths(python, network, shared)
+    holding = {str(path.parent) for path in shared if path.is_file()}
+    kept = [entry for entry in users if within(Path(entry), shown) or entry in holding]
+    path = [str(Path(python).parent), *kept, "/usr/local/bin", "/usr/bin", "/bin"]
+    return ":".join(dict.fromkeys(path))
+
+
 def _toolchain(python: str, network: bool) -> list[Path]:
     patterns = _ETC + _ETC_FOR_NETWORK * network
     settings = [path for pattern in patterns for path in Path("/etc").glob(pattern)]
