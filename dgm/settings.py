@@ -234,7 +234,7 @@ class StopSettings(Section):
     attempts: Whole | None = None
     """Attempts after the seed, failed ones too."""
     time: Seconds | None = None
-    """Running time, summed over resumes."""
+    """Running time after the seed is scored, summed over resumes."""
     target: Number | None = None
     """A score that is good enough."""
     stale: Count | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
@@ -20,17 +21,19 @@ from viability.sandboxes.toolchain import outermost, within
 
 class Confinement(StrEnum):
     BUBBLEWRAP = "bubblewrap"
+    NAMESPACE = "namespace"
     LANDLOCK = "Landlock"
     NONE = "none"
 
 
 @cache
 def best_confinement() -> Confinement:
-    try:
-        if trial(Host(Confinement.BUBBLEWRAP).start(["true"], os.environ, Path("/usr"))).ok:
-            return Confinement.BUBBLEWRAP
-    except Unavailable:
-        pass
+    """The first that really starts here."""
+    usr = Path("/usr")
+    for confinement in (Confinement.BUBBLEWRAP, Confinement.NAMESPACE):
+        with suppress(Unavailable):
+            if trial(Host(confinement, read_only=[usr]).start(["true"], os.environ, usr)).ok:
+                return confinement
     return Confinement.LANDLOCK if confine.landlock_version() else Confinement.NONE
 
 
@@ -52,7 +55,8 @@ class Host:
         """`own` is the agent's folder, which stays writable within `others`."""
         if self.confinement is Confinement.BUBBLEWRAP:
             return NamespacedProcess([*self._bubblewrap(cwd, own), *argv], env, cwd)
-        rules = self._landlock(own) if self.confinement is Confinement.LANDLOCK else ()
+        ways = {Confinement.NAMESPACE: self._namespace, Confinement.LANDLOCK: self._landlock}
+        rules = ways[self.confinement](own) if self.confinement in ways else ()
         return LocalProcess([*supervised(rules), *argv], env, cwd)
 
     def _bubblewrap(self, cwd: Path, own: Path | None) -> Iterator[str]:
@@ -69,6 +73,14 @@ class Host:
             mask = ("--tmpfs",) if path.is_dir() else ("--ro-bind", os.devnull)
             yield from (*mask, str(path))
         yield from ("--chdir", str(cwd), *FIRST_PROCESS)
+
+    def _namespace(self, own: Path | None) -> Iterator[str]:
+        """What bubblewrap would mount, for a machine that allows it and does not have it."""
+        yield from ("landlock=1", "write=/")
+        if self.others and own:
+            yield from (f"mask={self.others}", f"keep={own}")
+        yield from (f"freeze={path}" for path in self.read_only)
+        yield from (f"mask={path}" for path in outermost(self.hidden))
 
     def _landlock(self, own: Path | None) -> Iterator[str]:
         """A folder above a hidden path can be listed, but no new file can be made right in it."""

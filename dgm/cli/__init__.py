@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from dgm.cli import checks, compare, export, guides, pictures, problems, reading, running, swarm
 from dgm.cli.terminal import Notices, complain
@@ -31,26 +32,51 @@ COMMANDS: dict[str, list[Any]] = {
     "Check": [checks.verify, checks.doctor],
 }
 
+
+def _name(command: Any) -> str:
+    return str(command.__name__).strip("_").replace("_", "-")
+
+
+class _Overview(TyperGroup):
+    """The first help that a user sees is plain text, since the styled kind is slow to load."""
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        self.format_usage(ctx, formatter)
+        self.format_help_text(ctx, formatter)
+        for heading, functions in COMMANDS.items():
+            with formatter.section(heading):
+                names = map(_name, functions)
+                formatter.write_dl(
+                    [(n.ljust(14), self.commands[n].get_short_help_str(200)) for n in names]
+                )
+        formatter.write("\n`dgm COMMAND --help` says more, and `dgm --version` prints the version.")
+
+
 app = typer.Typer(
     name="dgm",
-    no_args_is_help=True,
+    cls=_Overview,
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group, commands in COMMANDS.items():
+for commands in COMMANDS.values():
     for command in commands:
-        app.command(command.__name__.strip("_").replace("_", "-"), rich_help_panel=group)(command)
+        app.command(_name(command))(command)
 
 
 @app.callback(invoke_without_command=True)
-def _top(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+def _top(
+    context: typer.Context,
+    version: bool = typer.Option(False, "--version", help="Print the version."),
+) -> None:
     """Archive-based evolutionary self-rewrite. Start with `dgm try binpack`."""
     if version:
         from importlib import metadata
 
         print(f"dgm {metadata.version('dgm')}")
         raise typer.Exit
+    if not context.invoked_subcommand:
+        print(context.get_help())
 
 
 def main() -> None:

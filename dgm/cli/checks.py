@@ -24,6 +24,7 @@ _CAVEATS = {
 }
 _AGENTS = {
     "bubblewrap": "run under bubblewrap, with the scorer, its git history and runs hidden.",
+    "namespace": "run in a mount namespace, with the scorer, its git history and runs hidden.",
     "Landlock": "run under Landlock. They cannot read the scorer, its git history or runs, but can "
     "list their file names, and cannot make files directly in the folders above them.",
     "none": "run unconfined, and can read the scorer.",

@@ -111,6 +111,8 @@ class Engine:
         if attempt.id == 0 and attempt.failure:
             logs = [evaluation.log for evaluation in self._ledger.evaluations(attempt.tree or "")]
             raise InputError(explain_seed(attempt.failure, logs[-1]))
+        if attempt.id == 0:
+            self.stops.start_clock()
         turnover = self._search.record(attempt)
         self._ledger.add_attempt(attempt, turnover, self.stops.elapsed)
         self._mix.add(attempt)

@@ -23,15 +23,17 @@ class Stops:
 
     @property
     def elapsed(self) -> float:
-        return time.monotonic() - self._began
+        """Like attempts, time counts from when the seed has been scored."""
+        return time.monotonic() - self._began if self._lineage.records else 0.0
+
+    def start_clock(self) -> None:
+        self._began = time.monotonic()
 
     def within_budget(self, attempt: int) -> bool:
         return self._stop.attempts is None or attempt <= self._stop.attempts
 
     def out_of_time(self) -> bool:
-        """The seed is always scored, or the run would have no best."""
-        limit = self._stop.time
-        return limit is not None and bool(self._lineage.records) and self.elapsed >= limit
+        return self._stop.time is not None and self.elapsed >= self._stop.time
 
     def reached(self) -> str | None:
         """The name of a condition that the committed attempts meet."""

@@ -41,7 +41,7 @@ def main(sandbox="auto"):
         assert not run.status()["failures"]
         print(f"{run.status()['sandbox']}: {each:.2f} s and {growth / 1000:.0f} KB an attempt")
         print(f"  {each / walk:.1f} times one walk of the tree with pathlib")
-        print(f"  seed and warm-up: {elapsed[WARM_UP]:.0f} s")
+        print(f"  warm-up: {elapsed[WARM_UP]:.0f} s")
 
 
 if __name__ == "__main__":

@@ -24,11 +24,14 @@ def holdout(variant):
 """
 
 
-@pytest.fixture(params=["bwrap", "process"])
+@pytest.fixture(params=[Confinement.BUBBLEWRAP, Confinement.NAMESPACE, Confinement.LANDLOCK])
 def confinement(request, need_sandbox, monkeypatch):
-    kind = {"bwrap": Confinement.BUBBLEWRAP, "process": Confinement.LANDLOCK}
-    need_sandbox(request.param)
-    monkeypatch.setattr(sandboxing, "best_confinement", lambda: kind[request.param])
+    if request.param is not Confinement.LANDLOCK:
+        need_sandbox("bwrap")
+    if request.param is not Confinement.BUBBLEWRAP:
+        need_sandbox("process")
+    monkeypatch.setattr(sandboxing, "best_confinement", lambda: request.param)
+    return request.param
 
 
 @pytest.fixture
@@ -93,3 +96,16 @@ def test_it_is_ended_with_its_children_when_time_is_up(problem, confinement):
     run = dgm.run(problem, agent=agent, attempts=1, settings={"mutator.timeout": 0.5})
     assert run.attempts().reason[1] == "the agent timed out after 0.5 s"
     assert not processes_marked(mark)
+
+
+def test_it_can_make_files_above_the_problem_or_the_user_is_told(
+    problem, tmp_path, confinement, caplog
+):
+    dgm.run(
+        problem,
+        agent=f"umount {problem}/scoring; cp {problem}/scoring/* {tmp_path}; date > {tmp_path}/new",
+        attempts=1,
+    )
+    assert (tmp_path / "new").exists() == (confinement is not Confinement.LANDLOCK)
+    assert (tmp_path / "new").exists() != ("cannot make new files" in caplog.text)
+    assert not (tmp_path / "score.py").exists()

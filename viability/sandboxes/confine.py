@@ -4,6 +4,8 @@
 
     read=PATH, list=PATH, write=PATH   what the command may do beneath PATH
     landlock=1                         enforce those
+    mask=PATH, keep=PATH, freeze=PATH  in a mount namespace, in order: cover it, show it again,
+                                       or show it read-only
     offline=1                          refuse sockets and System V IPC
     port=N                             while offline, allow TCP connections to this port
     user=ID                            for root: become this user
@@ -34,6 +36,8 @@ SCOPE_ABSTRACT_SOCKETS, SCOPE_SIGNALS = 1, 2
 PR_SET_PDEATHSIG, PR_SET_SECCOMP, PR_SET_SECUREBITS = 1, 22, 28
 PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS, PR_CAP_AMBIENT = 36, 38, 47
 CAP_DAC_READ_SEARCH = 2
+CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000
+MS_BIND, MS_REC, MS_SLAVE, AT_FDCWD, AT_RECURSIVE = 0x1000, 0x4000, 0x80000, -100, 0x8000
 
 # By machine: the audit architecture; socket, socketpair, sendto, sendmsg and sendmmsg; and then
 # listen, shmget, semget, msgget, shmat, add_key, request_key, keyctl, open_by_handle_at and
@@ -75,6 +79,30 @@ def landlock_version() -> int:
         return call("syscall", 444, 0, 0, 1) if LINUX else 0
     except OSError:
         return 0
+
+
+def rearrange(steps: list[tuple[str, str]]) -> None:
+    """Landlock, which follows, keeps the command from undoing these mounts or going round them."""
+    user, group, here = os.geteuid(), os.getegid(), os.getcwd()
+    call("unshare", CLONE_NEWNS | CLONE_NEWUSER * bool(user))
+    maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+    for name, line in maps.items() if user else ():
+        with open(f"/proc/self/{name}", "w") as file:
+            file.write(line)
+    call("mount", 0, b"/", 0, MS_REC | MS_SLAVE, 0)
+    sources = {path: os.open(path, os.O_PATH) for kind, path in steps if kind != "mask"}
+    for kind, path in steps:
+        target = os.fsencode(path)
+        if kind != "mask":
+            os.makedirs(path, exist_ok=True)
+            call("mount", b"/proc/self/fd/%d" % sources[path], target, 0, MS_BIND | MS_REC, 0)
+        elif os.path.isdir(path):
+            call("mount", b"tmpfs", target, b"tmpfs", 0, 0)
+        elif os.path.exists(path):
+            call("mount", b"/dev/null", target, 0, MS_BIND, 0)
+        if kind == "freeze":  # mount_setattr
+            call("syscall", 442, AT_FDCWD, target, AT_RECURSIVE, struct.pack("4Q", 1, 0, 0, 0), 32)
+    os.chdir(here)
 
 
 def restrict_files(rules: list[tuple[str, str]], offline: bool, port: int) -> None:
@@ -152,6 +180,8 @@ def confine(options: list[tuple[str, str]]) -> None:
             resource.setrlimit(limit, (value, value))
     if "landlock" not in given:
         return
+    if steps := [option for option in options if option[0] in ("mask", "keep", "freeze")]:
+        rearrange(steps)
     prctl(PR_SET_NO_NEW_PRIVS, 1)
     offline = "offline" in given
     port = int(given.get("port", 0)) * offline
