@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/dgm try binpack
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 # A real model behind a real server. It downloads both, and takes about ten minutes.
 test-model: $(VENV)/.installed .venv-model/.installed

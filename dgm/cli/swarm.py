@@ -73,7 +73,8 @@ def serve(
     try:
         from dgm.swarm import webhook
     except ModuleNotFoundError as error:
-        raise InputError(f"`dgm serve` needs {error.name}; install the extra dgm[serve]") from error
+        fix = 'in a clone of dgm, run `pip install ".[serve]"`'
+        raise InputError(f"`dgm serve` needs {error.name}; {fix}") from error
     swarm = Swarm(path or Path(), out, push, settings)
     _sit(swarm.run, lambda: webhook.serve(swarm, host, port, accept_changes))
 
