@@ -14,6 +14,7 @@ import pytest
 import yaml
 
 from archive.records import Purpose
+from dgm.analysis.run import history_of
 from dgm.assembly import assemble
 from dgm.engine.jobs import EvaluationJob
 from dgm.problems import load_problem
@@ -84,7 +85,7 @@ def strict_json(text):
 
 def rows(run):
     """The history as `dgm history --json` gives it."""
-    return list(run._current().rows())
+    return list(history_of(run).rows())
 
 
 def wait_until(condition, patience=60):

@@ -10,6 +10,7 @@ import pytest
 
 import dgm
 from archive.tree import File, Tree
+from dgm.analysis.run import history_of
 from dgm.cluster.parcel import Parcel
 from tests.support import (
     ADD_ONE,
@@ -71,7 +72,7 @@ def test_workers_come_and_go_and_the_history_is_that_of_a_local_run(dask, tmp_pa
 
     run = dgm.open_run("run")
     assert rows(run) == rows(dgm.run(problem, agent=agent, attempts=14, window=3))
-    logs = [run._ledger.mutation(id).log for id in range(1, 15)]
+    logs = [history_of(run).ledger.mutation(id).log for id in range(1, 15)]
     assert (logs[0].split()[0], logs[4].split()[0] in ("second", "third")) == ("first", True)
     assert "def score" not in "".join(logs)
     wait_until(lambda: not list(dask.folder.glob("[st][eh]*/dgm-*/*")))

@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 import dgm
+from dgm.analysis.run import history_of
 from tests.support import (
     ADD_ONE,
     DGM,
@@ -60,8 +61,11 @@ def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(
             Counter(paid.read_text().split() if paid.exists() else ()),
         )
         assert run.status()["state"] == "interrupted"
-        for id in [*(row["id"] for row in rows(run)), *(m.attempt for m in run._ledger.pending())]:
-            saved.setdefault(id, (run._ledger.mutation(id), payments[str(id)]))
+        for id in [
+            *(row["id"] for row in rows(run)),
+            *(m.attempt for m in history_of(run).ledger.pending()),
+        ]:
+            saved.setdefault(id, (history_of(run).ledger.mutation(id), payments[str(id)]))
         process = start("resume", out, "--workers", rng.randint(1, 4))
     assert process.wait() == 0, process.stdout.read()
     process.stdout.close()
@@ -69,7 +73,9 @@ def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(
     run, payments = dgm.open_run(out), Counter(paid.read_text().split())
     assert kills >= 3
     assert [row["id"] for row in rows(run)] == list(range(budget + 1))
-    assert all((run._ledger.mutation(id), payments[str(id)]) == was for id, was in saved.items())
+    assert all(
+        (history_of(run).ledger.mutation(id), payments[str(id)]) == was for id, was in saved.items()
+    )
     assert not list(own_scratch.iterdir())
     cli("verify", out)
     if window:
@@ -79,6 +85,7 @@ def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(
 
 KILLED_AT_A_STATEMENT = """
 import os, sqlite3, sys, dgm
+from dgm.analysis.run import history_of
 
 def evolve(out, workers):
     return dgm.evolve(
@@ -101,7 +108,7 @@ def die_at(count, real=sqlite3.connect):
     sqlite3.connect = connect
 
 def rows(run):
-    return list(run._current().rows())
+    return list(history_of(run).rows())
 
 expected = rows(evolve(None, 1))
 for count in range(1000):

@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 import dgm
+from dgm.analysis.run import history_of
 from dgm.verification import verify
 from tests.support import cli, strict_json, write_problem
 
@@ -16,7 +17,7 @@ def run(tmp_path):
 
 def failed_checks(run):
     again = dgm.open_run(run.path)
-    return [c.name for c in verify(again._ledger, run.path, None) if not c.passed]
+    return [c.name for c in verify(history_of(again).ledger, run.path, None) if not c.passed]
 
 
 def tamper(statement):

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from archive.ledger import Ledger
 from archive.lineage import Lineage
-from archive.records import Attempt, Direction, Evaluation, Purpose, Result, Turnover
+from archive.records import Attempt, Evaluation, Purpose, Result, Turnover
+from archive.tree import Tree
+from dgm.engine.sitting import stored_settings
+from dgm.errors import InputError
+from dgm.settings import Settings
 
 COLUMNS = (
     "id",
@@ -33,18 +38,26 @@ COLUMNS = (
 class History:
     """The fold of the ledger that readers need. `refresh` takes in what a live run has added.
 
+    It closes the ledger when it is no longer in use.
+
     Attributes:
         members: the ids now in the archive.
         evicted: for each variant that is out of it, the attempt that put it out last, and why.
         turnovers: what each attempt did to the archive, in the order they were committed.
     """
 
-    def __init__(self, ledger: Ledger, direction: Direction) -> None:
+    def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        self.lineage = Lineage(direction)
+        self.lineage = Lineage(self.settings.score.direction)
         self.members: set[int] = set()
         self.evicted: dict[int, tuple[int, str]] = {}
         self.turnovers: dict[int, Turnover] = {}
+        weakref.finalize(self, ledger.close)
+
+    @property
+    def settings(self) -> Settings:
+        """Those of the latest sitting."""
+        return stored_settings(self.ledger)
 
     def refresh(self) -> None:
         for attempt, turnover in self.ledger.entries(skip=len(self.lineage.attempts)):
@@ -56,6 +69,17 @@ class History:
             for eviction in turnover.evictions:
                 self.members.discard(eviction.member)
                 self.evicted[eviction.member] = attempt.id, eviction.reason
+
+    def attempt(self, id: int) -> Attempt:
+        if id not in self.lineage.attempts:
+            raise InputError(f"this run has no attempt {id!r}; `dgm history` lists them")
+        return self.lineage.attempts[id]
+
+    def tree(self, id: int) -> Tree:
+        tree = self.attempt(id).tree
+        if tree is None:
+            raise InputError(f"attempt {id} failed before it had any files")
+        return self.ledger.content.get(tree)
 
     def replay(self) -> Iterator[tuple[int, Collection[int]]]:
         """Each attempt with the members after it, oldest first. The next step changes the view."""

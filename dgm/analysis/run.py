@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-import weakref
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from archive.ledger import Ledger
-from archive.records import Attempt, Purpose, Score, Status
-from archive.tree import Tree
+from archive.records import Purpose, Score, Status
 from dgm.analysis import noise
 from dgm.analysis.diff import unified_diff
 from dgm.analysis.history import History
@@ -19,9 +17,7 @@ from dgm.analysis.stepping_stones import ancestors
 from dgm.analysis.tables import TABLES, attempt_rows
 from dgm.engine import folder
 from dgm.engine.evaluations import comparable_scores, pooled
-from dgm.engine.sitting import stored_settings
 from dgm.errors import InputError
-from dgm.settings import Settings
 from dgm.variants import Variant
 
 if TYPE_CHECKING:
@@ -36,6 +32,12 @@ def open_run(path: str | os.PathLike[str] | None = None) -> Run:
     return Run(folder.open_ledger(found), found)
 
 
+def history_of(run: Run) -> History:
+    """The run as it stands now, for dgm's own readers. It is kept off Run, whose members last."""
+    run._history.refresh()
+    return run._history
+
+
 class Run:
     """Each call reads the ledger as it stands then, so a live run stays current.
 
@@ -47,8 +49,7 @@ class Run:
         self.path = path
         self._location = path and path.resolve()
         self._ledger = ledger
-        self._history = History(ledger, self._settings.score.direction)
-        weakref.finalize(self, ledger.close)
+        self._history = History(ledger)
 
     def __repr__(self) -> str:
         status = self.status()
@@ -65,27 +66,29 @@ class Run:
     @property
     def best(self) -> Variant:
         """The first variant to reach the best score, whether or not it is still in the archive."""
-        lineage = self._current().lineage
+        lineage = history_of(self).lineage
         if not lineage.records:
             raise InputError("this run has no best yet, since its seed has not been scored")
         return self.variant(lineage.best.id)
 
     def variant(self, id: int) -> Variant:
         """The content of any attempt that has one."""
-        attempt, tree = self._attempt(id), self._tree(id)
+        history = history_of(self)
+        attempt, tree = history.attempt(id), history.tree(id)
         score = attempt.score.value if attempt.score else None
         return Variant(attempt.id, score, self._holdout(tree.hash), tree)
 
     def diff(self, a: int, b: int) -> str:
         """The change from the files of attempt `a` to those of attempt `b`, as a unified diff."""
-        return "".join(unified_diff(self._tree(a), self._tree(b)))
+        history = history_of(self)
+        return "".join(unified_diff(history.tree(a), history.tree(b)))
 
     def status(self) -> dict[str, Any]:
         """What `dgm status --json` prints."""
         # Looked at first: a writer notes how it ended before it lets go.
         alive = self._location is not None and folder.has_writer(self._location)
         with self._ledger.snapshot():
-            history, note, settings = self._current(), self._ledger.note, self._settings
+            history, note, settings = history_of(self), self._ledger.note, self._history.settings
             lineage, state = history.lineage, note("state")
             attempts, spending = lineage.attempts.values(), self._ledger.spending()
             return {
@@ -135,14 +138,14 @@ class Run:
 
     def ancestry(self, id: int | None = None) -> pd.DataFrame:
         """The rows of `attempts()` that lead from the seed to an attempt, by default the winner."""
-        last = self.best.id if id is None else self._attempt(id).id
+        last = self.best.id if id is None else history_of(self).attempt(id).id
         return self._rows_of(ancestors(self._history.lineage, last))
 
     def archive(self, at: int | None = None) -> pd.DataFrame:
         """The rows of `attempts()` for the archive's members just after attempt `at`, or now."""
         if at is None:
-            return self._rows_of(self._current().members)
-        moment = self._attempt(at).id
+            return self._rows_of(history_of(self).members)
+        moment = history_of(self).attempt(at).id
         return self._rows_of(next(ids for id_, ids in self._history.replay() if id_ == moment))
 
     def lineage(self) -> nx.DiGraph[int]:
@@ -150,7 +153,7 @@ class Run:
         import networkx as nx
 
         graph: nx.DiGraph[int] = nx.DiGraph()
-        for row in self._current().rows():
+        for row in history_of(self).rows():
             graph.add_node(row["id"], **row)
             graph.add_edges_from((parent, row["id"]) for parent in row["parents"])
         return graph
@@ -180,29 +183,9 @@ class Run:
 
         export(self, os.fspath(to), format, id, force)
 
-    @property
-    def _settings(self) -> Settings:
-        return stored_settings(self._ledger)
-
-    def _current(self) -> History:
-        self._history.refresh()
-        return self._history
-
-    def _attempt(self, id: int) -> Attempt:
-        attempts = self._current().lineage.attempts
-        if id not in attempts:
-            raise InputError(f"this run has no attempt {id!r}; `dgm history` lists them")
-        return attempts[id]
-
-    def _tree(self, id: int) -> Tree:
-        tree = self._attempt(id).tree
-        if tree is None:
-            raise InputError(f"attempt {id} failed before it had any files")
-        return self._ledger.content.get(tree)
-
     def _table(self, name: str) -> pd.DataFrame:
         table = TABLES[name]
-        return table.frame(table.rows(self._current()))
+        return table.frame(table.rows(history_of(self)))
 
     def _rows_of(self, ids: Iterable[int]) -> pd.DataFrame:
         return TABLES["attempts"].frame(attempt_rows(self._history, ids))
@@ -220,7 +203,7 @@ class Run:
         member = self._history.lineage.scored[id]
         standing = {"id": id, "score": member.score.value, "holdout": self._holdout(member.tree)}
         standing["score_stage"] = member.score.stage
-        if not self._settings.score.noisy:
+        if not self._history.settings.score.noisy:
             return standing
         repeats = comparable_scores(self._ledger.evaluations(member.tree)[1:])
         confirmed = noise.estimate(self._confirmations(id))
@@ -229,7 +212,7 @@ class Run:
     def _improved(self) -> bool | None:
         """Whether the best beats the seed. Under noise only the final re-scoring can tell."""
         lineage = self._history.lineage
-        if not self._settings.score.noisy:
+        if not self._history.settings.score.noisy:
             return lineage.best.id != 0
         winner = self._confirmations(lineage.best.id)
         return noise.improved(winner, self._confirmations(0), lineage.direction) if winner else None

@@ -8,7 +8,6 @@ from dgm.analysis import layout, scales
 from dgm.analysis.history import History
 from dgm.analysis.stepping_stones import ancestors, stepping_stones
 from dgm.errors import InputError
-from dgm.settings import Settings
 
 
 class Scene:
@@ -20,11 +19,11 @@ class Scene:
         arrival: by id, the number of attempts that were committed earlier.
     """
 
-    def __init__(self, history: History, settings: Settings) -> None:
+    def __init__(self, history: History) -> None:
         self.history, self.lineage = history, history.lineage
         if not self.lineage.records:
             raise InputError("there is nothing to draw yet, since the seed has not been scored")
-        self.score_label = scales.score_label(settings.score)
+        self.score_label = scales.score_label(history.settings.score)
         self.winner = self.lineage.best.id
         self.family = dict.fromkeys(ancestors(self.lineage, self.winner)).keys()
         self.stones = [stone.id for stone in stepping_stones(self.lineage)]

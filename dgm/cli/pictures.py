@@ -1,7 +1,5 @@
 """`dgm plot`, `dgm report` and `dgm view`. Each takes a run or a comparison."""
 
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,8 +9,6 @@ from dgm.cli.options import Dir, RunArgument
 from dgm.cli.terminal import say
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
     from dgm.analysis.run import Run
     from dgm.comparison.result import Comparison
 
@@ -42,10 +38,7 @@ def plot(
     """Draw a run or a comparison, ready for print."""
     from dgm.plots.files import write_plots
 
-    subject = _open(run)
-    if title is not None:
-        vars(subject)["plot"] = partial(_titled, subject.plot, title)
-    for place in write_plots(subject, output, kind, format):
+    for place in write_plots(_open(run), output, kind, format, title):
         say(f"Wrote {place}")
 
 
@@ -75,12 +68,6 @@ def view(
     with Server(site_of(_open(run)), port) as server:
         say(f"Open {server.url} in a browser. Ctrl-C stops serving it.")
         server.serve_forever()
-
-
-def _titled(draw: Callable[..., object], title: str, *kind: str, ax: "Axes") -> None:
-    draw(*kind, ax=ax)
-    ax.set_title("")
-    ax.set_title(title, loc="left", parse_math=False)
 
 
 def _open(path: Path | None) -> "Run | Comparison":

@@ -1,4 +1,4 @@
-"""`dgm status`, `dgm history` and `dgm show`."""
+"""`dgm status`, `dgm history`, `dgm leaderboard` and `dgm show`."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -24,33 +24,22 @@ def status(run: RunArgument = None, as_json: Json = False) -> None:
 
 def history(run: RunArgument = None, as_json: Json = False, _: Dir = None) -> None:
     """List every attempt."""
-    from dgm.analysis.run import open_run
+    from dgm.analysis.run import history_of, open_run
 
-    opened = open_run(run)
-    rows = opened._current().rows()
-    if as_json:
-        for row in rows:
-            say_json(row)
-    else:
-        every = list(rows)
-        _say_attempts(every, every)
+    rows = list(history_of(open_run(run)).rows())
+    _say_attempts(rows, rows, as_json)
 
 
 def leaderboard(run: RunArgument = None, as_json: Json = False, _: Dir = None) -> None:
     """List the scored attempts, best first."""
-    from dgm.analysis.run import open_run
+    from dgm.analysis.run import history_of, open_run
 
-    opened = open_run(run)
-    history = opened._current()
+    history = history_of(open_run(run))
     rows, lineage = {row["id"]: row for row in history.rows()}, history.lineage
     ranked = sorted(
         lineage.scored.values(), key=lambda m: lineage.direction.key(m.score), reverse=True
     )
-    if as_json:
-        for member in ranked:
-            say_json(rows[member.id])
-    else:
-        _say_attempts([rows[member.id] for member in ranked], rows.values())
+    _say_attempts([rows[member.id] for member in ranked], rows.values(), as_json)
 
 
 def show(
@@ -66,7 +55,13 @@ def show(
             say(f"== {heading}\n{text.rstrip()}\n")
 
 
-def _say_attempts(listed: Iterable[dict[str, Any]], every: Iterable[dict[str, Any]]) -> None:
+def _say_attempts(
+    listed: Iterable[dict[str, Any]], every: Iterable[dict[str, Any]], as_json: bool
+) -> None:
+    if as_json:
+        for row in listed:
+            say_json(row)
+        return
     by_id = {row["id"]: row for row in every}
     heading = ("id", "parent", "status", "score", "change", "archive", "note")
     say_table([heading, *(_cells(row, by_id.get(row["parent"])) for row in listed)])
@@ -101,10 +96,12 @@ def _cells(row: dict[str, Any], parent: dict[str, Any] | None) -> tuple[object, 
 
 def _sections(run: "Run", id: int) -> Iterator[tuple[str, str]]:
     from archive.records import Purpose, Result
+    from dgm.analysis.run import history_of
 
-    attempt, ledger = run._attempt(id), run._ledger
+    history = history_of(run)
+    attempt, ledger = history.attempt(id), history.ledger
     result = ledger.result(attempt.tree) if attempt.tree and attempt.score else None
-    row = run._current().row(attempt, result and result.metrics)
+    row = history.row(attempt, result and result.metrics)
     facts = {name: value for name, value in row.items() if value not in (None, "", [], {})}
     facts.pop("parent", None)
     yield f"attempt {id}", "\n".join(f"{name:<16} {value}" for name, value in facts.items())

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from archive.lineage import Lineage
-from dgm.analysis.run import Run
+from dgm.analysis.run import Run, history_of
 from dgm.analysis.stepping_stones import stepping_stones
 from dgm.cli.terminal import say
 from dgm.progress import by_stage
@@ -20,13 +20,14 @@ _BLOCKS = " ▁▂▃▄▅▆▇█"
 
 
 def say_summary(run: Run) -> None:
-    status, lineage = run.status(), run._current().lineage
+    status, history = run.status(), history_of(run)
+    lineage = history.lineage
     say("\n".join(_facts(status, lineage)))
     where = shlex.quote(str(run.path))
     if len(lineage.records) > 1:
         say("\n" + "\n".join(_chart(lineage, status["settings"]["score"]["name"])))
     if status["state"] in ("interrupted", "failed"):
-        verb = "evaluate --out" if run._ledger.note("swarm") else "resume"
+        verb = "evaluate --out" if history.ledger.note("swarm") else "resume"
         say(f"\nCarry on:        dgm {verb} {where}")
     if lineage.records:
         say(f"\nGet the winner:  dgm export {where} --to winner")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict
 
 from archive.records import Score
-from dgm.analysis.run import Run
+from dgm.analysis.run import Run, history_of
 
 
 class Record(NamedTuple):
@@ -46,8 +46,8 @@ class Outcome(BaseModel):
 
 
 def outcome_of(run: Run) -> Outcome:
-    status, ledger = run.status(), run._ledger
-    winner, lineage = status["best"], run._current().lineage
+    status, history = run.status(), history_of(run)
+    winner, ledger, lineage = status["best"], history.ledger, history.lineage
     confirmed = winner.get("confirmed", {"mean": winner["score"]})
     costs: defaultdict[int, float] = defaultdict(float)
     tokens: defaultdict[int, int] = defaultdict(int)

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import fcntl
-import os
 import re
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,10 +15,9 @@ from dgm.analysis.run import open_run
 from dgm.comparison.outcome import Outcome
 from dgm.comparison.processes import GRACE
 from dgm.comparison.study import RunKey, Study
-from dgm.engine.folder import COMPARISON, HOME, is_run
+from dgm.engine.folder import COMPARISON, HOME, is_run, locked
 from dgm.errors import InputError, RunError
 
-STUDY = COMPARISON
 _UNFINISHED = ".unfinished"
 _REDO = "delete it, and run the comparison again"
 
@@ -36,12 +32,12 @@ class Store:
         self.path = path
 
     def exists(self) -> bool:
-        return (self.path / STUDY).is_file()
+        return (self.path / COMPARISON).is_file()
 
     def study(self) -> Study:
         if not self.exists():
             raise InputError(f"{self.path} is not a comparison; give a folder made by dgm compare")
-        study = _read(self.path / STUDY, Study, "restore it, or name a new folder")
+        study = _read(self.path / COMPARISON, Study, "restore it, or name a new folder")
         if study.format > Study.model_fields["format"].default:
             raise InputError(f"{self.path} was written by a newer dgm; upgrade dgm")
         return study
@@ -67,18 +63,19 @@ class Store:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot make the folder {self.path}: {error.strerror}") from error
-        with self._locked():
+        # Runs inherit the lock, so after a kill this waits for the last of them to end.
+        with locked(self.path, patience=GRACE + 1):
             if self.exists():
                 study = self._continued(self.study(), study)
             elif any(path.name != _UNFINISHED for path in self.path.iterdir()):
                 raise InputError(f"{self.path} holds other files; name a new folder")
-            _write(self.path / STUDY, study.model_dump_json(indent=1))
+            _write(self.path / COMPARISON, study.model_dump_json(indent=1))
             try:
                 yield study
             except InputError:
                 if not any(map(self._has_begun, study.arms)):
                     shutil.rmtree(self.path / "arms", ignore_errors=True)
-                    (self.path / STUDY).unlink()
+                    (self.path / COMPARISON).unlink()
                     if is_ours and not any(self.path.iterdir()):
                         self.path.rmdir()
                 raise
@@ -109,33 +106,11 @@ class Store:
                 return True
         return False
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        """Runs inherit the lock, so after a kill this waits for the last of them to end."""
-        descriptor = os.open(self.path, os.O_RDONLY)
-        deadline = time.monotonic() + GRACE + 1
-        try:
-            while not _try_lock(descriptor):
-                if time.monotonic() > deadline:
-                    raise InputError(f"{self.path} is in use by another dgm process; stop it first")
-                time.sleep(0.05)
-            yield
-        finally:
-            os.close(descriptor)
-
     def _arm_folder(self, arm: str) -> Path:
         return self.path / "arms" / re.sub(r"[/%]|^\.", lambda found: f"%{ord(found[0]):X}", arm)
 
     def _outcome_file(self, arm: str, seed: int) -> Path:
         return self.run_folder(arm, seed).with_suffix(".json")
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _read(file: Path, model: type[Model], fix: str) -> Model:

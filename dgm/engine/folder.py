@@ -82,7 +82,7 @@ def new_run(folder: Path, fill: Callable[[Ledger], None]) -> Iterator[Ledger]:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot make the run folder {folder}: {error.strerror}") from error
-    with _locked(folder):
+    with locked(folder):
         _remove(folder, _UNFINISHED)
         with closing(Ledger.create(folder / _UNFINISHED)) as ledger:
             fill(ledger)
@@ -100,7 +100,7 @@ def new_run(folder: Path, fill: Callable[[Ledger], None]) -> Iterator[Ledger]:
 
 @contextmanager
 def reopened_run(folder: Path) -> Iterator[Ledger]:
-    with _locked(folder), closing(open_ledger(folder, write=True)) as ledger:
+    with locked(folder), closing(open_ledger(folder, write=True)) as ledger:
         yield ledger
 
 
@@ -110,15 +110,18 @@ def has_writer(folder: Path) -> bool:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The kernel drops the lock with its holder, so a killed run needs no clean-up."""
+def locked(folder: Path, patience: float = 0.5) -> Iterator[None]:
+    """The kernel drops the lock with its holder, so a killed run needs no clean-up.
+
+    It waits `patience` seconds, since `has_writer` holds the lock for an instant.
+    """
+    deadline = time.monotonic() + patience
     with _opened(folder) as descriptor:
-        for _ in range(10):  # `has_writer` holds the lock for an instant.
-            if _try_lock(descriptor, fcntl.LOCK_EX):
-                yield
-                return
+        while not _try_lock(descriptor, fcntl.LOCK_EX):
+            if time.monotonic() > deadline:
+                raise InputError(f"{folder} is in use by another dgm process; stop that one first")
             time.sleep(0.05)
-        raise InputError(f"{folder} is in use by another dgm process; stop that one first")
+        yield
 
 
 @contextmanager

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from dgm.analysis.history import History
+from dgm.analysis.run import Run, history_of
 from dgm.errors import InputError
 from dgm.export import git
 from dgm.export.files import write_files
 from dgm.export.output import check_free, explained, write_text
 from dgm.export.tables import write_graphml, write_tables
-
-if TYPE_CHECKING:
-    from dgm.analysis.run import Run
 
 OF_A_VARIANT = ("files", "patch", "branch")
 OF_THE_RUN = ("git", "csv", "jsonl", "graphml")
@@ -27,14 +25,15 @@ def export(run: Run, to: str, format: str | None, id: int | None, force: bool) -
     with explained(to):
         format = format or _implied_format(place)
         if format in OF_A_VARIANT:
-            return _export_variant(run, run.best.id if id is None else id, to, format, force)
+            chosen = run.best.id if id is None else id
+            return _export_variant(history_of(run), chosen, to, format, force)
         if format not in OF_THE_RUN:
             known = ", ".join(OF_A_VARIANT + OF_THE_RUN)
             raise InputError(f"unknown format {format!r}; use {known}")
         if id is not None:
             raise InputError(f"the format {format} holds the whole run, so leave out the id")
         if format == "git":
-            git.write_repository(run, place)
+            git.write_repository(history_of(run), run.best.id, place)
         elif format == "graphml":
             write_graphml(run, place, force)
         else:
@@ -47,15 +46,15 @@ def _implied_format(place: Path) -> str:
     return suffix if suffix in _SUFFIXES and not place.is_dir() else "files"
 
 
-def _export_variant(run: Run, id: int, to: str, format: str, force: bool) -> str:
+def _export_variant(history: History, id: int, to: str, format: str, force: bool) -> str:
     if format == "branch":
-        git.write_branch(run, id, to)
+        git.write_branch(history, id, to)
         return f"Committed attempt {id} on the new branch {to}"
     if format == "files":
-        write_files(run._tree(id), run._tree(0), Path(to), force)
+        write_files(history.tree(id), history.tree(0), Path(to), force)
         return f"Wrote the files of attempt {id} to {to}"
-    if run._tree(id).hash == run._tree(0).hash:
+    if history.tree(id).hash == history.tree(0).hash:
         raise InputError(f"attempt {id} has the seed's files, so a patch would be empty")
     check_free([Path(to)], force)
-    write_text(Path(to), git.patch(run, id))
+    write_text(Path(to), git.patch(history, id))
     return f"Wrote the change from the seed to attempt {id} to {to}"

@@ -9,37 +9,34 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from archive.records import Attempt
 from archive.tree import Change, Tree
 from dgm.analysis.diff import MODES, quoted, unified_diff
+from dgm.analysis.history import History
 from dgm.analysis.text import one_line
 from dgm.errors import InputError
 from dgm.export.files import in_git_folder
-
-if TYPE_CHECKING:
-    from dgm.analysis.run import Run
 
 _ELSEWHERE = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"}
 """Variables, set within hooks, that would send git to another repository."""
 
 
-def patch(run: Run, id: int) -> Iterator[str]:
+def patch(history: History, id: int) -> Iterator[str]:
     """The change from the seed, with paths from the top of the repository, else of the problem."""
     prefix = ""
-    if root := _root(run):
-        problem = Path(run._ledger.note("problem"))
+    if root := _root(history):
+        problem = Path(history.ledger.note("problem"))
         below = root.relative_to(problem).parts if root.is_relative_to(problem) else ()
         found = _prefix_in_repository(root)
         prefix = "".join(f"{name}/" for name in below) if found is None else found
-    return unified_diff(run._tree(0), run._tree(id), prefix, binary=True)
+    return unified_diff(history.tree(0), history.tree(id), prefix, binary=True)
 
 
-def write_branch(run: Run, id: int, name: str) -> None:
+def write_branch(history: History, id: int, name: str) -> None:
     """One commit on top of HEAD. The working tree, the index and other branches are left alone."""
     _require_git()
-    root = _root(run)
+    root = _root(history)
     prefix = _prefix_in_repository(root) if root else None
     if root is None or prefix is None:
         where = f"{root} is not in a git repository" if root else "this run has no problem folder"
@@ -50,52 +47,51 @@ def write_branch(run: Run, id: int, name: str) -> None:
     if _answer(root, "rev-parse", "--verify", "--quiet", ref):
         raise InputError(f"the branch {name} already exists; choose a new name")
     head = _answer(root, "rev-parse", "--verify", "--quiet", "HEAD")
-    variant, seed = run._tree(id), run._tree(0)
+    variant, seed = history.tree(id), history.tree(0)
     # Every file is given, since HEAD need not hold the seed.
     change = {**seed.diff(variant), **dict(variant.files())}
     identity = _answer(root, "var", "GIT_COMMITTER_IDENT") or _own_identity()
-    subject = f"Apply attempt {id} of {one_line(run._settings.name, 50)}"
-    message = f"{subject}\n\n{_facts(run, run._attempt(id))}"
+    subject = f"Apply attempt {id} of {one_line(history.settings.name, 50)}"
+    message = f"{subject}\n\n{_facts(history, history.attempt(id))}"
     _fast_import(
         root, commit_commands(ref, 1, identity, message, [head] if head else [], change, prefix)
     )
 
 
-def write_repository(run: Run, folder: Path) -> None:
+def write_repository(history: History, winner: int, folder: Path) -> None:
     """A commit and a tag `attempt-ID` for each attempt with new files. `main` is the winner."""
     if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
         raise InputError(f"{folder} already exists; name a new folder for the repository")
     _require_git()
-    winner = run.best.id
     folder.mkdir(parents=True, exist_ok=True)
     _git(folder, "init", "--quiet", "--initial-branch=main")
-    _fast_import(folder, _lineage_commits(run, winner))
+    _fast_import(folder, _lineage_commits(history, winner))
     _git(folder, "read-tree", "--reset", "-u", "main")
 
 
-def _lineage_commits(run: Run, winner: int) -> Iterator[bytes]:
+def _lineage_commits(history: History, winner: int) -> Iterator[bytes]:
     identity = _own_identity()
-    for attempt in list(run._current().lineage.attempts.values()):
+    for attempt in history.lineage.attempts.values():
         if attempt.tree is None or attempt.original is not None:
             continue
-        base = Tree() if attempt.parent is None else run._tree(attempt.parent)
-        change = base.diff(run._tree(attempt.id))
+        base = Tree() if attempt.parent is None else history.tree(attempt.parent)
+        change = base.diff(history.tree(attempt.id))
         subject = f"Attempt {attempt.id}: {one_line(attempt.title, 60)}".removesuffix(": ")
-        message = f"{subject}\n\n{_facts(run, attempt)}"
+        message = f"{subject}\n\n{_facts(history, attempt)}"
         parents = [f":{parent + 1}" for parent in dict.fromkeys(attempt.parents)]
         ref = f"refs/tags/attempt-{attempt.id}"
         yield from commit_commands(ref, attempt.id + 1, identity, message, parents, change)
     yield f"reset refs/heads/main\nfrom :{winner + 1}\n".encode()
 
 
-def _facts(run: Run, attempt: Attempt) -> str:
+def _facts(history: History, attempt: Attempt) -> str:
     """The body of a commit's message, as git trailers."""
     facts: dict[str, object] = {"Attempt": attempt.id, "Status": attempt.status.value}
     if attempt.score:
         facts["Score"] = attempt.score.value
     if attempt.failure:
         facts |= {"Stage": attempt.failure.stage, "Reason": attempt.failure.reason}
-    facts["Direction"] = run._history.lineage.direction.value
+    facts["Direction"] = history.lineage.direction.value
     return "".join(f"{name}: {one_line(str(value), 200)}\n" for name, value in facts.items())
 
 
@@ -130,8 +126,8 @@ def _own_identity() -> str:
     return f"dgm <dgm@localhost> {int(time.time())} +0000"
 
 
-def _root(run: Run) -> Path | None:
-    root = run._ledger.note("root")
+def _root(history: History) -> Path | None:
+    root = history.ledger.note("root")
     return Path(root) if root else None
 
 

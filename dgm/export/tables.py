@@ -7,14 +7,11 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from dgm.analysis.run import Run, history_of
 from dgm.analysis.tables import TABLES, Row
 from dgm.analysis.text import printable
 from dgm.export.output import check_free, drafting, write_text
-
-if TYPE_CHECKING:
-    from dgm.analysis.run import Run
 
 _FORMULA = re.compile(r"\s*[-=+@]|[\t\n]")
 
@@ -25,8 +22,9 @@ def write_tables(run: Run, to: Path, format: str, force: bool) -> None:
     if to.suffix.lower() == f".{format}":
         places = {to.stem if to.stem in TABLES else "attempts": to}
     check_free(places.values(), force)
-    with run._ledger.snapshot():
-        history = run._current()
+    history = history_of(run)
+    with history.ledger.snapshot():
+        history.refresh()
         for name, place in places.items():
             columns, rows = TABLES[name].columns, TABLES[name].rows(history)
             if format == "csv":

@@ -29,7 +29,11 @@ _UNDATED: dict[str, dict[str, None]] = {
 
 
 def write_plots(
-    subject: Run | Comparison, to: Path, kind: str | None, format: str | None
+    subject: Run | Comparison,
+    to: Path,
+    kind: str | None,
+    format: str | None,
+    title: str | None = None,
 ) -> Iterator[Path]:
     """A file gets one plot and a folder all, unless a kind is named. Yields each file when done."""
     drawings: Mapping[str, Drawing] = {"comparison": subject.plot}
@@ -48,13 +52,16 @@ def write_plots(
         places = {to.stem if to.stem in places else next(iter(places)): to}
     for name, place in places.items():
         with drafting(place) as draft:
-            render(drawings[name], draft, format)
+            render(drawings[name], draft, format, title)
         yield place
 
 
-def render(draw: Drawing, file: Path | IO[bytes], format: str) -> None:
+def render(draw: Drawing, file: Path | IO[bytes], format: str, title: str | None = None) -> None:
     """At 300 dpi, with fonts that publishers accept, and the same bytes for the same run."""
     figure = Figure(SIZE, layout="constrained")
-    draw(ax=figure.subplots())
+    draw(ax=(ax := figure.subplots()))
+    if title is not None:
+        ax.set_title("")
+        ax.set_title(title, loc="left", parse_math=False)
     with rc_context({"pdf.fonttype": 42, "svg.hashsalt": "dgm"}):
         figure.savefig(file, format=format, dpi=300, metadata=_UNDATED[format])

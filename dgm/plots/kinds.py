@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from matplotlib.axes import Axes
 
+from dgm.analysis.run import Run, history_of
 from dgm.analysis.scene import Scene
 from dgm.errors import InputError
 from dgm.plots.behavior import plot_behavior
 from dgm.plots.course import plot_diversity, plot_failures, plot_progress
 from dgm.plots.lineage import plot_lineage
-
-if TYPE_CHECKING:
-    from dgm.analysis.run import Run
 
 KINDS: dict[str, Callable[[Scene, Axes], None]] = {
     "lineage": plot_lineage,
@@ -30,7 +27,7 @@ SIZE = (7.0, 4.2)
 def plot(run: Run, kind: str, ax: Axes | None) -> Axes:
     if kind not in KINDS:
         raise InputError(f"unknown plot {kind!r}; use {', '.join(KINDS)}")
-    scene = Scene(run._current(), run._settings)
+    scene = Scene(history_of(run))
     if ax is None:
         from matplotlib import pyplot
 

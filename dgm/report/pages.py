@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dgm.analysis import summary
+from dgm.analysis.run import Run, history_of
 from dgm.analysis.scales import score_label
 from dgm.analysis.scene import Scene
 from dgm.analysis.stepping_stones import stepping_stones
@@ -25,7 +26,6 @@ from dgm.report import details
 from dgm.report.overview import overview
 
 if TYPE_CHECKING:
-    from dgm.analysis.run import Run
     from dgm.comparison.result import Comparison
 
 _TEMPLATES = Environment(
@@ -49,9 +49,10 @@ def notebook_cell(run: Run) -> str:
 
 def run_page(run: Run, *, served: bool = False) -> Iterator[str]:
     """In pieces, so that a long run's page is never in memory. A served one leaves out details."""
-    with run._ledger.snapshot():
-        context, history = _summary(run), run._history
-        drawn = overview(Scene(history, run._settings)) if history.lineage.records else None
+    history = history_of(run)
+    with history.ledger.snapshot():
+        context = _summary(run)
+        drawn = overview(Scene(history)) if history.lineage.records else None
         starts = range(
             0, len(history.lineage.attempts) if drawn and not served else 0, details.BATCH
         )
@@ -77,7 +78,7 @@ def comparison_page(comparison: Comparison, *, served: bool = False) -> Iterator
         "comparison.html",
         [_script([], served)],
         served,
-        name=one_line(comparison._study.name, 100),
+        name=one_line(comparison.to_json()["name"], 100),
         findings=comparison._repr_html_(),
         picture=base64.b64encode(picture.getvalue()).decode(),
         runs=comparison.runs().to_html(
@@ -93,13 +94,13 @@ def packed(data: object) -> str:
 
 
 def _summary(run: Run) -> dict[str, Any]:
-    status, settings = run.status(), run._settings
+    status, history = run.status(), history_of(run)
     return {
-        "name": one_line(settings.name, 100),
+        "name": one_line(status["name"], 100),
         "state": status["state"],
-        "score_label": score_label(settings.score),
+        "score_label": score_label(history.settings.score),
         "facts": list(summary.facts(status)),
-        "story": summary.story(run._history.lineage, status["improved"]),
+        "story": summary.story(history.lineage, status["improved"]),
     }
 
 

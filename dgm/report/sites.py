@@ -6,7 +6,7 @@ import re
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dgm.analysis.run import Run
+from dgm.analysis.run import Run, history_of
 from dgm.report import details, pages
 from dgm.report.server import Site
 
@@ -26,8 +26,8 @@ def _of_run(run: Run, path: str) -> str | None:
     if path == "/version":
         status = run.status()
         return repr([status[name] for name in ("state", "attempts", "tokens", "best")])
-    if (match := re.fullmatch(r"/batch/(\d{1,9})", path)) and run._current().lineage.records:
-        return pages.packed(details.batch(run._history, int(match[1])))
+    if (match := re.fullmatch(r"/batch/(\d{1,9})", path)) and history_of(run).lineage.records:
+        return pages.packed(details.batch(history_of(run), int(match[1])))
     return None
 
 

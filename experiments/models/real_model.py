@@ -18,6 +18,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import dgm
+from dgm.analysis.run import history_of
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STUDIES = {
@@ -47,7 +48,7 @@ def serving(program: str, model: str) -> Iterator[str]:
 def study(example: str, model: str, url: str, max_tokens: int, folder: Path) -> None:
     settings = {**STUDIES[example], "mutator.params": {"max_tokens": max_tokens}}
     run = dgm.run(example, model=model, base_url=url, settings=settings, out=folder / example)
-    status, calls = run.status(), list(run._ledger.calls())
+    status, calls = run.status(), list(history_of(run).ledger.calls())
     answered = [call for call in calls if call.reply.get("content")]
     print(f"\n{example}: {len(answered)} of {len(calls)} calls answered, {status['tokens']} tokens")
     print("  calls by purpose:", dict(Counter(call.purpose for call in calls)))

@@ -8,6 +8,7 @@ import docker
 import numpy as np
 
 import dgm
+from dgm.analysis.run import history_of
 from viability.sandboxes.docker import LABEL
 
 ATTEMPTS = 8
@@ -33,7 +34,7 @@ def run(scorer, kind, sandbox):
         settings, out = {f"mutator.{kind}": STEP}, Path(name, "run")
         dgm.run(Path(name, "p"), attempts=0, sandbox=sandbox, settings=settings, out=out)
         began = time.time()
-        elapsed = dgm.resume(out, attempts=ATTEMPTS)._ledger.elapsed()
+        elapsed = history_of(dgm.resume(out, attempts=ATTEMPTS)).ledger.elapsed()
     wanted = {"event": "start", "label": LABEL}
     starts = len(list(docker.from_env().events(since=began, until=time.time(), filters=wanted)))
     # One more is the probe with which every sitting begins.

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import dgm
+from dgm.analysis.run import history_of
 
 FILES, PER_FOLDER, WARM_UP, MEASURED = 50_000, 100, 5, 20
 AGENT = "for n in 1 2 3; do echo $DGM_ATTEMPT >> state/d$n/e$((DGM_SEED % 10))/f$n.txt; done"
@@ -35,7 +36,7 @@ def main(sandbox="auto"):
         dgm.run(problem, agent=AGENT, attempts=0, sandbox=sandbox, out=out)
         before = (out / "run.sqlite").stat().st_size
         run = dgm.resume(out, attempts=WARM_UP + MEASURED)
-        elapsed = run._ledger.elapsed()
+        elapsed = history_of(run).ledger.elapsed()
         each = np.diff([elapsed[n] for n in range(WARM_UP, WARM_UP + MEASURED + 1)]).mean()
         growth = ((out / "run.sqlite").stat().st_size - before) / (WARM_UP + MEASURED)
         assert not run.status()["failures"]

@@ -4,13 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dgm.analysis.run import history_of
 from dgm.analysis.scene import Scene
 from dgm.analysis.space import diversity
 from tests.analysis.scripted import Script, valley
 
 
 def scene_of(script):
-    return Scene(script.run._current(), script.run._settings)
+    return Scene(history_of(script.run))
 
 
 def children_of_the_seed(scores, direction="maximize"):
@@ -66,6 +67,6 @@ def test_diversity_falls_when_the_archive_shrinks_to_near_copies():
     script.add((), 0, behavior=(0,))
     script.add(0, 1, behavior=(100,))
     script.add(1, 2, behavior=(99,), evict=[0])
-    assert [point.pairs for point in diversity(script.run._current())] == pytest.approx(
+    assert [point.pairs for point in diversity(history_of(script.run))] == pytest.approx(
         [0, 1, 0.01]
     )

@@ -6,6 +6,7 @@ import pytest
 
 import dgm
 from archive.strategies.itinerary import Itinerary, Leg
+from dgm.analysis.run import history_of
 from dgm.testing import Bench
 from experiments.suite import deceptive, smooth
 
@@ -25,7 +26,7 @@ class Line(Bench):
 
     def idle(self, parent, attempts):
         """Attempts that give back the parent unchanged."""
-        tree = self._ledger.content.get(self.archive.lineage.scored[parent].tree)
+        tree = history_of(self).ledger.content.get(self.archive.lineage.scored[parent].tree)
         for _ in range(attempts):
             self.add(tree.get("variant.txt").text, 0, parent=parent)
 
@@ -136,7 +137,7 @@ def test_only_the_order_of_scores_matters():
 def test_a_run_resumed_in_the_middle_of_a_walk_goes_on_alike(tmp_path):
     problem = {**deceptive.wall(), "capacity": 16, "window": 4}
     first = dgm.evolve(**problem, attempts=220, out=tmp_path / "run")
-    assert first._current().lineage.follow(Itinerary).leg is Leg.WALK
+    assert history_of(first).lineage.follow(Itinerary).leg is Leg.WALK
     resumed = dgm.evolve(**problem, attempts=330, out=tmp_path / "run", resume=True)
     columns = ["parent", "tree", "evicted_at", "eviction_reason"]
     unbroken = dgm.evolve(**problem, attempts=330)

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dgm
+from dgm.analysis.run import history_of
 from dgm.verification import verify
 from tests.support import rows
 
@@ -43,8 +44,8 @@ def test_the_four_rules_hold(**options):
     history = {row["id"]: row for row in rows(run)}
     sign = 1 if options["direction"] == "maximize" else -1
     members, best = [set()], -99
-    for attempt, turnover in run._ledger.entries():
-        saw = run._ledger.mutation(attempt.id).saw
+    for attempt, turnover in history_of(run).ledger.entries():
+        saw = history_of(run).ledger.mutation(attempt.id).saw
         assert members[saw].issuperset(attempt.parents)
         now = members[-1] | {turnover.admitted} - {None}
         for eviction in turnover.evictions:
@@ -59,7 +60,12 @@ def test_the_four_rules_hold(**options):
     for row in history.values():
         assert row["in_archive"] == (row["id"] in members[-1])
         assert (row["status"] == "scored") == bool(row["in_archive"] or row["eviction_reason"])
-    assert [check.passed for check in verify(run._ledger, None, None)] == [True, True, True, None]
+    assert [check.passed for check in verify(history_of(run).ledger, None, None)] == [
+        True,
+        True,
+        True,
+        None,
+    ]
 
 
 @pytest.mark.parametrize("window", [1, 3, 8])

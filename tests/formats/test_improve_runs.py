@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import dgm
+from dgm.analysis.run import history_of
 from dgm.problems import load_problem
 from tests.formats.projects import (
     ADD_ONE,
@@ -213,8 +214,8 @@ def test_briefs_leave_out_what_was_superseded(tmp_path):
     )
     run = dgm.run(write_project(tmp_path), agent=agent, attempts=4, strategy="greedy")
     assert [row["title"] for row in rows(run)[1:3]] == ["Use a list", "Use a heap (supersedes 1)"]
-    assert run._ledger.mutation(1).log.startswith("It is simple.")
-    brief = run._ledger.mutation(4).log
+    assert history_of(run).ledger.mutation(1).log.startswith("It is simple.")
+    brief = history_of(run).ledger.mutation(4).log
     assert "Use a heap" in brief
     assert "Use a list" not in brief
     assert "Change only src/.\n- Never change improve.md." in brief

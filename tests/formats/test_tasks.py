@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import dgm
 from archive.tree import File
+from dgm.analysis.run import history_of
 from dgm.problems import load_problem
 from tests.formats.projects import in_turn, snapshot
 from tests.support import evaluate, rows, write_files
@@ -100,8 +101,8 @@ def test_an_openevolve_task_runs_with_its_blocks_enforced_and_its_artifacts_as_f
     assert "line 5: changed what is outside the EVOLVE-BLOCK" in history[1]["reason"]
     assert "initial_program.py, line 2" in history[2]["reason"]
     assert (run.best.id, list(run.best.files)) == (4, ["initial_program.py"])
-    assert run._ledger.result(history[4]["tree"]).behavior == (40,)
-    seen = run._ledger.mutation(5).log
+    assert history_of(run).ledger.result(history[4]["tree"]).behavior == (40,)
+    seen = history_of(run).ledger.mutation(5).log
     assert "Raise X." in seen
     assert "stderr: case 7 failed" in seen
     assert "canary" not in seen + str(run.status())
@@ -149,11 +150,11 @@ def test_a_shinka_task_runs_with_its_private_metrics_kept_private(tmp_path):
     assert history[1]["reason"] == "it is incorrect: too high"
     assert "wrote no correct.json: TypeError" in history[2]["reason"]
     assert history[3]["metrics"] == {"x": 0.9, "combined_score": 1.8}
-    brief = run._ledger.mutation(4).log
+    brief = history_of(run).ledger.mutation(4).log
     assert "Raise X." in brief
     assert "aim higher" in brief
     assert "canary" not in brief
-    assert "canary" in run._ledger.evaluations(history[3]["tree"])[0].log
+    assert "canary" in history_of(run).ledger.evaluations(history[3]["tree"])[0].log
 
 
 def test_a_missing_package_is_named(tmp_path):

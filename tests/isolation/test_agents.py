@@ -9,6 +9,7 @@ import pytest
 
 import dgm
 from dgm import sandboxing
+from dgm.analysis.run import history_of
 from tests.support import ADD_ONE, processes_marked, write_files, write_problem
 from viability.host import Confinement
 
@@ -56,7 +57,7 @@ def snooping(problem):
 
 
 def logs(run):
-    return "\n".join(run._ledger.mutation(id).log for id in run.attempts().id)
+    return "\n".join(history_of(run).ledger.mutation(id).log for id in run.attempts().id)
 
 
 def test_it_finds_the_scorer_nowhere(problem, tmp_path, confinement):

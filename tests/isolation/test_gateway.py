@@ -5,6 +5,7 @@ import socket
 import pytest
 
 import dgm
+from dgm.analysis.run import history_of
 from tests.models.scripted import error
 from tests.support import rows, write_problem
 
@@ -46,7 +47,7 @@ def test_an_improver_and_a_scorer_call_the_model(serve, sandbox, monkeypatch):
         run = dgm.run(problem, attempts=1, sandbox=sandbox)
     assert rows(run)[1]["metrics"] == {"score": 8, "reached": False}, rows(run)[1]["reason"]
     assert server.requests[1] == {"model": "m", "messages": [{"role": "user", "content": "next"}]}
-    assert [(call.attempt, call.purpose) for call in run._ledger.calls()] == [
+    assert [(call.attempt, call.purpose) for call in history_of(run).ledger.calls()] == [
         (0, "search"),
         (1, "mutate"),
         (1, "search"),

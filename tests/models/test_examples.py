@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 import dgm
+from dgm.analysis.run import history_of
 from dgm.examples import EXAMPLES
 from tests.support import evaluate, rows, write_files
 
@@ -58,7 +59,7 @@ def test_a_tool_that_a_parent_gave_itself_makes_the_next_child(serve, tmp_path):
     assert "tools/append.py" in run.variant(1).files
     assert run.variant(3).files["prompt.md"].endswith("Be exact.Be brief.")
     assert run.best.holdout == 1
-    first = next(run._ledger.calls(1)).request["messages"][1]
+    first = next(history_of(run).ledger.calls(1)).request["messages"][1]
     assert "Failed: " in first["content"]
     assert "return 0" in first["content"]
     assert "HIDDEN" not in str(server.requests)
@@ -86,14 +87,18 @@ def test_suites_load_from_lines_and_folders_and_an_early_exit_passes_nothing(ser
     run = dgm.run(
         problem, model="scripted", base_url=server.url, attempts=0, settings={"score.stages": []}
     )
-    cases = {name: v for e in run._ledger.all_evaluations() for name, v in e.outcome.cases.items()}
+    cases = {
+        name: v
+        for e in history_of(run).ledger.all_evaluations()
+        for name, v in e.outcome.cases.items()
+    }
     assert cases == {"plain": 1, "py/1": 1, "exits": 0}
     assert "HIDDEN" not in str(server.requests)
 
 
 def test_the_bundled_suite_loads_and_the_example_asks_for_a_model(serve):
     run = dgm.run("coding-agent", model="scripted", base_url=serve("No.").url, attempts=0)
-    assert [len(e.outcome.cases) for e in run._ledger.all_evaluations()] == [4, 6]
+    assert [len(e.outcome.cases) for e in history_of(run).ledger.all_evaluations()] == [4, 6]
     with pytest.raises(dgm.InputError, match="--model"):
         dgm.run("coding-agent", attempts=0)
 

@@ -11,6 +11,7 @@ from threading import Event
 import pytest
 
 import dgm
+from dgm.analysis.run import history_of
 from tests.models.scripted import completion, error
 from tests.support import ADD_ONE, cli, rows, start, wait_until, write_problem
 
@@ -163,7 +164,7 @@ def test_passing_faults_are_retried_as_the_server_asks(serve, caplog):
         completion(number(3), usage=None),
     )
     run = run_with(server, settings={"mutator.retries": 7, "mutator.request_timeout": 2})
-    calls = list(run._ledger.calls())
+    calls = list(history_of(run).ledger.calls())
     assert (run.best.score, [bool(call.error) for call in calls]) == (3, [True] * 7 + [False])
     assert re.findall(r"again in (\S+) s", caplog.text)[:2] == ["0.3", "0.1"]
     assert calls[-1].input_tokens > 100, "a server that reports no usage is not free"

@@ -1,6 +1,7 @@
 import pytest
 
 import dgm
+from dgm.analysis.run import history_of
 from tests.support import ADD_ONE, cli, rows, strict_json, write_files, write_problem
 
 DERBY_FOLDER = {
@@ -69,7 +70,7 @@ def test_the_brief_holds_the_goal_the_feedback_the_failures_and_the_budget(tmp_p
     problem = write_problem(tmp_path / "p", scorer, description="Count upwards.")
     agent = "cat $DGM_BRIEF; echo parent $DGM_PARENT_SCORE; echo word$DGM_ATTEMPT > state/x.txt"
     run = dgm.run(problem, agent=agent, attempts=9, settings={"stop.stale": 2})
-    brief = run._ledger.mutation(2).log
+    brief = history_of(run).ledger.mutation(2).log
     for text in ("Count upwards.", "higher is better", "case 7 failed", "hard: 0\neasy: 1"):
         assert text in brief
     for text in ("failed at score", "word1", "7 are left", "parent 0.0"):

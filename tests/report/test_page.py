@@ -4,6 +4,7 @@ from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 
 import dgm
 from archive.records import Call, Failure
+from dgm.analysis.run import history_of
 from dgm.report.details import BATCH, batch
 from tests.analysis.scripted import HOSTILE, Script, valley
 
@@ -139,7 +140,7 @@ def test_a_seed_alone_makes_a_page(browser, show):
 def test_long_texts_are_cut_and_say_so():
     script = Script()
     script.add((), 0, {"x": "line\n" * 100_000}, log=f"first{'x' * 1_000_000}last")
-    (sections,) = batch(script.run._current(), 0)
+    (sections,) = batch(history_of(script.run), 0)
     by_title = {section["title"]: section for section in sections}
     ((_, log),) = by_title["Mutator's log"]["texts"]
     assert (log[:5], log[-4:]) == ("first", "last")
