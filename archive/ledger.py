@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sqlite3
 import time
 import zlib
@@ -56,6 +57,9 @@ class Ledger:
     @classmethod
     def open(cls, path: Path, *, write: bool = False) -> Ledger:
         uri = f"{path.resolve().as_uri()}?mode={'rw' if write else 'ro'}"
+        # A reader makes the write-ahead log if there is none, which it cannot in a published run.
+        if not (write or os.access(path.parent, os.W_OK) or os.path.exists(f"{path}-wal")):
+            uri += "&immutable=1"
         db = sqlite3.connect(uri, uri=True, check_same_thread=False)
         try:
             (version,) = db.execute("PRAGMA user_version").fetchone()

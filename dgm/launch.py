@@ -144,7 +144,7 @@ class _Launch:
             log.info(
                 "This run starts from the problem's own files, which no run changes. "
                 "To build on the last one instead: dgm resume %s",
-                shlex.quote(str(earlier)),
+                shlex.quote(str(earlier.absolute())),
             )
         path = out or folder.default_folder(settings.name, Path())
         fill = partial(sitting.begin, settings=settings, seed=seed, notes=notes)

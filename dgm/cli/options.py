@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import shlex
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -26,9 +27,18 @@ Out = Annotated[
 ]
 
 
+_entered: list[Path] = []
+
+
 def _enter(folder: Path | None) -> None:
     if folder:
         os.chdir(folder)
+        _entered.append(folder)
+
+
+def to_type(path: Path) -> str:
+    """A path for the user's next command, which `--dir` will not have moved."""
+    return shlex.quote(str(path.absolute() if _entered else path))
 
 
 Dir = Annotated[

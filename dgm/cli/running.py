@@ -17,6 +17,7 @@ from dgm.cli.options import (
     Out,
     ProblemArgument,
     RunArgument,
+    to_type,
     with_settings,
 )
 from dgm.cli.terminal import note, say, say_table
@@ -160,7 +161,7 @@ def _sit(go: "Callable[[], Run]") -> None:
         say_summary(go())
     except (KeyboardInterrupt, RunError) as stop:
         advice = (
-            f"Nothing finished is lost. Carry on with: dgm resume {shlex.quote(str(paths[0]))}"
+            f"Nothing finished is lost. Carry on with: dgm resume {to_type(paths[0])}"
             if paths
             else ""
         )

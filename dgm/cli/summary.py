@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import shlex
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from archive.lineage import Lineage
 from dgm.analysis.run import Run, history_of
 from dgm.analysis.stepping_stones import stepping_stones
+from dgm.cli.options import to_type
 from dgm.cli.terminal import say
 from dgm.progress import by_stage
 from dgm.units import format_duration
@@ -23,7 +24,7 @@ def say_summary(run: Run) -> None:
     status, history = run.status(), history_of(run)
     lineage = history.lineage
     say("\n".join(_facts(status, lineage)))
-    where = shlex.quote(str(run.path))
+    where = to_type(run.path or Path())
     if len(lineage.records) > 1:
         say("\n" + "\n".join(_chart(lineage, status["settings"]["score"]["name"])))
     if status["state"] in ("interrupted", "failed"):

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from dgm.analysis.run import open_run
 from dgm.comparison.outcome import Outcome
 from dgm.comparison.processes import GRACE
-from dgm.comparison.study import RunKey, Study
+from dgm.comparison.study import RunKey, Study, Versioned
 from dgm.engine.folder import COMPARISON, HOME, is_run, locked
 from dgm.errors import InputError, RunError
 
@@ -37,10 +37,10 @@ class Store:
     def study(self) -> Study:
         if not self.exists():
             raise InputError(f"{self.path} is not a comparison; give a folder made by dgm compare")
-        study = _read(self.path / COMPARISON, Study, "restore it, or name a new folder")
-        if study.format > Study.model_fields["format"].default:
+        file, fix = self.path / COMPARISON, "restore it, or name a new folder"
+        if _read(file, Versioned, fix).format > Versioned().format:
             raise InputError(f"{self.path} was written by a newer dgm; upgrade dgm")
-        return study
+        return _read(file, Study, fix)
 
     def outcomes(self, study: Study) -> Outcomes:
         files = {run: self._outcome_file(*run) for run in study.runs}

@@ -43,12 +43,17 @@ class Arm(BaseModel):
                 yield f"{name} has changed"
 
 
-class Study(BaseModel):
+class Versioned(BaseModel):
+    """The one field that every format of a comparison has."""
+
+    format: int = 1
+
+
+class Study(Versioned):
     """`request` is what it takes to run more of it, or None if that includes Python objects."""
 
     model_config = ConfigDict(frozen=True)
 
-    format: int = 1
     request: dict[str, Any] | None
     arms: dict[str, Arm]
     seeds: tuple[int, ...]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Event
@@ -61,16 +62,17 @@ class Agent:
             workspace = self._idle.get_nowait()
         except Empty:
             workspace = _Workspace(self._scratch.make())
-        outcome = self._run(workspace, parent, pages, variables)
-        message = workspace.repository.message()
-        made: Tree | Failure = Failure("mutate", outcome.explain("the agent"))
-        if outcome.ok:
-            made = child_in(workspace.checkout, self._problem, parent)
-        self._scratch.check_space()
-        if isinstance(made, Failure):
-            remove(workspace.folder)
-        else:
-            self._idle.put(workspace)
+        with ExitStack() as unless_kept:
+            unless_kept.callback(remove, workspace.folder)
+            outcome = self._run(workspace, parent, pages, variables)
+            message = workspace.repository.message()
+            made: Tree | Failure = Failure("mutate", outcome.explain("the agent"))
+            if outcome.ok:
+                made = child_in(workspace.checkout, self._problem, parent)
+            self._scratch.check_space()
+            if isinstance(made, Tree):
+                unless_kept.pop_all()
+                self._idle.put(workspace)
         title, reasoning = account(message, outcome.stdout)
         return Child(made, title, "\n\n".join(filter(None, (reasoning, outcome.output))))
 

@@ -1,10 +1,13 @@
+import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import numpy as np
 import pytest
 
 import dgm
+from tests.support import DGM, strict_json
 
 
 def small_run(out):
@@ -23,12 +26,13 @@ def test_nothing_in_it_can_be_changed(tmp_path, statement):
         db.execute(statement)
 
 
-def test_a_newer_format_is_refused(tmp_path):
-    small_run(tmp_path / "run")
-    with closing(sqlite3.connect(tmp_path / "run/run.sqlite")) as db:
-        db.execute("PRAGMA user_version = 99")
-    with pytest.raises(dgm.InputError, match=r"format 99.*Upgrade"):
-        dgm.open_run(tmp_path / "run")
+def test_a_run_on_a_read_only_disk_can_be_read(tmp_path, need_sandbox):
+    best = small_run(tmp_path / "run").best.score
+    (copy := tmp_path / "copy").mkdir()
+    shutil.copy(tmp_path / "run/run.sqlite", copy)
+    frozen = [need_sandbox("bwrap"), "--dev-bind", "/", "/", "--ro-bind", copy, copy]
+    status = subprocess.check_output([*frozen, *DGM, "status", copy, "--json"])
+    assert strict_json(status)["best"]["score"] == best
 
 
 def test_it_grows_with_the_changes_and_not_with_the_tree(tmp_path):

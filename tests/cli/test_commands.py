@@ -33,6 +33,13 @@ def test_a_new_problem_goes_from_init_to_export(tmp_path):
     assert "not empty" in cli("init", "my problem", status=2).stderr
 
 
+def test_advice_after_dir_works_from_where_the_user_is(tmp_path):
+    write_problem(tmp_path / "p")
+    said = cli("run", "--dir", "p", "-a", ADD_ONE, "-n", 1).stdout
+    cli(*said.split("Get the winner:")[1].split()[1:5])
+    assert (tmp_path / "winner/x.txt").read_text() == "1\n"
+
+
 @pytest.mark.parametrize(
     ("damage", "flags", "message"),
     [

@@ -40,7 +40,7 @@ def test_derbys_commands_work_as_they_are_typed(tmp_path, command, monkeypatch, 
     first = dgm.open_run().path
     with caplog.at_level(logging.INFO, "dgm"):
         assert "finished" in derby("run", "-a", agent, "-n", 0)
-    assert f"dgm resume {first}" in caplog.text
+    assert f"dgm resume {first.absolute()}" in caplog.text
 
 
 def test_a_scorer_asks_its_judge_through_the_gateway(tmp_path, command, model):

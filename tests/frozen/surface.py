@@ -1,0 +1,47 @@
+"""What programs may rely on: python -m tests.frozen.surface > tests/frozen/surface.txt"""
+
+import inspect
+
+import typer
+
+import dgm
+import dgm.testing
+from dgm.analysis.history import COLUMNS
+from dgm.cli import app
+from dgm.settings import Settings
+
+MADE_BY_DGM = ("Archive", "Comparison", "Run")
+
+
+def surface():
+    for module in (dgm, dgm.testing):
+        for name in module.__all__:
+            yield from _python(f"{module.__name__}.{name}", getattr(module, name))
+    for name, command in typer.main.get_command(app).commands.items():
+        flags = [flag for p in command.params for flag in p.opts if flag.startswith("-")]
+        yield " ".join(["command", name, *flags])
+    settings = Settings.parse({"name": "", "score": {"direction": "minimize"}})
+    yield " ".join(["settings", "problem.yaml", *settings.flat()])
+    yield " ".join(["fields", "history", *COLUMNS])
+
+
+def _python(name, value):
+    if not inspect.isclass(value):
+        yield " ".join(["python", name, *_arguments(value)])
+        return
+    hidden = value.__name__ in MADE_BY_DGM or issubclass(value, Exception)
+    yield " ".join(["python", name, *([] if hidden else _arguments(value))])
+    for member in vars(value):
+        if not member.startswith(("_", "test_")):
+            yield " ".join(["python", f"{name}.{member}", *_arguments(getattr(value, member))])
+
+
+def _arguments(value):
+    """Those that may be given by position are numbered."""
+    parameters = inspect.signature(value).parameters.values() if callable(value) else ()
+    named = [parameter for parameter in parameters if parameter.name != "self"]
+    return [p.name if p.kind is p.KEYWORD_ONLY else f"{n}:{p.name}" for n, p in enumerate(named)]
+
+
+if __name__ == "__main__":
+    print(*surface(), sep="\n")

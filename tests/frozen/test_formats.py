@@ -1,0 +1,74 @@
+"""What a release stored opens whole. The samples beside this file are never edited."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import dgm
+from archive.ledger import FORMAT
+from tests.frozen.readings import of_comparison, of_journal, of_run
+from tests.support import ADD_ONE, cli, rows, strict_json
+
+
+@pytest.fixture(params=range(1, FORMAT + 1), ids="format-{}".format)
+def expected(request, tmp_path):
+    sample = Path(__file__).with_name(f"format-{request.param}")
+    shutil.copytree(sample, tmp_path, symlinks=True, dirs_exist_ok=True)
+    return json.loads(Path("expected.json").read_text())
+
+
+def as_then(now, then):
+    """`now` without the fields that were added since."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {name: as_then(now[name], then[name]) for name in now if name in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(as_then, now, then))
+    return pytest.approx(now, rel=1e-12) if isinstance(now, float) else now
+
+
+def test_everything_reads_as_it_did(expected):
+    before = Path("run/run.sqlite").read_bytes()
+    found = {"run": of_run(), "comparison": of_comparison(), "journal": of_journal()}
+    assert as_then(found, expected) == expected
+    assert Path("run/run.sqlite").read_bytes() == before
+
+
+def test_the_sample_has_every_kind_of_record(expected):
+    tables = expected["run"]["tables"]
+    assert all(tables[name] for name in ("evaluations", "cases", "evictions", "costs"))
+    assert {row["status"] for row in tables["attempts"]} == {"scored", "duplicate", "failed"}
+    assert {len(row["parents"]) for row in tables["attempts"]} == {0, 1, 2}
+    assert {row["score_stage"] for row in tables["attempts"]} == {None, 1, 2}
+    assert {row["purpose"] for row in tables["evaluations"]} == {"search", "confirm", "holdout"}
+
+
+@pytest.mark.usefixtures("expected")
+def test_the_run_verifies_and_carries_on():
+    checks = strict_json(cli("verify", "run", "--problem", "problem", "--json").stdout)["checks"]
+    assert [check["passed"] for check in checks] == [True] * 4
+    before = [row["tree"] for row in rows(dgm.open_run("run"))]
+    agent = {"mutator.command": ADD_ONE}
+    run = dgm.resume("run", attempts=20, problem="problem", settings=agent, accept_changes=True)
+    assert [row["tree"] for row in rows(run)][:-4] == before
+
+
+@pytest.mark.usefixtures("expected")
+@pytest.mark.parametrize("command", ["status", "resume"])
+def test_a_newer_format_is_refused_and_left_alone(command):
+    with closing(sqlite3.connect("run/run.sqlite")) as db:
+        db.execute(f"PRAGMA user_version = {FORMAT + 1}")
+    before = Path("run/run.sqlite").read_bytes()
+    said = cli(command, "run", status=2).stderr
+    assert f"has format {FORMAT + 1} and this dgm reads up to {FORMAT}. Upgrade dgm." in said
+    assert Path("run/run.sqlite").read_bytes() == before
+
+
+@pytest.mark.usefixtures("expected")
+def test_a_newer_comparison_is_refused_whatever_its_shape():
+    Path("comparison/comparison.json").write_text('{"format": 99, "arms": "of a new kind"}')
+    with pytest.raises(dgm.InputError, match="newer dgm"):
+        dgm.Comparison.open("comparison")
