@@ -134,7 +134,8 @@ def assemble(
     models = Roster(problem, cancel)
     try:
         with scratch_space() as scratch, models.gateway(scratch) as gateway:
-            policy = replace(policy, service=gateway.service if gateway else None)
+            service = gateway.service if gateway else None
+            policy = replace(policy, service=service, store=scratch.make())
             chosen = choose_sandbox(problem, policy, sandbox)
             search = problem.settings.search
             shared = Spares(scratch), Semaphore(search.scorers or search.workers)

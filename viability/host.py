@@ -13,7 +13,7 @@ from pathlib import Path
 from viability.faults import Unavailable
 from viability.running import Process
 from viability.sandboxes import confine
-from viability.sandboxes.bubblewrap import FIRST_PROCESS, program
+from viability.sandboxes.bubblewrap import first_process, program
 from viability.sandboxes.local import LocalProcess, NamespacedProcess, trial
 from viability.sandboxes.process import all_except, supervised
 from viability.sandboxes.toolchain import outermost, within
@@ -60,7 +60,7 @@ class Host:
         return LocalProcess([*supervised(rules), *argv], env, cwd)
 
     def _bubblewrap(self, cwd: Path, own: Path | None) -> Iterator[str]:
-        yield from (program("bwrap"), "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+        yield from (program(), "--die-with-parent", "--new-session", "--cap-drop", "ALL")
         # The host's /proc and disks would lead around what is hidden.
         yield from ("--bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--dev", "/dev")
         for device in _useful_devices():
@@ -72,7 +72,7 @@ class Host:
         for path in outermost(filter(os.path.exists, self.hidden)):
             mask = ("--tmpfs",) if path.is_dir() else ("--ro-bind", os.devnull)
             yield from (*mask, str(path))
-        yield from ("--chdir", str(cwd), *FIRST_PROCESS)
+        yield from ("--chdir", str(cwd), *first_process())
 
     def _namespace(self, own: Path | None) -> Iterator[str]:
         """What bubblewrap would mount, for a machine that allows it and does not have it."""

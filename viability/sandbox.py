@@ -31,6 +31,7 @@ class Policy:
         hidden: host paths to keep out of sight even if they lie within a shared one.
         service: a server to reach at 127.0.0.1 and its own port, even with no network.
         gpus: the device files of the cards to show.
+        store: a folder in which a sandbox may keep what all these boxes need.
     """
 
     workdir: Path = Path("/work")
@@ -42,6 +43,7 @@ class Policy:
     network: bool = False
     service: Service | None = None
     gpus: tuple[Path, ...] = ()
+    store: Path | None = None
     limits: Limits = field(default_factory=Limits)
 
 

@@ -92,7 +92,7 @@ class FunctionScorer:
         )
         form = "refereed" if self.refereed else "shared"
         with place as bench:
-            argv = [bench.box.python, HARNESS, "score", self.module, function, form]
+            argv = [bench.box.python, *HARNESS, "score", self.module, function, form]
             with (
                 bench.start(argv, trial.env, settings.timeout) as running,
                 closing(VariantSide(trial, settings.timeout)) as variant,

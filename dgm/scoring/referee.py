@@ -8,13 +8,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dgm.scoring.box import dgm_harness
 from viability.running import Outcome, Running
 
 if TYPE_CHECKING:
     from dgm.scoring.trial import Trial
 
-HARNESS = ".dgm-harness.py"
-HARNESS_MOUNT = {HARNESS: Path(__file__).with_name("harness.py")}
+HARNESS_MOUNT = {".dgm-harness": Path(dgm_harness.__file__).parent}
+HARNESS = ("-c", "import sys; sys.path[0] = '.dgm-harness'; import dgm_harness; dgm_harness.main()")
+"""Imported, both here and in the box, because a script would be compiled at every start."""
 MAX_MESSAGE = 64 << 20
 MAX_OUTPUT = 16 << 20
 """Of a command that a scorer runs, whose output is its result."""
@@ -73,7 +75,7 @@ class VariantSide:
     def _call(self, request: bytes, timeout: float) -> bytes:
         bench = self._trial.bench
         if self._server is None:
-            argv = [bench.box.python, HARNESS, "serve"]
+            argv = [bench.box.python, *HARNESS, "serve"]
             started = bench.start(argv, self._trial.env, self._allowed(None))
             self._server = self._serving.enter_context(started)
         self._server.allow(self._allowed(timeout))

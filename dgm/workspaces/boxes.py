@@ -21,7 +21,7 @@ from viability.scratch import Scratch
 if TYPE_CHECKING:
     from dgm.models.gateway import Gateway
 
-_SANDBOX_ERRORS = ("bwrap: ", "cannot start ", "setpriv: ", "prlimit: ")
+_SANDBOX_ERRORS = ("bwrap: ", "cannot start ", "setpriv: ")
 
 
 @dataclass(frozen=True)

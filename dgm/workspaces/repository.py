@@ -76,8 +76,11 @@ class Repository:
         if len(new) > MAX_LOOSE:
             self._store.add_objects([(made, None) for made in new])
         else:
-            for made in new:
-                self._store.add_object(made)
+            for made in new:  # Nothing else writes here, so dulwich's locks are left out.
+                folder = f"{self._store.path}/{made.id[:2].decode()}"
+                os.makedirs(folder, exist_ok=True)
+                with open(f"{folder}/{made.id[2:].decode()}", "wb") as file:
+                    file.write(made.as_legacy_object())
 
     def _add(self, entry: File | Tree) -> objects.ObjectID:
         key = isinstance(entry, Tree), entry.hash

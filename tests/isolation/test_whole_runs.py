@@ -76,3 +76,15 @@ def test_docker_builds_the_image_that_a_problem_names(tmp_path, need_sandbox):
     assert evaluate(tmp_path).outcome.score.value == 5
     with pytest.raises(dgm.InputError, match="needs the docker sandbox"):
         evaluate(tmp_path, {"sandbox.backend": "process"})
+
+
+def test_a_box_has_the_systems_settings_read_only(sandbox):
+    smoke = "test -s /etc/os-release && awk 1 state/x.txt"
+    problem = write_problem("p", gate={"smoke": f"{smoke} && ! test -w /etc/os-release"})
+    assert dgm.run(problem, agent="true", attempts=0, sandbox=sandbox).best.score == 0
+
+
+def test_a_mount_within_etc_is_shown_too(need_sandbox):
+    smoke = "grep -q root /etc/group && grep -q localhost /etc/hosts"
+    problem = write_problem("p", gate={"smoke": smoke}, sandbox={"mounts": ["/etc/group"]})
+    assert dgm.run(problem, agent="true", attempts=0, sandbox=need_sandbox("bwrap")).best.score == 0

@@ -12,25 +12,34 @@ from pathlib import Path
 
 from viability.faults import Unavailable
 from viability.gpus import device_files
-from viability.limits import SPARE_PROCESSES
+from viability.limits import SPARE_PROCESSES, Limits
 from viability.running import Process
 from viability.sandbox import Box, Policy
-from viability.sandboxes import toolchain
+from viability.sandboxes import etc, toolchain
 from viability.sandboxes.layout import hand_over, plan_mounts, relayed
 from viability.sandboxes.local import NamespacedProcess, trial
 from viability.scratch import scratch_space
 
-FIRST_PROCESS = ("--as-pid-1", "--", "/bin/sh", "-c", '"$@"; exit', "sh")
-"""A shell of ours is process 1. Bubblewrap's own would be left as a zombie, and the command must
-not be process 1 itself, which ignores signals."""
+
+def first_process(limits: Limits | None = None) -> list[str]:
+    """A shell of ours is process 1, and sets the kernel's limits.
+
+    Bubblewrap's own would be left as a zombie, and the command must not be process 1 itself, which
+    ignores signals.
+    """
+    script = '"$@"; exit'
+    if limits:
+        count, blocks = limits.processes + SPARE_PROCESSES, limits.disk // 512 + 1
+        in_bash_or_dash = f"{{ ulimit -u {count} 2>/dev/null || ulimit -p {count}; }}"
+        script = f"{in_bash_or_dash} && ulimit -f {blocks} && ulimit -c 0 && {script}"
+    return ["--as-pid-1", "--", "/bin/sh", "-c", script, "sh"]
 
 
 @cache
-def program(name: str) -> str:
-    found = shutil.which(name)
+def program() -> str:
+    found = shutil.which("bwrap")
     if not found:
-        package = "bubblewrap" if name == "bwrap" else "util-linux"
-        raise Unavailable(f"{name} is not installed (try `sudo apt install {package}`)")
+        raise Unavailable("bwrap is not installed (try `sudo apt install bubblewrap`)")
     return found
 
 
@@ -39,6 +48,8 @@ class Bubblewrap:
 
     def check(self, policy: Policy) -> None:
         """Being installed is not enough: it cannot start in a hardened container."""
+        if (copy := _etc_of(policy)) and not copy.exists():
+            etc.copy_etc(copy)
         with scratch_space() as scratch:
             (scratch.path / "work").mkdir()
             with self.open(policy, scratch.path, {}) as box:
@@ -48,22 +59,20 @@ class Bubblewrap:
 
     @contextmanager
     def open(self, policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> Iterator[Box]:
-        argv = [program("bwrap"), "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+        argv = [program(), "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
         argv += ["--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]
         argv += [] if policy.network else ["--unshare-net"]
         argv += _file_system(policy, folder, mounts)
         user = hand_over(folder)
         if user is None:
-            argv += ["--unshare-user", *FIRST_PROCESS]
+            argv += ["--unshare-user", *first_process(policy.limits)]
         else:
             # In a user namespace made by root, any id is still root to the kernel.
-            argv += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", *FIRST_PROCESS]
+            argv += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
+            argv += first_process(policy.limits)
             argv += ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
-            argv += ["--inh-caps=-all", "--no-new-privs"]
-        limits = policy.limits
-        argv += ["prlimit", f"--nproc={limits.processes + SPARE_PROCESSES}", "--core=0"]
-        argv += [f"--fsize={limits.disk + 1}", "--", *relayed(policy, toolchain.python_of(policy))]
-        yield _Box(policy, folder, argv)
+            argv += ["--inh-caps=-all", "--no-new-privs", "--"]
+        yield _Box(policy, folder, [*argv, *relayed(policy, toolchain.python_of(policy))])
 
 
 @dataclass(frozen=True)
@@ -86,6 +95,11 @@ class _Box:
         return NamespacedProcess([*self.wrapper, *argv], variables, self.folder, watched)
 
 
+def _etc_of(policy: Policy) -> Path | None:
+    """With a network there is no copy, since files such as resolv.conf must stay current."""
+    return policy.store / "etc" if policy.store and not policy.network else None
+
+
 def _file_system(policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> Iterator[str]:
     yield from ("--proc", "/proc", "--dev", "/dev")
     for name in toolchain.SYSTEM_FOLDERS:
@@ -94,7 +108,11 @@ def _file_system(policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> It
     for device in device_files(policy.gpus):
         yield from ("--dev-bind", str(device), str(device))
     shown = toolchain.readable_paths(policy) + [Path("/sys")] * bool(policy.gpus)
-    for mount in plan_mounts(policy, folder, mounts, shown):
+    copy = _etc_of(policy)
+    rest = copy and etc.outside_copy(shown, [policy.workdir, *policy.hidden])
+    if rest:
+        yield from ("--ro-bind", str(copy), "/etc")
+    for mount in plan_mounts(policy, folder, mounts, rest or shown):
         # Left to itself, bubblewrap makes the folders above a mount for their owner alone.
         yield from ("--dir", os.path.dirname(mount.target))
         yield from (
@@ -102,9 +120,8 @@ def _file_system(policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> It
             str(mount.source),
             str(mount.target),
         )
-    if not policy.network:  # Test runners look up `localhost`.
-        (folder / "hosts").write_text("127.0.0.1 localhost\n::1 localhost\n")
-        (folder / "hosts").chmod(0o444)
+    if not (policy.network or rest):
+        etc.write_hosts(folder / "hosts")
         yield from ("--dir", "/etc", "--ro-bind", str(folder / "hosts"), "/etc/hosts")
     for path in ("/proc", "/dev", "/"):
         yield from ("--remount-ro", path)

@@ -29,7 +29,7 @@ def plan_mounts(
     policy: Policy, folder: Path, mounts: Mapping[str, Path], shown: Iterable[Path]
 ) -> list[Mount]:
     """Outer mounts first. Those that land in the box's own folders get their mount points."""
-    for name in ("tmp", "shm", "empty"):
+    for name in ("tmp", "shm"):
         (folder / name).mkdir()
     own = [
         Mount(folder / "work", policy.workdir, writable=True),
@@ -43,6 +43,8 @@ def plan_mounts(
         for target in _sightings(path, host)
         if _innermost(target, own + host) in host
     ]
+    if masks:
+        (folder / "empty").mkdir()
     given = [
         Mount(_readable(source, folder / "copies" / name), policy.workdir / name)
         for name, source in mounts.items()

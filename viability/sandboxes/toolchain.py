@@ -42,6 +42,13 @@ def readable_paths(policy: Policy) -> list[Path]:
     return _readable_paths(python_of(policy), policy.network, policy.shared)
 
 
+@cache
+def system_settings(network: bool) -> list[Path]:
+    """The few parts of /etc that programs need."""
+    patterns = _ETC + _ETC_FOR_NETWORK * network
+    return [path for pattern in patterns for path in Path("/etc").glob(pattern) if path.exists()]
+
+
 def environment(policy: Policy, temporary: str) -> dict[str, str]:
     """All the variables that a variant gets. Of the user's PATH, only what is in sight remains."""
     path = _search_path(python_of(policy), policy.network, policy.shared, *os.get_exec_path())
@@ -88,10 +95,8 @@ def _search_path(python: str, network: bool, shared: tuple[Path, ...], *users: s
 
 
 def _toolchain(python: str, network: bool) -> list[Path]:
-    patterns = _ETC + _ETC_FOR_NETWORK * network
-    settings = [path for pattern in patterns for path in Path("/etc").glob(pattern)]
     folders = [Path("/", name) for name in SYSTEM_FOLDERS if not Path("/", name).is_symlink()]
-    paths = [Path("/usr"), *folders, *settings, *_python_paths(python)]
+    paths = [Path("/usr"), *folders, *system_settings(network), *_python_paths(python)]
     return [path for path in paths if path.exists() and path not in (Path("/"), Path.home())]
 
 

@@ -1,8 +1,6 @@
-"""The script that runs in a box: it calls the scorer, or serves a referee's calls to the variant.
+"""What runs in a box: it calls the scorer, or serves a referee's calls to the variant.
 
-    python harness.py score MODULE FUNCTION shared|refereed
-    python harness.py serve
-
+Its arguments are `score MODULE FUNCTION shared|refereed`, or `serve`.
 It needs only the standard library of Python 3.8, since the box's interpreter need not have dgm.
 A message is one line: a verb, a space, and JSON.
 """
@@ -195,7 +193,7 @@ def serve(channel: Channel) -> None:
             channel.send("error", json.dumps(fault))
 
 
-if __name__ == "__main__":
+def main() -> None:
     mode, *given = sys.argv[1:]
     del sys.argv[1:]
     sys.path[:] = [WORKDIR, *sys.path[1:]]
