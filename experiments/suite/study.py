@@ -13,13 +13,23 @@ import pandas as pd
 
 import dgm
 from archive.strategies import STRATEGIES
-from experiments.suite import chart, deceptive, smooth
+from experiments.suite import chart, deceptive, smooth, unseen
 
 TABLE = Path(__file__).with_name("results.csv")
 CHART = Path(__file__).parents[2] / "docs" / "images" / "strategies.png"
 SEEDS = 30
 
-SMOOTH = (smooth.onemax, smooth.noisy, smooth.rastrigin, smooth.tour, smooth.curve, smooth.schedule)
+SMOOTH = (
+    smooth.onemax,
+    smooth.noisy,
+    smooth.rastrigin,
+    smooth.tour,
+    smooth.curve,
+    smooth.schedule,
+    unseen.phrase,
+    unseen.valley,
+    unseen.colouring,
+)
 DECEPTIVE = (
     deceptive.traps,
     deceptive.nk,
@@ -27,6 +37,9 @@ DECEPTIVE = (
     deceptive.lock,
     deceptive.labs,
     deceptive.maze,
+    unseen.puzzle,
+    unseen.knapsack,
+    unseen.glass,
 )
 OPTIMA = {"onemax": 100, "traps": 15, "lock": 6, "labs": 26, "maze": 0}
 """A run stops at the best possible score, which saves time and changes no result."""

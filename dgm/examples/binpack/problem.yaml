@@ -13,6 +13,7 @@ score:
 
 mutator:
   self: python -S state/improver.py
+  timeout: 20
 
 search:
   workers: 2
