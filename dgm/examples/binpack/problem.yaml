@@ -12,7 +12,7 @@ score:
   timeout: 20
 
 mutator:
-  self: python -S state/improver.py
+  self: python3 -S state/improver.py
   timeout: 20
 
 search:

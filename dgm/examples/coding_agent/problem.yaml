@@ -14,10 +14,10 @@ score:
     - {function: quick, threshold: 0.25}
 
 mutator:
-  self: python state/improve.py
+  self: python3 state/improve.py
 
 gate:
-  smoke: cd state && python -c "import agent, improve; assert agent.load_tools()"
+  smoke: cd state && python3 -c "import agent, improve; assert agent.load_tools()"
   # Making a trial child would double the cost. The quick stage shows whether it can still edit.
   reproduce: false
 

@@ -16,7 +16,7 @@ gate:
   guards: ['size < 200']
 
 mutator:
-  self: python -S context/search.py
+  self: python3 -S context/search.py
 
 stop:
   attempts: 60

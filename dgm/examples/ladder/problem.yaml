@@ -11,7 +11,7 @@ score:
   timeout: 10
 
 mutator:
-  self: python -S context/improver.py
+  self: python3 -S context/improver.py
 
 gate:
   reproduce: false

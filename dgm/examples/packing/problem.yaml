@@ -14,7 +14,7 @@ gate:
   reproduce: false
 
 mutator:
-  self: python -S context/search.py
+  self: python3 -S context/search.py
 
 search:
   workers: 2

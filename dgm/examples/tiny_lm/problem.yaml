@@ -16,7 +16,7 @@ gate:
   reproduce: false
 
 mutator:
-  self: python -S context/search.py
+  self: python3 -S context/search.py
 
 sandbox:
   memory: 6g

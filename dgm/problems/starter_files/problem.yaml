@@ -11,7 +11,7 @@ mutator:
   command: python3 agent.py
 
 # gate:
-#   smoke: python -c "import state.solution"
+#   smoke: python3 -c "import state.solution"
 #   forbid: ['import subprocess']
 #   guards: ['worst_error < 10']
 
