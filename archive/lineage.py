@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from archive.records import Attempt, Direction, Member
@@ -95,10 +95,3 @@ class Lineage:
     def first_with(self, tree: str) -> int | None:
         """The first attempt that had this content."""
         return self._first_with.get(tree)
-
-    def ancestry(self, attempt: int) -> Iterator[int]:
-        """From an attempt back to the seed, by first parents."""
-        current: int | None = attempt
-        while current is not None:
-            yield current
-            current = self.attempts[current].parent
