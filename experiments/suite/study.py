@@ -45,9 +45,9 @@ OPTIMA = {"onemax": 100, "traps": 15, "lock": 6, "labs": 26, "maze": 0}
 """A run stops at the best possible score, which saves time and changes no result."""
 
 PAIR = ("archive", "greedy")
+CHARTED = tuple(chart.LINES)
 EVERY = tuple(name for name in STRATEGIES if name != "pareto")
 """No problem here has cases, and without them `pareto` is `greedy`."""
-RIVALS = (*PAIR, "shinka", "map-elites")
 
 
 @dataclass(frozen=True)
@@ -97,11 +97,11 @@ class Trial:
 
 
 def trials() -> Iterator[Trial]:
-    for window, strategies in ((1, EVERY), (4, RIVALS)):
+    for window, on_smooth in ((1, CHARTED), (4, PAIR)):
         for problem in DECEPTIVE:
-            yield Trial(problem, 1500, window, strategies)
+            yield Trial(problem, 1500, window, EVERY)
         for problem, attempts in product(SMOOTH, (200, 1500)):
-            yield Trial(problem, attempts, window, PAIR)
+            yield Trial(problem, attempts, window, on_smooth)
 
 
 def main(folder: Path) -> None:
