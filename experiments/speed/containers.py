@@ -34,7 +34,8 @@ def run(scorer, kind, sandbox):
         settings, out = {f"mutator.{kind}": STEP}, Path(name, "run")
         dgm.run(Path(name, "p"), attempts=0, sandbox=sandbox, settings=settings, out=out)
         began = time.time()
-        elapsed = history_of(dgm.resume(out, attempts=ATTEMPTS)).ledger.elapsed()
+        history = history_of(dgm.resume(out, attempts=ATTEMPTS))
+        elapsed = history.ledger.elapsed()
     wanted = {"event": "start", "label": LABEL}
     starts = len(list(docker.from_env().events(since=began, until=time.time(), filters=wanted)))
     # One more is the probe with which every sitting begins.
