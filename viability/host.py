@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
 
-from viability.faults import Unavailable
-from viability.running import Process
+from viability.faults import MachineFault, Unavailable
+from viability.running import Outcome, Process
 from viability.sandboxes import confine
 from viability.sandboxes.bubblewrap import first_process, program
 from viability.sandboxes.local import LocalProcess, NamespacedProcess, trial
 from viability.sandboxes.process import all_except, supervised
 from viability.sandboxes.toolchain import outermost, within
+
+STARTS = 10
+_MOUNT_RACE = re.compile(r"bwrap: Can't bind mount \S+ on \S+: Unable to apply mount flags: .*\n")
+"""All that bubblewrap says when a mount, such as a container's, goes away as it binds the root."""
 
 
 class Confinement(StrEnum):
@@ -31,8 +36,8 @@ def best_confinement() -> Confinement:
     """The first that really starts here."""
     usr = Path("/usr")
     for confinement in (Confinement.BUBBLEWRAP, Confinement.NAMESPACE):
-        with suppress(Unavailable):
-            if trial(Host(confinement, read_only=[usr]).start(["true"], os.environ, usr)).ok:
+        with suppress(Unavailable, MachineFault):
+            if Host(confinement, read_only=[usr]).run(["true"], os.environ, usr, None, trial).ok:
                 return confinement
     return Confinement.LANDLOCK if confine.landlock_version() else Confinement.NONE
 
@@ -49,10 +54,24 @@ class Host:
     read_only: Sequence[Path] = ()
     others: Path | None = None
 
-    def start(
-        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, own: Path | None = None
-    ) -> Process:
+    def run(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path,
+        own: Path | None,
+        finish: Callable[[Process], Outcome],
+    ) -> Outcome:
         """`own` is the agent's folder, which stays writable within `others`."""
+        for _ in range(STARTS):
+            outcome = finish(self._start(argv, env, cwd, own))
+            if outcome.ok or outcome.stdout or not _MOUNT_RACE.fullmatch(outcome.stderr):
+                return outcome
+        raise MachineFault(f"the agent could not be started: {outcome.output}")
+
+    def _start(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, own: Path | None
+    ) -> Process:
         if self.confinement is Confinement.BUBBLEWRAP:
             return NamespacedProcess([*self._bubblewrap(cwd, own), *argv], env, cwd)
         ways = {Confinement.NAMESPACE: self._namespace, Confinement.LANDLOCK: self._landlock}

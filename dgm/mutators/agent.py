@@ -22,7 +22,7 @@ from dgm.workspaces.packages import links_to
 from dgm.workspaces.repository import Repository
 from viability.checks import Scope
 from viability.host import Confinement, Host
-from viability.running import Outcome, Running
+from viability.running import Outcome, Process, Running
 from viability.scratch import Scratch, remove
 
 COPIED = Scope(bool, max_files=2000, max_size=16 << 20)
@@ -97,12 +97,15 @@ class Agent:
         env |= python_path(self._problem.importable, str(work), env)
         if self._host.confinement is Confinement.LANDLOCK:
             env["TMPDIR"] = str(workspace.folder / "tmp")
+        argv = ["/bin/sh", "-c", self._command]
+        return self._host.run(argv, env, work, workspace.folder, self._finish).without(f"{work}/")
+
+    def _finish(self, process: Process) -> Outcome:
         settings = self._problem.settings
-        process = self._host.start(["/bin/sh", "-c", self._command], env, work, workspace.folder)
         with Running(
             process, settings.mutator.timeout, settings.sandbox.output, self._cancel
         ) as running:
-            return running.finish().without(f"{work}/")
+            return running.finish()
 
 
 def _snapshots(entries: Mapping[str, Path]) -> Iterator[tuple[str, File | Tree]]:

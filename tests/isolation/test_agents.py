@@ -11,6 +11,7 @@ import dgm
 from dgm import sandboxing
 from dgm.analysis.run import history_of
 from tests.support import ADD_ONE, processes_marked, write_files, write_problem
+from viability import host
 from viability.host import Confinement
 
 SCORER = """
@@ -110,3 +111,24 @@ def test_it_can_make_files_above_the_problem_or_the_user_is_told(
     assert (tmp_path / "new").exists() == (confinement is not Confinement.LANDLOCK)
     assert (tmp_path / "new").exists() != ("cannot make new files" in caplog.text)
     assert not (tmp_path / "score.py").exists()
+
+
+@pytest.mark.parametrize("confinement", [Confinement.BUBBLEWRAP], indirect=True)
+def test_a_mount_that_goes_away_as_it_starts_is_not_held_against_it(
+    tmp_path, confinement, monkeypatch
+):
+    said = (
+        "bwrap: Can't bind mount / on /: Unable to apply mount flags: remount /a: Invalid argument"
+    )
+    unlucky = f"""
+        #!/bin/sh
+        mkdir {tmp_path}/1 2>/dev/null || mkdir {tmp_path}/2 2>/dev/null || exec bwrap "$@"
+        echo "{said}" >&2; exit 1
+    """
+    write_files(tmp_path, {"unlucky": unlucky, "broken": f'#!/bin/sh\necho "{said}" >&2; exit 1'})
+    monkeypatch.setattr(host, "program", lambda: str(tmp_path / "broken"))
+    with pytest.raises(dgm.RunError, match="could not be started: bwrap"):
+        dgm.run(write_problem(tmp_path / "p"), agent=ADD_ONE, attempts=1, out=tmp_path / "run")
+    monkeypatch.setattr(host, "program", lambda: str(tmp_path / "unlucky"))
+    assert dgm.resume(tmp_path / "run").best.score == 1
+    assert (tmp_path / "2").exists()
