@@ -16,6 +16,7 @@ import pytest
 
 import dgm
 from dgm.analysis.run import history_of
+from dgm.engine.folder import has_writer
 from tests.support import (
     ADD_ONE,
     DGM,
@@ -56,6 +57,8 @@ def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(
         process.communicate()
         kills += 1
         wait_until(lambda: not processes_marked(f"{paid}; echo"))
+        # A child that was being started holds the run's lock until it has closed its files.
+        wait_until(lambda: not has_writer(out), patience=5)
         run, payments = (
             dgm.open_run(out),
             Counter(paid.read_text().split() if paid.exists() else ()),

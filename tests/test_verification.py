@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 import dgm
-from dgm.analysis.run import history_of
+from dgm.engine.folder import open_ledger
 from dgm.verification import verify
 from tests.support import cli, strict_json, write_problem
 
@@ -16,8 +16,8 @@ def run(tmp_path):
 
 
 def failed_checks(run):
-    again = dgm.open_run(run.path)
-    return [c.name for c in verify(history_of(again).ledger, run.path, None) if not c.passed]
+    with closing(open_ledger(run.path)) as ledger:
+        return [check.name for check in verify(ledger, run.path, None) if not check.passed]
 
 
 def tamper(statement):

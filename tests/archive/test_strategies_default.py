@@ -26,7 +26,7 @@ class Line(Bench):
 
     def idle(self, parent, attempts):
         """Attempts that give back the parent unchanged."""
-        tree = history_of(self).ledger.content.get(self.archive.lineage.scored[parent].tree)
+        tree = self._ledger.content.get(self.archive.lineage.scored[parent].tree)
         for _ in range(attempts):
             self.add(tree.get("variant.txt").text, 0, parent=parent)
 
