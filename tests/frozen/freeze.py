@@ -1,0 +1,35 @@
+"""Freeze the scenarios with the dgm that is installed: python -m tests.frozen.freeze FOLDER
+
+Each becomes an archive of its files, with `then.json` for how it read at that point, and
+`next.json` for how it read once that same dgm had carried it on.
+"""
+
+import json
+import shutil
+import sys
+import tarfile
+from contextlib import chdir
+from pathlib import Path
+
+from tests.frozen.scenarios import SCENARIOS, record
+
+
+def freeze(name, scenario, to):
+    # A run records where its problem was, so it is made in a place that is nobody's own.
+    work, kept = Path("/tmp/frozen", name), Path("/tmp/frozen/kept")
+    work.mkdir(parents=True)
+    with chdir(work):
+        scenario.begin()
+        shutil.copytree(work, kept, ignore=shutil.ignore_patterns("__pycache__", "*-shm"))
+        (kept / "then.json").write_text(json.dumps(record(scenario)))
+        scenario.carry_on()
+        (kept / "next.json").write_text(json.dumps(record(scenario)))
+    with tarfile.open(to / f"{name}.tar.xz", "x:xz") as archive:
+        archive.add(kept, ".")
+    shutil.rmtree(work.parent)
+
+
+if __name__ == "__main__":
+    (folder := Path(sys.argv[1]).resolve()).mkdir(parents=True, exist_ok=True)
+    for name in sys.argv[2:] or SCENARIOS:
+        freeze(name, SCENARIOS[name], folder)
