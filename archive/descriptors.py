@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from archive.records import Result
+from archive.ledger import Ledger
+from archive.records import Result, Score
 from archive.tree import File, Tree
 
 WIDTH = 256
@@ -38,21 +39,36 @@ class Descriptor:
 
 
 class Describer:
-    """Describes the variants that descend from one seed."""
+    """Describes the variants of a run whose seed has been scored."""
 
-    def __init__(self, seed: Tree) -> None:
-        self._seed = seed
+    def __init__(self, ledger: Ledger) -> None:
+        self._seed = seed = ledger.seed()
+        self._by_name = ledger.revision > 1
+        self._seed_result = ledger.result(seed.hash) or Result(Score(0))
         self._whole = sum(len(file.data) for _, file in seed.files()) <= WHOLE_TEXT_BYTES
         # In a seed such as "00101", a run of digits is a string of genes and not a quantity.
         self._digit_strings = self._whole and any(map(_DIGIT_STRING.search, self._lines(seed)))
 
     def __call__(self, tree: Tree, result: Result) -> Descriptor:
         if result.behavior:
-            return Descriptor("", _fold(range(len(result.behavior)), result.behavior))
+            names, values = result.behavior_names, list(result.behavior)
+            return self._describe_numbers(names, values, self._seed_result.behavior_names)
         if result.cases:
-            values = [result.cases[name] or 0.0 for name in sorted(result.cases)]
-            return Descriptor("", _fold(range(len(values)), values))
+            names = tuple(sorted(result.cases))
+            values = [result.cases[name] or 0.0 for name in names]
+            return self._describe_numbers(names, values, tuple(sorted(self._seed_result.cases)))
         return self._describe_text(self._lines(tree))
+
+    def _describe_numbers(
+        self, names: tuple[str, ...], values: list[float], seeds: tuple[str, ...]
+    ) -> Descriptor:
+        """Each name has a place of its own: the seed's come first, and others go by a checksum."""
+        if not (names and self._by_name) or names == seeds:
+            return Descriptor("", _fold(range(len(values)), values))
+        known = {name: place for place, name in enumerate(seeds)}
+        free = range(len(seeds) if len(seeds) < WIDTH // 2 else 0, WIDTH)
+        places = [known.get(name, free[_checksum(name) % len(free)]) for name in names]
+        return Descriptor("", _fold(places, values))
 
     def _lines(self, tree: Tree) -> Iterator[str]:
         if self._whole:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from archive.records import (
+    ArchiveChange,
     Attempt,
     Call,
     Evaluation,
@@ -26,12 +27,16 @@ from archive.records import (
     Score,
     Spending,
     Status,
-    Turnover,
 )
 from archive.store import ContentStore
 from archive.tree import Tree
 
 FORMAT = 1
+REVISION = 2
+"""Of the rules by which a run decides, whatever its strategy. A run keeps the one it began with.
+
+Revision 1 pairs the cases of two variants by position, and parses no child of `dgm.evolve`.
+"""
 
 
 class FormatError(Exception):
@@ -52,7 +57,9 @@ class Ledger:
         db.execute("PRAGMA journal_mode = WAL")
         schema = files("archive").joinpath("schema.sql").read_text()
         db.executescript(f"BEGIN; {schema} {_APPEND_ONLY} PRAGMA user_version = {FORMAT}; COMMIT;")
-        return cls(db)
+        ledger = cls(db)
+        ledger.add_notes({"revision": REVISION})
+        return ledger
 
     @classmethod
     def open(cls, path: Path, *, write: bool = False) -> Ledger:
@@ -94,6 +101,13 @@ class Ledger:
             for name, value in notes.items():
                 self._insert("notes", None, name, json.dumps(value), time.time())
 
+    def add_step(self, number: int, saw: int) -> None:
+        self.add_notes({"step": [number, saw]})
+
+    def open_steps(self) -> dict[int, int]:
+        """For each step that was begun and has no mutation, how many attempts it saw."""
+        return dict(self._db.execute(_OPEN_STEPS))
+
     def add_mutation(self, mutation: Mutation, child: Tree | None) -> None:
         m = mutation
         with self._db:
@@ -118,12 +132,12 @@ class Ledger:
             key = (e.tree, e.purpose.value, e.repeat, e.seed, e.scorer)
             self._insert("evaluations", None, *key, *outcome, e.seconds, _storable(e.log))
 
-    def add_attempt(self, attempt: Attempt, turnover: Turnover, elapsed: float) -> None:
+    def add_attempt(self, attempt: Attempt, change: ArchiveChange, elapsed: float) -> None:
         a = attempt
         outcome = (a.status.value, *(a.score or (None, None)), *_failure_columns(a.failure))
         with self._db:
-            self._insert("attempts", None, a.id, *outcome, a.original, turnover.admitted, elapsed)
-            for eviction in turnover.evictions:
+            self._insert("attempts", None, a.id, *outcome, a.original, change.admitted, elapsed)
+            for eviction in change.evictions:
                 self._insert("evictions", None, a.id, eviction.member, eviction.reason)
 
     def note(self, name: str) -> Any:
@@ -132,7 +146,11 @@ class Ledger:
         row = self._db.execute(query, (name,)).fetchone()
         return json.loads(row[0]) if row else None
 
-    def entries(self, skip: int = 0) -> Iterator[tuple[Attempt, Turnover]]:
+    @property
+    def revision(self) -> int:
+        return int(self.note("revision") or 1)
+
+    def entries(self, skip: int = 0) -> Iterator[tuple[Attempt, ArchiveChange]]:
         """The attempts after the first `skip`, in the order they were committed."""
         evictions: defaultdict[int, tuple[Eviction, ...]] = defaultdict(tuple)
         with self.snapshot():
@@ -144,7 +162,7 @@ class Ledger:
             failure = None if stage is None else Failure(stage, reason)
             parents = tuple(json.loads(parents))
             attempt = Attempt(id_, parents, Status(status), tree, score, failure, *rest)
-            yield attempt, Turnover(admitted, evictions.pop(id_, ()))
+            yield attempt, ArchiveChange(admitted, evictions.pop(id_, ()))
 
     def elapsed(self) -> dict[int, float]:
         """By attempt id, the seconds that the run had been running when it was committed."""
@@ -214,6 +232,9 @@ _ATTEMPTS = """
     SELECT id, parents, status, tree, score, score_stage, a.stage, a.reason,
            admitted, original, title, mutator
     FROM attempts a JOIN mutations m ON m.attempt = a.id WHERE seq > ? ORDER BY seq"""
+_OPEN_STEPS = """
+    SELECT json_extract(value, '$[0]') AS number, json_extract(value, '$[1]') FROM notes
+    WHERE name = 'step' AND number NOT IN (SELECT attempt FROM mutations)"""
 _EVICTIONS = """
     SELECT attempt, member, e.reason
     FROM attempts a JOIN evictions e ON e.attempt = a.id WHERE a.seq > ? ORDER BY a.seq, e.seq"""
@@ -244,9 +265,8 @@ def _failure_columns(outcome: object) -> tuple[str | None, str | None]:
 def _result_columns(outcome: Result | Failure) -> tuple[float | None, int | None, str | None]:
     if isinstance(outcome, Failure):
         return None, None, None
-    details = {
-        name: getattr(outcome, name) for name in ("metrics", "behavior", "cases", "feedback")
-    }
+    names = ("metrics", "behavior", "cases", "feedback", "behavior_names")
+    details = {name: value for name in names if (value := getattr(outcome, name))}
     return *outcome.score, json.dumps(details, allow_nan=False, separators=(",", ":"))
 
 
@@ -254,6 +274,6 @@ def _evaluation(*row: Any) -> Evaluation:
     tree, purpose, repeat, seed, scorer, value, level, details, stage, reason, seconds, log = row
     outcome: Result | Failure = Failure(stage, reason)
     if value is not None:
-        said = json.loads(details)
-        outcome = Result(Score(value, level), **{**said, "behavior": tuple(said["behavior"])})
+        said: Any = {n: tuple(v) if type(v) is list else v for n, v in json.loads(details).items()}
+        outcome = Result(Score(value, level), **said)
     return Evaluation(tree, Purpose(purpose), repeat, seed, scorer, outcome, log, seconds)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +36,9 @@ class Archive:
 
     def __len__(self) -> int:
         return len(self._members)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._members)
 
     def __contains__(self, member: object) -> bool:
         return member in self._members
@@ -120,7 +124,7 @@ class Archive:
 
     @cached_property
     def _describer(self) -> Describer:
-        return Describer(self._ledger.content.get(self.lineage.scored[0].tree))
+        return Describer(self._ledger)
 
 
 def _array(column: dict[int, float]) -> Floats:

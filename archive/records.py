@@ -54,16 +54,21 @@ class Failure:
     stage: str
     reason: str
 
+    @classmethod
+    def of(cls, stage: str, error: Exception) -> Failure:
+        return cls(stage, f"{type(error).__name__}: {error}"[:2000])
+
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """What a scorer said of a variant."""
+    """What a scorer said of a variant. `behavior_names` is empty unless it gave that as a dict."""
 
     score: Score
     metrics: Mapping[str, Any] = field(default_factory=dict)
     behavior: tuple[float, ...] = ()
     cases: Mapping[str, float | None] = field(default_factory=dict)
     feedback: str = ""
+    behavior_names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,7 +177,7 @@ class Eviction:
 
 
 @dataclass(frozen=True, slots=True)
-class Turnover:
+class ArchiveChange:
     """What one attempt did to the archive: who came in, and then who went out."""
 
     admitted: int | None = None

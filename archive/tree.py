@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Literal
 
 Kind = Literal["file", "executable", "link"]
+Files = dict[str, str]
 
 
 def digest(data: bytes) -> str:
@@ -84,6 +85,30 @@ class Tree:
                 yield from entry.files(f"{prefix}{name}/")
             else:
                 yield prefix + name, entry
+
+    def texts(self) -> Files:
+        """Text by path, as users' functions meet a variant. A link's text is its target."""
+        return {path: file.text for path, file in self.files()}
+
+    def rewritten(self, texts: object) -> Tree:
+        """The tree that has just these texts. Raises ValueError unless they are text by path.
+
+        A file of this tree stays executable, and a link stays a link while its text is unchanged.
+        """
+        if not isinstance(texts, Mapping):
+            raise ValueError(f"expected a dict of text by path, not {type(texts).__name__}")
+        files = {}
+        for path, text in texts.items():
+            if not isinstance(path, str) or "\0" in path or {"", ".", ".."} & set(path.split("/")):
+                raise ValueError(f"{path!r} is not a plain relative path")
+            if not isinstance(text, str):
+                raise ValueError(f"{path} must be text, not {type(text).__name__}")
+            if "/" in path and any(path[:at] in texts for at, c in enumerate(path) if c == "/"):
+                raise ValueError(f"{path} lies inside another file")
+            old, data = self.get(path), text.encode(errors="surrogateescape")
+            kind: Kind = "executable" if old and old.kind == "executable" else "file"
+            files[path] = old if old and old.data == data else File(data, kind)
+        return Tree.of(files)
 
     def entry(self, path: str) -> File | Tree | None:
         """The file or folder at a path, which for a folder may end in a slash."""

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from archive.members import Archive
     from archive.records import Eviction
-    from archive.search import Strategy
-    from dgm.analysis.run import Run, open_run
+    from archive.strategy import Strategy
     from dgm.comparison.result import Comparison
     from dgm.comparison.running import compare
     from dgm.errors import InputError, RunError
-    from dgm.in_process import evolve
-    from dgm.launch import resume, run
+    from dgm.results.run import Run, open_run
+    from dgm.runs.evolve import evolve
+    from dgm.runs.launch import resume, run
+    from dgm.runs.search import Search
 
 __all__ = [
     "Archive",
@@ -21,6 +22,7 @@ __all__ = [
     "InputError",
     "Run",
     "RunError",
+    "Search",
     "Strategy",
     "compare",
     "evolve",
@@ -35,14 +37,15 @@ _HOMES = {
     "Comparison": "dgm.comparison.result",
     "Eviction": "archive.records",
     "InputError": "dgm.errors",
-    "Run": "dgm.analysis.run",
+    "Run": "dgm.results.run",
     "RunError": "dgm.errors",
-    "Strategy": "archive.search",
+    "Search": "dgm.runs.search",
+    "Strategy": "archive.strategy",
     "compare": "dgm.comparison.running",
-    "evolve": "dgm.in_process",
-    "open_run": "dgm.analysis.run",
-    "resume": "dgm.launch",
-    "run": "dgm.launch",
+    "evolve": "dgm.runs.evolve",
+    "open_run": "dgm.results.run",
+    "resume": "dgm.runs.launch",
+    "run": "dgm.runs.launch",
 }
 
 

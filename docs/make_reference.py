@@ -10,9 +10,10 @@ from typer.main import get_command
 
 from dgm.cli import app
 from dgm.cli.options import FLAGS
-from dgm.sections import Section
-from dgm.settings import Endpoint, MixedIn, Settings
-from dgm.units import format_duration
+from dgm.settings.mutators import Endpoint, MixedIn
+from dgm.settings.schema import Settings
+from dgm.settings.sections import Section
+from dgm.text import format_duration
 from viability.limits import format_size
 
 SIZES = ("memory", "disk", "output", "max_size")

@@ -14,10 +14,10 @@ import pytest
 import yaml
 
 from archive.records import Purpose
-from dgm.analysis.run import history_of
-from dgm.assembly import assemble
 from dgm.engine.jobs import EvaluationJob
+from dgm.execution.local import local_runner
 from dgm.problems import load_problem
+from dgm.results.run import history_of
 
 DGM = [sys.executable, "-m", "dgm"]
 
@@ -58,8 +58,8 @@ def evaluate(folder, settings=None):
     """The verdict of the gate and the scorer on a problem's seed."""
     problem = load_problem(folder, settings)
     seed = problem.seed()
-    with assemble(problem) as assembly:
-        return assembly.judge().evaluate(EvaluationJob(0, seed, seed, Purpose.SEARCH, 0, 7))
+    with local_runner(problem) as runner:
+        return runner.evaluate(EvaluationJob(0, seed, seed, Purpose.SEARCH, 0, 7))
 
 
 def cli(*arguments, status=0, **options):

@@ -18,7 +18,7 @@ import dgm
 from dgm.cli import app
 from dgm.problems.improve.document import parse_document
 from dgm.problems.improve.settings import settings_of
-from dgm.settings import Settings
+from dgm.settings.schema import Settings
 from tests.support import ADD_ONE, cli, strict_json, write_problem
 
 ROOT = Path(__file__).parents[1]
@@ -119,6 +119,11 @@ def test_the_guides_to_studying_and_exporting_a_run_work(studied):
 def test_the_guide_to_comparing_gets_the_verdict_that_it_quotes():
     exec(*blocks("docs/compare.md", "python"), names := {})
     assert f"\n> {names['found'].verdict}\n" in (ROOT / "docs/compare.md").read_text()
+
+
+def test_the_guide_to_your_own_loop_works():
+    exec(*blocks("docs/ask-and-tell.md", "python"), names := {})
+    assert names["search"].run.best.score > -0.5
 
 
 def test_the_sample_study_runs():

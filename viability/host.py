@@ -15,7 +15,7 @@ from viability.faults import MachineFault, Unavailable
 from viability.running import Outcome, Process
 from viability.sandboxes import confine
 from viability.sandboxes.bubblewrap import first_process, program
-from viability.sandboxes.local import LocalProcess, NamespacedProcess, trial
+from viability.sandboxes.local import LocalProcess, NamespacedProcess, probe
 from viability.sandboxes.process import all_except, supervised
 from viability.sandboxes.toolchain import outermost, within
 
@@ -37,7 +37,7 @@ def best_confinement() -> Confinement:
     usr = Path("/usr")
     for confinement in (Confinement.BUBBLEWRAP, Confinement.NAMESPACE):
         with suppress(Unavailable, MachineFault):
-            if Host(confinement, read_only=[usr]).run(["true"], os.environ, usr, None, trial).ok:
+            if Host(confinement, read_only=[usr]).run(["true"], os.environ, usr, None, probe).ok:
                 return confinement
     return Confinement.LANDLOCK if confine.landlock_version() else Confinement.NONE
 

@@ -46,7 +46,7 @@ def guarantees(sandbox: Sandbox) -> dict[str, bool]:
     """By description, whether each holds. Raises Unavailable if the sandbox does not start."""
     sandbox.check(Policy())
     with scratch_space() as scratch, _canaries(scratch.make()) as places:
-        run = _Runner(sandbox, scratch)
+        run = _Snippets(sandbox, scratch)
         tries = {name: code.format(**places) for name, code in _FORBIDDEN.items()}
         lines = [f"try: {code}\nexcept Exception: print({name!r})" for name, code in tries.items()]
         refused = run("\n".join(lines)).stdout.splitlines()
@@ -54,12 +54,12 @@ def guarantees(sandbox: Sandbox) -> dict[str, bool]:
         run(f"open({places['canary']!r}, 'w').write('changed')")
         found["blocks writes outside"] = not Path(str(places["canary"])).read_text()
         found["leaves no process"] = _leaves_no_process(run)
-        found["limits time"] = "timed out" in run("time.sleep(5)", timeout=0.5).cause
+        found["limits time"] = run("time.sleep(5)", timeout=0.5).timed_out
         return found | {name: run(code).breach == why for name, (code, why) in _EXCESSES.items()}
 
 
 @dataclass(frozen=True)
-class _Runner:
+class _Snippets:
     sandbox: Sandbox
     scratch: Scratch
 
@@ -91,7 +91,7 @@ def _canaries(folder: Path) -> Iterator[dict[str, object]]:
         }
 
 
-def _leaves_no_process(run: _Runner) -> bool:
+def _leaves_no_process(run: _Snippets) -> bool:
     """The daemon ends by itself after a few seconds, should the sandbox let it live."""
     mark = f"# {run.scratch.path}"
     run(f"if not os.fork(): os.setsid(); os.closerange(0, 3); time.sleep(5) {mark}")

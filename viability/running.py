@@ -47,6 +47,7 @@ class Outcome:
     breach: str | None
     stdout: str
     stderr: str
+    timed_out: bool = False
 
     @property
     def ok(self) -> bool:
@@ -109,6 +110,7 @@ class Running:
         self._unread = bytearray()
         self._breach: str | None = None
         self._killed_at: float | None = None
+        self._timed_out = False
         self._ended = Event()
         self._stdin_open = True
         os.set_blocking(process.stdin, False)
@@ -186,7 +188,8 @@ class Running:
         status, late_breach = self._wait()
         if self._cancel.is_set() and (self._killed_at or status):
             raise Cancelled
-        return Outcome(status, self._breach or late_breach, str(self._stdout), str(self._stderr))
+        printed = str(self._stdout), str(self._stderr)
+        return Outcome(status, self._breach or late_breach, *printed, self._timed_out)
 
     def _wait(self) -> tuple[int, str | None]:
         try:
@@ -229,6 +232,7 @@ class Running:
         if self._cancel.is_set():
             self.kill()
         elif time.monotonic() > self._deadline:
+            self._timed_out = True
             self.kill(f"timed out after {self._timeout:g} s")
         elif breach := self._process.breach(now=False):
             self.kill(breach)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from archive.search import Strategy
 from archive.strategies.controls import (
     Best,
     KeepAll,
@@ -17,18 +16,20 @@ from archive.strategies.pareto import Pareto
 from archive.strategies.published import Clade, DarwinGodel, Shinka
 from archive.strategies.restarts import Restarts
 from archive.strategies.stepping_stones import KeepNovel, SteppingStones
+from archive.strategy import Strategy
 
-STRATEGIES: dict[str, Callable[[], Strategy]] = {
-    "archive": lambda: Strategy(SteppingStones(), KeepNovel()),
-    "greedy": lambda: Strategy(Best(), KeepBest()),
-    "greedy-ties": lambda: Strategy(Best(), KeepBest(ties=True)),
-    "restart": lambda: Strategy(Restarts(), Restarts()),
-    "latest": lambda: Strategy(Best(), KeepLatest()),
-    "best-of-n": lambda: Strategy(Best(), KeepSeed()),
-    "uniform": lambda: Strategy(Uniform(), KeepAll()),
-    "dgm": lambda: Strategy(DarwinGodel(), KeepAll()),
-    "shinka": lambda: Strategy(Shinka(), KeepTop()),
-    "map-elites": lambda: Strategy(Uniform(), KeepElites()),
-    "clade": lambda: Strategy(Clade(), KeepAll()),
-    "pareto": lambda: Strategy(Pareto(), Pareto()),
+STRATEGIES: dict[str, list[Callable[[], Strategy]]] = {
+    "archive": [lambda: Strategy(SteppingStones(), KeepNovel())],
+    "greedy": [lambda: Strategy(Best(), KeepBest())],
+    "greedy-ties": [lambda: Strategy(Best(), KeepBest(ties=True))],
+    "restart": [lambda: Strategy(Restarts(), Restarts())],
+    "latest": [lambda: Strategy(Best(), KeepLatest())],
+    "best-of-n": [lambda: Strategy(Best(), KeepSeed())],
+    "uniform": [lambda: Strategy(Uniform(), KeepAll())],
+    "dgm": [lambda: Strategy(DarwinGodel(), KeepAll())],
+    "shinka": [lambda: Strategy(Shinka(), KeepTop())],
+    "map-elites": [lambda: Strategy(Uniform(), KeepElites())],
+    "clade": [lambda: Strategy(Clade(), KeepAll())],
+    "pareto": [lambda: Strategy(Pareto(), Pareto())],
 }
+"""The versions of each, from `NAME@1` on. Stored runs replay them, so none may ever change."""

@@ -2,12 +2,11 @@
 
 from contextlib import closing
 from dataclasses import asdict
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
-from dgm.cli.options import Json, RunArgument
+from dgm.cli.options import Json, MovedProblem, RunArgument
 from dgm.cli.terminal import say, say_json, say_table
 
 _CHECKS = {
@@ -33,17 +32,15 @@ _AGENTS = {
 
 def verify(
     run: RunArgument = None,
-    problem: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Where the problem is, if it has moved.")
-    ] = None,
+    problem: MovedProblem = None,
     as_json: Json = False,
 ) -> None:
     """Check a run's store and rules, replay its decisions, and score its winner again."""
-    from dgm import verification
-    from dgm.engine import folder
+    from dgm import folders
+    from dgm.runs import verification
 
-    path, checks = folder.find_run(run), []
-    with closing(folder.open_ledger(path)) as ledger:
+    path, checks = folders.find_run(run), []
+    with closing(folders.open_ledger(path)) as ledger:
         for check in verification.verify(ledger, path, problem):
             checks.append(check)
             if not as_json:

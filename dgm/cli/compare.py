@@ -1,6 +1,5 @@
 """`dgm compare`."""
 
-import logging
 import shlex
 import sys
 from contextlib import redirect_stdout
@@ -11,7 +10,7 @@ import typer
 
 from dgm.cli.options import FLAGS, Cluster, Json, with_settings
 from dgm.cli.running import found_from_here
-from dgm.cli.terminal import note, say, say_json
+from dgm.cli.terminal import resumable, say, say_json
 from dgm.errors import RunError
 
 _FOR_ONE_RUN = ("strategy", "seed", "target", "stale", "replay")
@@ -59,9 +58,7 @@ def compare(
     path = path or Path()
     if command := settings.get("mutator.command"):
         settings["mutator.command"] = found_from_here(command, path)
-    advice = _Advice()
-    logging.getLogger("dgm").addFilter(advice)
-    try:
+    with resumable(lambda folder: f"Carry on with: dgm compare {shlex.quote(str(folder))}"):
         with redirect_stdout(sys.stderr):  # A plug-in may print.
             comparison = running.compare(
                 path,
@@ -75,25 +72,7 @@ def compare(
                 cluster=cluster,
                 progress=True,
             )
-    except KeyboardInterrupt:
-        note(f"Interrupted. {advice.text}".strip())
-        raise typer.Exit(130) from None
-    if as_json:
-        say_json(comparison.to_json())
-    else:
-        say(str(comparison))
-    states = comparison.runs()["state"]
-    if missing := (states != "finished").sum():
-        raise RunError(f"{missing} of {len(states)} runs did not finish. {advice.text}".strip())
-
-
-class _Advice(logging.Filter):
-    """Learns from the log where the comparison is kept, to say how to carry it on."""
-
-    text = ""
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        if folder := vars(record).get("comparison"):
-            command = f"dgm compare {shlex.quote(str(folder))}"
-            self.text = f"Nothing finished is lost. Carry on with: {command}"
-        return True
+        say_json(comparison.to_json()) if as_json else say(str(comparison))
+        states = comparison.runs()["state"]
+        if missing := (states != "finished").sum():
+            raise RunError(f"{missing} of {len(states)} runs did not finish.")

@@ -28,7 +28,7 @@ def export(
     ] = False,
 ) -> None:
     """Write out a variant, the lineage or the tables."""
-    from dgm.analysis.run import open_run
-    from dgm.export import formats
+    from dgm.results.export import formats
+    from dgm.results.run import history_of, open_run
 
-    say(formats.export(open_run(run), to, format, id, force))
+    say(formats.export(history_of(open_run(run)), to, format, id, force))

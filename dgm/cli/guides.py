@@ -26,7 +26,7 @@ def eval_init(
     ],
 ) -> None:
     """Write an evaluation script and a golden set, for a project that has no score yet."""
-    from dgm.guides.drafts import draft_evaluation, write_new
+    from dgm.problems.guides.drafts import draft_evaluation, write_new
 
     for place in write_new(folder, draft_evaluation(command)):
         say(f"wrote {place}")
@@ -44,7 +44,7 @@ def bootstrap(
     settings: dict[str, Any],
 ) -> None:
     """Say what the goal tempts an agent to break, and add tests against that."""
-    from dgm.guides import bootstrap as tests
+    from dgm.runs.preparing import bootstrap as tests
 
     problem = _project(path, settings)
     say("\n  - ".join(["For this goal, test:", *tests.risks(problem)]) + "\n")
@@ -67,8 +67,8 @@ def export_program(
     ),
 ) -> None:
     """Write an improve.md out as steps that any agent can follow without dgm."""
-    from dgm.guides.drafts import write_new
-    from dgm.guides.program import program
+    from dgm.problems.guides.drafts import write_new
+    from dgm.problems.guides.program import program
 
     write_new(output.parent, {output.name: program(_project(path, {}))})
     say(f"wrote {output}")

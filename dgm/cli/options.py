@@ -22,6 +22,12 @@ Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, such as tcp://HOST:8786.")
 ]
+MovedProblem = Annotated[
+    Path | None, Option(metavar="PATH", help="Where the problem is, if it has moved.")
+]
+AcceptChanges = Annotated[
+    bool, Option("--accept-changes", help="Go on with a changed scorer or setting.")
+]
 Out = Annotated[
     Path | None, Option(metavar="RUN", help="A new folder for the run; by default under .dgm/.")
 ]
@@ -55,91 +61,38 @@ Dir = Annotated[
 ]
 
 
-def _text(*names: str, metavar: str, help: str, panel: str) -> Any:
-    return Option(*names, metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+def _flag(setting: str, kind: type, metavar: str, help: str, *names: str) -> tuple[Any, str]:
+    panel = {"mutator": "Mutate", "search": "Search", "stop": "Stop"}.get(setting.split(".")[0])
+    option = Option(*names, metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+    return Annotated[kind | None, option], setting
 
 
-Agent = Annotated[
-    str | None,
-    _text("-a", "--agent", metavar="CMD", help="A shell command that edits files.", panel="Mutate"),
-]
-Preset = Annotated[
-    str | None, _text(metavar="NAME", help="An agent: claude, codex or gemini.", panel="Mutate")
-]
-Model = Annotated[str | None, _text(metavar="NAME", help="A model that edits it.", panel="Mutate")]
-BaseUrl = Annotated[
-    str | None, _text(metavar="URL", help="The model's OpenAI-compatible endpoint.", panel="Mutate")
-]
-Replay = Annotated[
-    str | None, _text(metavar="RUN", help="Use that run's replies, and no model.", panel="Mutate")
-]
-Strategy = Annotated[
-    str | None,
-    _text(metavar="NAME", help="archive (the default), greedy, and others.", panel="Search"),
-]
-Seed = Annotated[int | None, _text(metavar="N", help="The source of randomness.", panel="Search")]
-Workers = Annotated[
-    int | None, _text(metavar="N", help="Attempts in progress at once.", panel="Search")
-]
-Window = Annotated[
-    int | None,
-    _text(metavar="W", help="Attempt i sees those up to i - W, so runs repeat.", panel="Search"),
-]
-Capacity = Annotated[
-    int | None, _text(metavar="N", help="Members that the archive may hold.", panel="Search")
-]
-Attempts = Annotated[
-    int | None,
-    _text(
-        "-n",
-        "--attempts",
-        "--iterations",
-        metavar="N",
-        help="Attempts after the seed.",
-        panel="Stop",
-    ),
-]
-Time = Annotated[
-    str | None, _text(metavar="SPAN", help="Running time, such as 90s or 1h30m.", panel="Stop")
-]
-Target = Annotated[
-    float | None, _text(metavar="SCORE", help="A score that is good enough.", panel="Stop")
-]
-Stale = Annotated[
-    int | None, _text(metavar="N", help="Attempts in a row with no new best.", panel="Stop")
-]
-Cost = Annotated[
-    float | None, _text(metavar="SUM", help="Spending on models; needs a price.", panel="Stop")
-]
-Tokens = Annotated[int | None, _text(metavar="N", help="Tokens of all calls.", panel="Stop")]
-MaxCrashes = Annotated[
-    int | None, _text(metavar="N", help="Failures of the agent in a row.", panel="Stop")
-]
-Sandbox = Annotated[str | None, Option(metavar="NAME", help="auto, bwrap, docker or process.")]
 Set = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Any setting, such as sandbox.memory=4g."),
 ]
 
 FLAGS: dict[str, tuple[Any, str]] = {
-    "agent": (Agent, "mutator.command"),
-    "preset": (Preset, "mutator.preset"),
-    "model": (Model, "mutator.model"),
-    "base_url": (BaseUrl, "mutator.base_url"),
-    "replay": (Replay, "mutator.replay"),
-    "strategy": (Strategy, "search.strategy"),
-    "seed": (Seed, "search.seed"),
-    "workers": (Workers, "search.workers"),
-    "window": (Window, "search.window"),
-    "capacity": (Capacity, "search.capacity"),
-    "attempts": (Attempts, "stop.attempts"),
-    "time": (Time, "stop.time"),
-    "target": (Target, "stop.target"),
-    "stale": (Stale, "stop.stale"),
-    "cost": (Cost, "stop.cost"),
-    "tokens": (Tokens, "stop.tokens"),
-    "max_crashes": (MaxCrashes, "stop.crashes"),
-    "sandbox": (Sandbox, "sandbox.backend"),
+    "agent": _flag("mutator.command", str, "CMD", "A command that edits files.", "-a", "--agent"),
+    "preset": _flag("mutator.preset", str, "NAME", "An agent: claude, codex or gemini."),
+    "model": _flag("mutator.model", str, "NAME", "A model that edits it."),
+    "base_url": _flag("mutator.base_url", str, "URL", "The model's OpenAI-compatible endpoint."),
+    "replay": _flag("mutator.replay", str, "RUN", "Use that run's replies, and no model."),
+    "strategy": _flag("search.strategy", str, "NAME", "archive (the default), greedy, and others."),
+    "seed": _flag("search.seed", int, "N", "The source of randomness."),
+    "workers": _flag("search.workers", int, "N", "Jobs in progress at once."),
+    "window": _flag("search.window", int, "W", "Attempt i sees those up to i - W, so runs repeat."),
+    "capacity": _flag("search.capacity", int, "N", "Members that the archive may hold."),
+    "attempts": _flag(
+        "stop.attempts", int, "N", "Attempts after the seed.", "-n", "--attempts", "--iterations"
+    ),
+    "time": _flag("stop.time", str, "SPAN", "Running time, such as 90s or 1h30m."),
+    "target": _flag("stop.target", float, "SCORE", "A score that is good enough."),
+    "stale": _flag("stop.stale", int, "N", "Attempts in a row with no new best."),
+    "cost": _flag("stop.cost", float, "SUM", "Spending on models; needs a price."),
+    "tokens": _flag("stop.tokens", int, "N", "Tokens of all calls."),
+    "max_crashes": _flag("stop.crashes", int, "N", "Failures of the agent in a row."),
+    "sandbox": _flag("sandbox.backend", str, "NAME", "auto, bwrap, docker or process."),
 }
 """The flags that stand for a setting."""
 STOP_FLAGS = tuple(flag for flag, (_, setting) in FLAGS.items() if setting.startswith("stop."))

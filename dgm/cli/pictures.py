@@ -1,6 +1,8 @@
 """`dgm plot`, `dgm report` and `dgm view`. Each takes a run or a comparison."""
 
+from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,8 +11,8 @@ from dgm.cli.options import Dir, RunArgument
 from dgm.cli.terminal import say
 
 if TYPE_CHECKING:
-    from dgm.analysis.run import Run
     from dgm.comparison.result import Comparison
+    from dgm.results.history import History
 
 
 def plot(
@@ -36,9 +38,14 @@ def plot(
     _: Dir = None,
 ) -> None:
     """Draw a run or a comparison, ready for print."""
-    from dgm.plots.files import write_plots
+    from dgm.results.history import History
+    from dgm.results.plots.files import drawings_of, write_plots
 
-    for place in write_plots(_open(run), output, kind, format, title):
+    subject = _open(run)
+    drawings = (
+        drawings_of(subject) if isinstance(subject, History) else {"comparison": subject.plot}
+    )
+    for place in write_plots(drawings, output, kind, format, title):
         say(f"Wrote {place}")
 
 
@@ -47,11 +54,15 @@ def report(
     output: Annotated[Path, typer.Option("--output", "-o", help="The page.")] = Path("report.html"),
 ) -> None:
     """Write a run or a comparison as one web page that works offline."""
-    from dgm.analysis.run import Run
-    from dgm.report.pages import comparison_page, run_page, write_page
+    from dgm.results.history import History
+    from dgm.results.report.pages import run_page, write_page
 
-    subject = _open(run)
-    write_page(output, run_page(subject) if isinstance(subject, Run) else comparison_page(subject))
+    if isinstance(subject := _open(run), History):
+        write_page(output, run_page(subject))
+    else:
+        from dgm.comparison.page import comparison_page
+
+        write_page(output, comparison_page(subject))
     say(f"Wrote {output}")
 
 
@@ -62,20 +73,27 @@ def view(
     ] = 0,
 ) -> None:
     """Serve the report to this machine, and keep it current while the run goes on."""
-    from dgm.report.server import Server
-    from dgm.report.sites import site_of
+    from dgm.comparison.page import comparison_site
+    from dgm.results.history import History
+    from dgm.results.report.view import run_site, viewing
 
-    with Server(site_of(_open(run)), port) as server:
-        say(f"Open {server.url} in a browser. Ctrl-C stops serving it.")
-        server.serve_forever()
+    opened = _open(run)
+    site = (
+        partial(run_site, opened)
+        if isinstance(opened, History)
+        else partial(comparison_site, opened)
+    )
+    with viewing(site, port) as url:
+        say(f"Open {url} in a browser. Ctrl-C stops serving it.")
+        Event().wait()
 
 
-def _open(path: Path | None) -> "Run | Comparison":
-    from dgm.analysis.run import open_run
-    from dgm.engine.folder import is_run
+def _open(path: Path | None) -> "History | Comparison":
+    from dgm.folders import is_comparison
+    from dgm.results.run import history_of, open_run
 
-    if path is None or is_run(path):  # Spares a run the comparison's imports.
-        return open_run(path)
-    from dgm.comparison.result import Comparison, is_comparison
+    if not (path and is_comparison(path)):
+        return history_of(open_run(path))
+    from dgm.comparison.result import Comparison
 
-    return Comparison.open(path) if is_comparison(path) else open_run(path)
+    return Comparison.open(path)

@@ -38,7 +38,7 @@ def init(
     """Make a small working problem to start from, or draft an improve.md for a project."""
     import shlex
 
-    from dgm.guides import drafts
+    from dgm.problems.guides import drafts
     from dgm.problems.starter import copy_example, write_starter
 
     if sum(map(bool, (direction, example, kind or skill))) > 1:
@@ -68,8 +68,8 @@ def init(
 @with_settings("sandbox", "model", "base_url")
 def validate(path: ProblemArgument = None, _: Dir = None, *, settings: dict[str, Any]) -> None:
     """Check that a problem is ready to run, and look for noise and for a scorer that is blind."""
-    from dgm import preflight
     from dgm.problems import load_problem
+    from dgm.runs.preparing import preflight
 
     for finding in preflight.examine(load_problem(path or ".", settings)):
         say(f"{'warning' if finding.is_warning else 'ok':<8} {finding.text}")
@@ -80,8 +80,8 @@ def score(
     path: ProblemArgument = None, as_json: Json = False, _: Dir = None, *, settings: dict[str, Any]
 ) -> None:
     """Gate and score a problem's files as they are now."""
-    from dgm import preflight
     from dgm.problems import load_problem
+    from dgm.runs.preparing import preflight
 
     result = preflight.score(load_problem(path or ".", settings))
     if as_json:

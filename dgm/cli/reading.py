@@ -10,13 +10,13 @@ from dgm.cli.options import Dir, Json, RunArgument
 from dgm.cli.terminal import say, say_json, say_table
 
 if TYPE_CHECKING:
-    from dgm.analysis.run import Run
+    from dgm.results.run import Run
 
 
 def status(run: RunArgument = None, as_json: Json = False) -> None:
     """Say how a run stands, also while it is running."""
-    from dgm.analysis.run import open_run
     from dgm.cli.summary import say_summary
+    from dgm.results.run import open_run
 
     opened = open_run(run)
     say_json(opened.status()) if as_json else say_summary(opened)
@@ -24,7 +24,7 @@ def status(run: RunArgument = None, as_json: Json = False) -> None:
 
 def history(run: RunArgument = None, as_json: Json = False, _: Dir = None) -> None:
     """List every attempt."""
-    from dgm.analysis.run import history_of, open_run
+    from dgm.results.run import history_of, open_run
 
     rows = list(history_of(open_run(run)).rows())
     _say_attempts(rows, rows, as_json)
@@ -32,7 +32,7 @@ def history(run: RunArgument = None, as_json: Json = False, _: Dir = None) -> No
 
 def leaderboard(run: RunArgument = None, as_json: Json = False, _: Dir = None) -> None:
     """List the scored attempts, best first."""
-    from dgm.analysis.run import history_of, open_run
+    from dgm.results.run import history_of, open_run
 
     history = history_of(open_run(run))
     rows, lineage = {row["id"]: row for row in history.rows()}, history.lineage
@@ -47,7 +47,7 @@ def show(
     id: Annotated[int | None, typer.Option(help="An attempt; by default the winner.")] = None,
 ) -> None:
     """Show one attempt: its result, its logs, and how it differs from its parent."""
-    from dgm.analysis.run import open_run
+    from dgm.results.run import open_run
 
     opened = open_run(run)
     for heading, text in _sections(opened, opened.best.id if id is None else id):
@@ -96,7 +96,7 @@ def _cells(row: dict[str, Any], parent: dict[str, Any] | None) -> tuple[object, 
 
 def _sections(run: "Run", id: int) -> Iterator[tuple[str, str]]:
     from archive.records import Purpose, Result
-    from dgm.analysis.run import history_of
+    from dgm.results.run import history_of
 
     history = history_of(run)
     attempt, ledger = history.attempt(id), history.ledger

@@ -1,6 +1,5 @@
 """`dgm try`, `dgm run` and `dgm resume`."""
 
-import logging
 import shlex
 import sys
 from collections.abc import Callable
@@ -12,20 +11,22 @@ import typer
 from dgm.cli.options import (
     FLAGS,
     STOP_FLAGS,
+    AcceptChanges,
     Cluster,
     Dir,
+    MovedProblem,
     Out,
     ProblemArgument,
     RunArgument,
     to_type,
     with_settings,
 )
-from dgm.cli.terminal import note, say, say_table
-from dgm.errors import InputError, RunError
+from dgm.cli.terminal import note, resumable, say, say_table
+from dgm.errors import InputError
 from dgm.examples import EXAMPLES
 
 if TYPE_CHECKING:
-    from dgm.analysis.run import Run
+    from dgm.results.run import Run
 
 
 @with_settings(*FLAGS)
@@ -75,20 +76,16 @@ def run(
 @with_settings(*STOP_FLAGS, "workers", "agent", "model", "base_url", "sandbox")
 def resume(
     run: RunArgument = None,
-    problem: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Where the problem is, if it has moved.")
-    ] = None,
-    accept_changes: Annotated[
-        bool, typer.Option("--accept-changes", help="Go on with a changed scorer or setting.")
-    ] = False,
+    problem: MovedProblem = None,
+    accept_changes: AcceptChanges = False,
     cluster: Cluster = None,
     *,
     settings: dict[str, Any],
 ) -> None:
     """Carry on a run that was stopped, or extend one: -n counts from the start of the run."""
-    from dgm import launch
+    from dgm.runs import launch
 
-    _sit(
+    _to_the_end(
         lambda: launch.resume(
             run,
             settings=settings,
@@ -103,14 +100,16 @@ def resume(
 def _start(
     path: Path, settings: dict[str, Any], out: Path | None, cluster: str | None, yes: bool = False
 ) -> None:
-    from dgm import launch
     from dgm.problems import find_document
+    from dgm.runs import launch
 
     if command := settings.get("mutator.command"):
         settings["mutator.command"] = found_from_here(command, path)
     if document := find_document(path):
         settings |= _locked_scope(document, settings, yes)
-    _sit(lambda: launch.run(path, settings=settings, out=out, cluster=cluster, progress=True))
+    _to_the_end(
+        lambda: launch.run(path, settings=settings, out=out, cluster=cluster, progress=True)
+    )
 
 
 def _locked_scope(document: Path, settings: dict[str, Any], yes: bool) -> dict[str, Any]:
@@ -124,7 +123,7 @@ def _locked_scope(document: Path, settings: dict[str, Any], yes: bool) -> dict[s
         return {}
     if not (problem := load_problem(document, settings)).described_scope:
         return {}
-    from dgm.guides.scope import resolve_scope
+    from dgm.runs.preparing.scope import resolve_scope
 
     paths = resolve_scope(problem)
     note("\n  ".join([f"The scope {problem.described_scope!r} is taken to be:", *paths]))
@@ -146,26 +145,9 @@ def found_from_here(command: str, problem: Path) -> str:
     return " ".join(words)
 
 
-def _sit(go: "Callable[[], Run]") -> None:
+def _to_the_end(go: "Callable[[], Run]") -> None:
     """End with a summary, or else with how to carry on."""
     from dgm.cli.summary import say_summary
 
-    paths: list[Path] = []
-
-    def remember(record: logging.LogRecord) -> bool:
-        paths.extend([vars(record)["run"]] if "run" in vars(record) else [])
-        return True
-
-    logging.getLogger("dgm").addFilter(remember)
-    try:
+    with resumable(lambda run: f"Carry on with: dgm resume {to_type(run)}"):
         say_summary(go())
-    except (KeyboardInterrupt, RunError) as stop:
-        advice = (
-            f"Nothing finished is lost. Carry on with: dgm resume {to_type(paths[0])}"
-            if paths
-            else ""
-        )
-        if isinstance(stop, RunError):
-            raise RunError(f"{stop}\n{advice}".strip()) from stop
-        note(f"Interrupted. {advice}")
-        raise typer.Exit(130) from None

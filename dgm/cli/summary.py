@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from archive.lineage import Lineage
-from dgm.analysis.run import Run, history_of
-from dgm.analysis.stepping_stones import stepping_stones
 from dgm.cli.options import to_type
 from dgm.cli.terminal import say
-from dgm.progress import by_stage
-from dgm.units import format_duration
+from dgm.results.run import Run, history_of
+from dgm.results.stepping_stones import stepping_stones
+from dgm.text import by_stage, format_duration
 
 WIDTH, HEIGHT = 60, 8
 _BLOCKS = " ▁▂▃▄▅▆▇█"

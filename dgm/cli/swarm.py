@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from dgm.cli.options import Dir, ProblemArgument, with_settings
-from dgm.cli.terminal import note
-from dgm.errors import InputError, RunError
+from dgm.cli.options import AcceptChanges, Dir, ProblemArgument, with_settings
+from dgm.cli.terminal import resumable
+from dgm.errors import InputError
 
 FLAGS = ("strategy", "capacity", "seed", "workers", "sandbox")
 
@@ -16,9 +16,6 @@ Push = Annotated[bool, typer.Option("--push", help="Publish the results on origi
 Out = Annotated[
     Path | None,
     typer.Option(metavar="RUN", help="The run to start or continue; by default .dgm/swarm."),
-]
-AcceptChanges = Annotated[
-    bool, typer.Option("--accept-changes", help="Go on with a changed scorer or setting.")
 ]
 
 
@@ -46,9 +43,11 @@ def evaluate(
         raise InputError(f"--poll-interval must be a number above 0, not {poll_interval:g}")
     swarm = Swarm(path or Path(), out, push, settings)
     if baseline_only:
-        _sit(swarm.run, lambda: swarm.score_baseline(accept_changes))
+        _to_the_end(swarm.run, lambda: swarm.score_baseline(accept_changes))
     else:
-        _sit(swarm.run, lambda: swarm.evaluate(None if once else poll_interval, accept_changes))
+        _to_the_end(
+            swarm.run, lambda: swarm.evaluate(None if once else poll_interval, accept_changes)
+        )
 
 
 @with_settings(*FLAGS)
@@ -68,27 +67,17 @@ def serve(
     settings: dict[str, Any],
 ) -> None:
     """Judge pull requests, as GitHub's webhook announces them."""
+    from dgm.swarm import webhook
     from dgm.swarm.start import Swarm
 
-    try:
-        from dgm.swarm import webhook
-    except ModuleNotFoundError as error:
-        fix = 'in a clone of dgm, run `pip install ".[serve]"`'
-        raise InputError(f"`dgm serve` needs {error.name}; {fix}") from error
     swarm = Swarm(path or Path(), out, push, settings)
-    _sit(swarm.run, lambda: webhook.serve(swarm, host, port, accept_changes))
+    _to_the_end(swarm.run, lambda: webhook.serve(swarm, host, port, accept_changes))
 
 
-def _sit(run: Path, go: Callable[[], None]) -> None:
-    from dgm.analysis.run import open_run
+def _to_the_end(run: Path, go: Callable[[], None]) -> None:
     from dgm.cli.summary import say_summary
+    from dgm.results.run import open_run
 
-    advice = "Nothing finished is lost. The same command carries on."
-    try:
+    with resumable(lambda _: "The same command carries on."):
         go()
-    except KeyboardInterrupt:
-        note(f"Interrupted. {advice}")
-        raise typer.Exit(130) from None
-    except RunError as error:
-        raise RunError(f"{error}\n{advice}") from error
     say_summary(open_run(run))

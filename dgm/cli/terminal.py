@@ -6,7 +6,13 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import typer
+
+from dgm.errors import RunError
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -44,3 +50,24 @@ def say_table(rows: Iterable[Sequence[object]]) -> None:
 class Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         note("warning: " * (record.levelno >= logging.WARNING) + record.getMessage())
+
+
+@contextmanager
+def resumable(advice: Callable[[Path], str]) -> Iterator[None]:
+    """After an interruption or a fault, say how to carry on. The log says where the work is."""
+    said = ""
+
+    def remember(record: logging.LogRecord) -> bool:
+        nonlocal said
+        if folder := vars(record).get("folder"):
+            said = f"Nothing finished is lost. {advice(folder)}"
+        return True
+
+    logging.getLogger("dgm").addFilter(remember)
+    try:
+        yield
+    except KeyboardInterrupt:
+        note(f"Interrupted. {said}".strip())
+        raise typer.Exit(130) from None
+    except RunError as error:
+        raise RunError(f"{error}\n{said}".strip()) from error

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
 
-from archive.search import Strategy
+from archive.strategy import Strategy
 from dgm.errors import InputError
-from dgm.sections import normal_key
+from dgm.settings.sections import normal_key
 
 Changes = dict[str, Any]
 """Settings by dotted name. The strategy may be an object, and `mutate` and `gate` functions."""

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
 
-from dgm import plugins
 from dgm.comparison.arms import STRATEGY, USUAL, Changes
 from dgm.comparison.problems import Folder, Functions, Setup
 from dgm.comparison.request import Request
 from dgm.comparison.study import BUDGETS, Arm, Study
 from dgm.errors import InputError
+from dgm.settings.strategies import strategy_from, versioned
 
 SEEDS = 10
 MOST_SEEDS = 100_000
@@ -82,7 +82,7 @@ def _setups(request: Request, problem: Folder | Functions) -> dict[str, Setup]:
             raise InputError(f"arms must have an equal budget, but {name} sets its own {min(own)}")
         try:
             setup = setups[name] = _changed(common, changes, problem)
-            plugins.strategy_from(setup.objects.get("strategy", setup.settings.search.strategy))
+            strategy_from(setup.objects.get("strategy", setup.settings.search.strategy))
         except InputError as error:
             raise InputError(f"arm {name}: {error}") from error
     return setups
@@ -100,7 +100,11 @@ def _changed(setup: Setup, changes: Changes, problem: Folder | Functions) -> Set
 def _arm(setup: Setup, problem: Folder | Functions) -> Arm:
     settings = setup.settings.flat()
     del settings["search.seed"]
-    return Arm(settings=settings, fingerprints=problem.fingerprints | setup.fingerprints())
+    return Arm(
+        settings=settings,
+        fingerprints=problem.fingerprints | setup.fingerprints(),
+        strategy=versioned(settings[STRATEGY]),
+    )
 
 
 def _check_equal(arms: Mapping[str, Arm], names: Sequence[str], rule: str) -> None:

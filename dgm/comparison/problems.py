@@ -8,16 +8,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dgm import launch, plugins
-from dgm.analysis.run import Run
 from dgm.comparison.arms import STRATEGY, Changes, dotted
-from dgm.comparison.fingerprint import fingerprint
-from dgm.engine.folder import HOME, default_folder
 from dgm.errors import InputError
-from dgm.in_process import evolve
+from dgm.folders import HOME, default_folder
 from dgm.problems import load_problem
-from dgm.scoring.version import ScorerVersion
-from dgm.settings import Settings
+from dgm.problems.version import ScorerVersion
+from dgm.results.run import Run
+from dgm.runs import launch
+from dgm.runs.evolve import evolve
+from dgm.runs.fingerprint import fingerprint
+from dgm.settings import plugins
+from dgm.settings.schema import Settings
 
 _PARTS = ("files", "mutate", "score", "gate", "holdout")
 
@@ -94,8 +95,8 @@ class Functions:
         if ours := arguments.keys() & {"seed", "out", "resume", "progress"}:
             raise InputError(f"leave {min(ours)} out of the problem; the comparison sets it")
         # What a first run loads and looks up, every forked run then inherits.
-        trial = evolve({"a": ""}, lambda files, _: files, len, attempts=1)
-        usual = Settings.parse(trial.status()["settings"]).override({"stop.attempts": None})
+        first = evolve({"a": ""}, lambda files, _: files, len, attempts=1)
+        usual = Settings.parse(first.status()["settings"]).override({"stop.attempts": None})
         others = {name: arguments[name] for name in arguments.keys() - {*_PARTS, "settings"}}
         self.setup = Setup(usual, {name: arguments.get(name) for name in _PARTS}).changed(
             dotted(others) | dotted(arguments.get("settings") or {})

@@ -15,8 +15,8 @@ from dgm.errors import InputError
 from dgm.examples import EXAMPLES
 from dgm.problems.folder import SETTINGS_FILE
 from dgm.problems.yaml_file import read_yaml
-from dgm.sections import Number, Section
-from dgm.settings import explain_fault
+from dgm.settings.schema import explained
+from dgm.settings.sections import Number, Section
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def read_study(path: Path) -> Request:
             file.settings, attempts=file.attempts, time=file.time, cost=file.cost
         )
     except ValidationError as error:
-        raise InputError(f"{path}: {'; '.join(map(explain_fault, error.errors()))}") from None
+        raise explained(error, str(path)) from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     problem = path.parent / Path(file.problem.strip()).expanduser()

@@ -12,15 +12,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from dgm.comparison import tables, wording
-from dgm.comparison.store import Outcomes, Store
+from dgm.comparison.store import Store, Summaries
 from dgm.comparison.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-def is_comparison(path: str | os.PathLike[str]) -> bool:
-    return Store(Path(path)).exists()
 
 
 class Comparison:
@@ -30,17 +26,17 @@ class Comparison:
         path: the comparison's folder, or None if it is kept in memory.
     """
 
-    def __init__(self, study: Study, outcomes: Outcomes, path: Path | None) -> None:
+    def __init__(self, study: Study, summaries: Summaries, path: Path | None) -> None:
         self.path = path
         self._study = study
-        self._outcomes = {run: outcomes[run] for run in study.runs if run in outcomes}
+        self._summaries = {run: summaries[run] for run in study.runs if run in summaries}
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Comparison:
         """Read a stored comparison as it stands, also while it is running."""
         store = Store(Path(path))
         study = store.study()
-        return cls(study, store.outcomes(study), store.path)
+        return cls(study, store.summaries(study), store.path)
 
     @property
     def verdict(self) -> str:
@@ -106,11 +102,11 @@ class Comparison:
 
     @property
     def _notes(self) -> list[str]:
-        return list(wording.notes(self._study, self._runs, self._outcomes))
+        return list(wording.notes(self._study, self._runs, self._summaries))
 
     @cached_property
     def _runs(self) -> pd.DataFrame:
-        return tables.by_run(self._study, self._outcomes)
+        return tables.by_run(self._study, self._summaries)
 
     @cached_property
     def _table(self) -> pd.DataFrame:
@@ -118,7 +114,7 @@ class Comparison:
 
     @cached_property
     def _curves(self) -> pd.DataFrame:
-        return tables.curves(self._study, self._outcomes)
+        return tables.curves(self._study, self._summaries)
 
 
 def _strict(frame: pd.DataFrame) -> list[dict[Any, Any]]:

@@ -8,14 +8,13 @@ import shutil
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dgm.analysis.text import one_line
 from dgm.comparison import planning
 from dgm.comparison.arms import named_arms
-from dgm.comparison.outcome import Outcome, outcome_of
 from dgm.comparison.planning import Plan
 from dgm.comparison.problems import Folder
 from dgm.comparison.processes import Died, in_processes
@@ -27,10 +26,14 @@ from dgm.comparison.request import (
     shared_changes,
     stored_request,
 )
-from dgm.comparison.result import Comparison, is_comparison
-from dgm.comparison.store import Outcomes, Store
+from dgm.comparison.result import Comparison
+from dgm.comparison.store import Store, Summaries
 from dgm.comparison.study import RunKey, Study
+from dgm.comparison.summary import RunSummary, summary_of
 from dgm.errors import InputError, RunError
+from dgm.folders import is_comparison
+from dgm.settings.strategies import newest_is
+from dgm.text import one_line
 
 JOBS_ON_CLUSTER = 8
 
@@ -71,7 +74,7 @@ def compare(
         jobs: runs at once; by default as many as keep the processors busy.
         out: a folder for the comparison, which is carried on if it holds this study already.
             By default one under `.dgm/`, and none for functions.
-        keep_runs: keep each run's ledger in `out`, and not only its outcome.
+        keep_runs: keep each run's ledger in `out`, and not only its summary.
         cluster: the address of a Dask scheduler, whose workers then do the jobs of all runs.
         progress: show progress; by default only in a notebook.
     """
@@ -88,9 +91,9 @@ def compare(
     request = Request(source, named_arms(strategies, arms), shared, seeds, baseline, target)
     if isinstance(source, Path) and is_comparison(source):
         study = Store(source).study()
-        outcomes = Store(source).outcomes(study)
-        if request.repeats_only and not out and not (study.request and _to_do(study, outcomes)):
-            return Comparison(planning.judged_by(study, baseline, target), outcomes, source)
+        summaries = Store(source).summaries(study)
+        if request.repeats_only and not out and not (study.request and _to_do(study, summaries)):
+            return Comparison(planning.judged_by(study, baseline, target), summaries, source)
         request, out = request.over(stored_request(study, source)), out or source
     elif isinstance(source, Path) and is_study_file(source):
         request = request.over(read_study(source))
@@ -114,30 +117,33 @@ def _carry_out(
     path = store.path if store else None
     with store.holding(plan.study) if store else nullcontext(plan.study) as study:
         if path:
-            log.info("Comparison: %s", path, extra={"comparison": path})
-        outcomes = store.outcomes(study) if store else {}
-        to_do, total = _to_do(study, outcomes), len(study.runs)
+            log.info("Comparison: %s", path, extra={"folder": path})
+        summaries = store.summaries(study) if store else {}
+        to_do, total = _to_do(study, summaries), len(study.runs)
         on_disk = store if keep_runs or isinstance(plan.problem, Folder) else None
-        results = in_processes(partial(_perform, plan, on_disk, _loud(study, to_do)), to_do, jobs)
+        results = in_processes(
+            partial(_perform, replace(plan, study=study), on_disk, _loud(study, to_do)), to_do, jobs
+        )
         with closing(results), counting(total - len(to_do), total, progress) as count:
-            for run, outcome in _settled(results, outcomes):
+            for run, summary in _settled(results, summaries):
                 if store:
-                    store.save(*run, outcome)
-                if on_disk and not keep_runs and outcome.error is None:
+                    store.save(*run, summary)
+                if on_disk and not keep_runs and summary.error is None:
                     shutil.rmtree(on_disk.run_folder(*run))
-                count(outcome)
-    return Comparison(study, outcomes, path)
+                count(summary)
+    return Comparison(study, summaries, path)
 
 
 def _perform(
     plan: Plan, store: Store | None, loud: set[RunKey], run: RunKey
-) -> Outcome | InputError:
+) -> RunSummary | InputError:
     """One run, in a process of its own."""
     log.setLevel(logging.WARNING if run in loud else logging.ERROR)
     arm, seed = run
     folder = store.run_folder(arm, seed) if store else None
     try:
-        return outcome_of(plan.problem.run(plan.setups[arm], seed, folder))
+        with newest_is(plan.study.arms[arm].version):
+            return summary_of(plan.problem.run(plan.setups[arm], seed, folder))
     except InputError as error:
         return error
     except RunError as error:
@@ -148,23 +154,23 @@ def _perform(
 
 
 def _settled(
-    results: Iterable[tuple[RunKey, Outcome | InputError | Died]], outcomes: Outcomes
-) -> Iterator[tuple[RunKey, Outcome]]:
-    """Add each result to `outcomes`. Bad input ends everything, unless its arm has run before."""
+    results: Iterable[tuple[RunKey, RunSummary | InputError | Died]], summaries: Summaries
+) -> Iterator[tuple[RunKey, RunSummary]]:
+    """Add each result to `summaries`. Bad input ends everything, unless its arm has run before."""
     told: set[str] = set()
     for (arm, seed), result in results:
-        if isinstance(result, InputError) and not any(name == arm for name, _ in outcomes):
+        if isinstance(result, InputError) and not any(name == arm for name, _ in summaries):
             raise InputError(f"arm {arm}, seed {seed}: {result}")
-        outcome = result if isinstance(result, Outcome) else _failed(result)
-        if outcome.error is not None and outcome.error not in told:
-            told.add(outcome.error)
-            log.warning("%s failed on seed %d: %s", arm, seed, outcome.error)
-        outcomes[arm, seed] = outcome
-        yield (arm, seed), outcome
+        summary = result if isinstance(result, RunSummary) else _failed(result)
+        if summary.error is not None and summary.error not in told:
+            told.add(summary.error)
+            log.warning("%s failed on seed %d: %s", arm, seed, summary.error)
+        summaries[arm, seed] = summary
+        yield (arm, seed), summary
 
 
-def _failed(cause: object) -> Outcome:
-    return Outcome(error=one_line(str(cause), 2000))
+def _failed(cause: object) -> RunSummary:
+    return RunSummary(error=one_line(str(cause), 2000))
 
 
 def _loud(study: Study, runs: list[RunKey]) -> set[RunKey]:
@@ -176,8 +182,8 @@ def _loud(study: Study, runs: list[RunKey]) -> set[RunKey]:
     return set({setups[run[0]]: run for run in reversed(runs)}.values())
 
 
-def _to_do(study: Study, outcomes: Outcomes) -> list[RunKey]:
-    return [run for run in study.runs if run not in outcomes or outcomes[run].error is not None]
+def _to_do(study: Study, summaries: Summaries) -> list[RunKey]:
+    return [run for run in study.runs if run not in summaries or summaries[run].error is not None]
 
 
 def _jobs_to_fill(study: Study) -> int:

@@ -1,4 +1,4 @@
-"""A comparison's folder: `comparison.json`, and under `arms/NAME/` each seed's outcome and run."""
+"""A comparison's folder: `comparison.json`, and under `arms/NAME/` each seed's summary and run."""
 
 from __future__ import annotations
 
@@ -11,18 +11,18 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from dgm.analysis.run import open_run
-from dgm.comparison.outcome import Outcome
 from dgm.comparison.processes import GRACE
 from dgm.comparison.study import RunKey, Study, Versioned
-from dgm.engine.folder import COMPARISON, HOME, is_run, locked
+from dgm.comparison.summary import RunSummary
 from dgm.errors import InputError, RunError
+from dgm.folders import COMPARISON, HOME, is_comparison, is_run, locked
+from dgm.results.run import open_run
 
 _UNFINISHED = ".unfinished"
 _REDO = "delete it, and run the comparison again"
 
 Model = TypeVar("Model", bound=BaseModel)
-Outcomes = dict[RunKey, Outcome]
+Summaries = dict[RunKey, RunSummary]
 
 
 class Store:
@@ -31,26 +31,23 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def exists(self) -> bool:
-        return (self.path / COMPARISON).is_file()
-
     def study(self) -> Study:
-        if not self.exists():
+        if not is_comparison(self.path):
             raise InputError(f"{self.path} is not a comparison; give a folder made by dgm compare")
         file, fix = self.path / COMPARISON, "restore it, or name a new folder"
         if _read(file, Versioned, fix).format > Versioned().format:
             raise InputError(f"{self.path} was written by a newer dgm; upgrade dgm")
         return _read(file, Study, fix)
 
-    def outcomes(self, study: Study) -> Outcomes:
-        files = {run: self._outcome_file(*run) for run in study.runs}
-        return {run: _read(file, Outcome, _REDO) for run, file in files.items() if file.exists()}
+    def summaries(self, study: Study) -> Summaries:
+        files = {run: self._summary_file(*run) for run in study.runs}
+        return {run: _read(file, RunSummary, _REDO) for run, file in files.items() if file.exists()}
 
     def run_folder(self, arm: str, seed: int) -> Path:
         return self._arm_folder(arm) / f"seed-{seed}"
 
-    def save(self, arm: str, seed: int, outcome: Outcome) -> None:
-        _write(self._outcome_file(arm, seed), outcome.model_dump_json())
+    def save(self, arm: str, seed: int, summary: RunSummary) -> None:
+        _write(self._summary_file(arm, seed), summary.model_dump_json())
 
     @contextmanager
     def holding(self, study: Study) -> Iterator[Study]:
@@ -65,7 +62,7 @@ class Store:
             raise InputError(f"cannot make the folder {self.path}: {error.strerror}") from error
         # Runs inherit the lock, so after a kill this waits for the last of them to end.
         with locked(self.path, patience=GRACE + 1):
-            if self.exists():
+            if is_comparison(self.path):
                 study = self._continued(self.study(), study)
             elif any(path.name != _UNFINISHED for path in self.path.iterdir()):
                 raise InputError(f"{self.path} holds other files; name a new folder")
@@ -92,8 +89,13 @@ class Store:
                     "Undo that, or name a new folder. To give up that arm's runs, delete "
                     f"{self._arm_folder(name)}."
                 )
-        seeds = {*study.seeds, *(seed for _, seed in self.outcomes(earlier))}
-        return study.model_copy(update={"seeds": tuple(sorted(seeds))})
+        seeds = {*study.seeds, *(seed for _, seed in self.summaries(earlier))}
+        arms = study.arms | {
+            name: study.arms[name].model_copy(update={"strategy": arm.version})
+            for name, arm in earlier.arms.items()
+            if self._has_begun(name)
+        }
+        return study.model_copy(update={"seeds": tuple(sorted(seeds)), "arms": arms})
 
     def _has_begun(self, arm: str) -> bool:
         """Whether it holds work, and not only runs that stopped at a mistake in the input."""
@@ -102,14 +104,14 @@ class Store:
                 status = open_run(path).status()
                 if status["tokens"] or status["attempts"] > status["failures"].get("mutate", 0):
                     return True
-            elif path.is_file() and _read(path, Outcome, _REDO).error is None:
+            elif path.is_file() and _read(path, RunSummary, _REDO).error is None:
                 return True
         return False
 
     def _arm_folder(self, arm: str) -> Path:
         return self.path / "arms" / re.sub(r"[/%]|^\.", lambda found: f"%{ord(found[0]):X}", arm)
 
-    def _outcome_file(self, arm: str, seed: int) -> Path:
+    def _summary_file(self, arm: str, seed: int) -> Path:
         return self.run_folder(arm, seed).with_suffix(".json")
 
 

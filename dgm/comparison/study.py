@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from archive.records import Direction
+from dgm.settings.strategies import first_version
 
 BUDGETS = {
     "stop.attempts": "attempts",
@@ -27,12 +28,18 @@ class Arm(BaseModel):
     Attributes:
         settings: every setting of its runs but the seed, by dotted name.
         fingerprints: a hash of each part of the problem that is not a setting.
+        strategy: the version with which it began, if that was recorded.
     """
 
     model_config = ConfigDict(frozen=True)
 
     settings: dict[str, Any]
     fingerprints: dict[str, str]
+    strategy: str | None = None
+
+    @property
+    def version(self) -> str:
+        return self.strategy or first_version(self.settings["search.strategy"])
 
     def differences(self, earlier: Arm) -> Iterator[str]:
         for name, value in self.settings.items():

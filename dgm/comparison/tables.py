@@ -1,4 +1,4 @@
-"""From the outcomes of runs to DataFrames: by run, by arm, and along the budget."""
+"""From the summaries of runs to DataFrames: by run, by arm, and along the budget."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ import pandas as pd
 
 from archive.records import Score
 from dgm.comparison import statistics
-from dgm.comparison.outcome import Outcome
 from dgm.comparison.statistics import Floats
-from dgm.comparison.store import Outcomes
+from dgm.comparison.store import Summaries
 from dgm.comparison.study import Study
+from dgm.comparison.summary import RunSummary
 
 POINTS = 200
 """The most steps along a curve."""
@@ -30,19 +30,19 @@ _FIGURES = {
 }
 
 
-def by_run(study: Study, outcomes: Outcomes) -> pd.DataFrame:
-    stage = _top_stage(outcomes)
+def by_run(study: Study, summaries: Summaries) -> pd.DataFrame:
+    stage = _top_stage(summaries)
     rows = [
-        {"arm": arm, "seed": seed, **_describe(outcomes.get((arm, seed)), study, stage)}
+        {"arm": arm, "seed": seed, **_describe(summaries.get((arm, seed)), study, stage)}
         for arm in study.arms
         for seed in study.seeds
     ]
     frame = pd.DataFrame(rows, columns=["arm", "seed", "state", *_FIGURES, "error"])
     applies = {
-        "holdout": any(outcome.has_holdout for outcome in outcomes.values()),
+        "holdout": any(summary.has_holdout for summary in summaries.values()),
         "attempts_to_target": study.target is not None,
-        "cost": any(outcome.cost is not None for outcome in outcomes.values()),
-        "tokens": any(outcome.tokens for outcome in outcomes.values()),
+        "cost": any(summary.cost is not None for summary in summaries.values()),
+        "tokens": any(summary.tokens for summary in summaries.values()),
     }
     return frame.astype(_FIGURES).drop(columns=[name for name in applies if not applies[name]])
 
@@ -66,14 +66,14 @@ def by_arm(study: Study, runs: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("arm")
 
 
-def curves(study: Study, outcomes: Outcomes) -> pd.DataFrame:
-    unit, stage = study.unit, _top_stage(outcomes)
+def curves(study: Study, summaries: Summaries) -> pd.DataFrame:
+    unit, stage = study.unit, _top_stage(summaries)
     grid = np.linspace(0, study.budget[unit], POINTS + 1)
     if unit == "attempts":
         grid = np.unique(grid.round().astype(int))
     rows: list[tuple[Any, ...]] = []
     for arm in study.arms:
-        finished = [o for (name, _), o in outcomes.items() if name == arm and o.records]
+        finished = [o for (name, _), o in summaries.items() if name == arm and o.records]
         scores = np.array([_best_so_far(o, unit, grid, stage) for o in finished]).T
         if finished and (known := np.isfinite(scores).all(axis=1)).any():
             band = statistics.estimate(scores[known], resamples=1_999)
@@ -81,28 +81,28 @@ def curves(study: Study, outcomes: Outcomes) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["arm", unit, "best", "best_low", "best_high"])
 
 
-def _top_stage(outcomes: Outcomes) -> int:
+def _top_stage(summaries: Summaries) -> int:
     """Scores of different stages do not mix, so only the furthest that any run reached counts."""
-    return max((o.records[-1].score.stage for o in outcomes.values() if o.records), default=1)
+    return max((o.records[-1].score.stage for o in summaries.values() if o.records), default=1)
 
 
-def _describe(outcome: Outcome | None, study: Study, stage: int) -> dict[str, Any]:
-    if outcome is None:
+def _describe(summary: RunSummary | None, study: Study, stage: int) -> dict[str, Any]:
+    if summary is None:
         return {"state": "unfinished"}
-    if outcome.error is not None:
-        return {"state": "failed", "error": outcome.error}
+    if summary.error is not None:
+        return {"state": "failed", "error": summary.error}
     return {
-        **outcome.model_dump(include=set(_FIGURES)),
+        **summary.model_dump(include=set(_FIGURES)),
         "state": "finished",
-        "best": outcome.best if outcome.records[-1].score.stage == stage else None,
-        "attempts_to_target": next(_on_target(outcome, study), math.inf),
+        "best": summary.best if summary.records[-1].score.stage == stage else None,
+        "attempts_to_target": next(_on_target(summary, study), math.inf),
     }
 
 
-def _on_target(outcome: Outcome, study: Study) -> Iterator[int]:
+def _on_target(summary: RunSummary, study: Study) -> Iterator[int]:
     if study.target is not None:
         target = Score(study.target, study.last_stage)
-        for record in outcome.records:
+        for record in summary.records:
             if not study.direction.better(target, than=record.score):
                 yield record.attempts
 
@@ -128,8 +128,8 @@ def _sample(runs: pd.DataFrame, study: Study) -> Floats:
     return np.array([-math.inf if math.isnan(s) else study.direction.signed(s) for s in scores])
 
 
-def _best_so_far(outcome: Outcome, unit: str, grid: Floats, stage: int) -> Floats:
+def _best_so_far(summary: RunSummary, unit: str, grid: Floats, stage: int) -> Floats:
     """The seed counts from the start, and an attempt that ran over the budget at its end."""
-    spent = np.minimum([getattr(record, unit) for record in outcome.records[1:]], grid[-1])
-    scores = [r.score.value if r.score.stage == stage else math.nan for r in outcome.records]
+    spent = np.minimum([getattr(record, unit) for record in summary.records[1:]], grid[-1])
+    scores = [r.score.value if r.score.stage == stage else math.nan for r in summary.records]
     return np.array(scores)[np.searchsorted(spent, grid, side="right")]

@@ -9,19 +9,18 @@ from typing import Any
 import pandas as pd
 
 from archive.records import Direction
-from dgm.analysis.text import one_line
 from dgm.comparison.statistics import ALPHA, seeds_needed
-from dgm.comparison.store import Outcomes
+from dgm.comparison.store import Summaries
 from dgm.comparison.study import Study
 from dgm.comparison.tables import judged_on
-from dgm.units import format_duration
+from dgm.text import counted, format_duration, one_line
 
 SHOWN_ERRORS = 5
 SEEDS_FOR_AN_INTERVAL = 5
 
 
 def heading(study: Study) -> str:
-    seeds = _count(len(study.seeds), "seed")
+    seeds = counted(len(study.seeds), "seed")
     return f"{one_line(study.name, 100)}: {seeds} of {_budget(study)}, {better(study)}"
 
 
@@ -66,20 +65,20 @@ def cells(study: Study, table: pd.DataFrame) -> list[list[str]]:
     return lines
 
 
-def notes(study: Study, runs: pd.DataFrame, outcomes: Outcomes) -> Iterator[str]:
+def notes(study: Study, runs: pd.DataFrame, summaries: Summaries) -> Iterator[str]:
     caveat = ", too narrow with so few seeds" * (len(study.seeds) < SEEDS_FOR_AN_INTERVAL)
     yield f"Scores are means with 95% bootstrap intervals{caveat}."
     yield f"A12 is the chance that a run beats one of {study.baseline} in {_measure(study, runs)}."
     yield "p is from a Mann-Whitney test, with Holm's correction for the number of arms."
     if study.target is not None:
         yield "Attempts are those by which half of the runs had reached the target, if half did."
-    if max((len(outcome.records) for outcome in outcomes.values()), default=0) == 1:
+    if max((len(summary.records) for summary in summaries.values()), default=0) == 1:
         yield "No run improved on the seed, so check the mutator or raise the budget."
     finished = runs[runs.state == "finished"]
     for name in runs.columns.intersection(["best", "holdout"]):
         for arm, missing in finished[finished[name].isna()].groupby("arm", sort=False):
             yield (
-                f"In {_count(len(missing), 'run')} of {arm} the winner has no "
+                f"In {counted(len(missing), 'run')} of {arm} the winner has no "
                 f"{'held-out' if name == 'holdout' else 'final'} score. "
                 "Such runs rank last, and are left out of the mean."
             )
@@ -88,7 +87,7 @@ def notes(study: Study, runs: pd.DataFrame, outcomes: Outcomes) -> Iterator[str]
         seeds = f"seed{'s' * (len(failed) > 1)} {_listed(map(str, failed.seed))}"
         yield f"{name_of_arm} failed on {seeds}: {error}"
     if failures.ngroups > SHOWN_ERRORS:
-        yield f"The list of runs has {_count(failures.ngroups - SHOWN_ERRORS, 'more error')}."
+        yield f"The list of runs has {counted(failures.ngroups - SHOWN_ERRORS, 'more error')}."
 
 
 def _finding(study: Study, runs: pd.DataFrame, table: pd.DataFrame) -> str:
@@ -100,7 +99,7 @@ def _finding(study: Study, runs: pd.DataFrame, table: pd.DataFrame) -> str:
     seeds, needed = min(table.runs[baseline], others.runs.max()), seeds_needed(len(others))
     if clear.empty and seeds < needed:
         return (
-            f"the data can't tell, since with {_count(seeds, 'seed')} no difference could be "
+            f"the data can't tell, since with {counted(seeds, 'seed')} no difference could be "
             f"significant; use at least {needed}"
         )
     scope = f"in {_measure(study, runs)} after {_budget(study)}"
@@ -110,7 +109,7 @@ def _finding(study: Study, runs: pd.DataFrame, table: pd.DataFrame) -> str:
             return f"there is no difference {scope}: the arms scored the same on every seed"
         return (
             f"the data can't tell {unclear} from {baseline} {scope} "
-            f"({_count(seeds, 'seed')}{'' if len(others) > 1 else ', ' + _evidence(others)})"
+            f"({counted(seeds, 'seed')}{'' if len(others) > 1 else ', ' + _evidence(others)})"
         )
     clauses = [
         f"{_listed(arms.index)} {'is' if len(arms) == 1 else 'are'} {word} than {baseline} "
@@ -139,7 +138,7 @@ def _budget(study: Study) -> str:
     limits = []
     for unit, limit in study.budget.items():
         if unit in ("attempts", "tokens"):
-            limits.append(_count(int(limit), unit.removesuffix("s")))
+            limits.append(counted(int(limit), unit.removesuffix("s")))
         elif unit == "seconds":
             limits.append(format_duration(limit) if limit % 60 == 0 else f"{limit:g}s")
         else:
@@ -170,10 +169,6 @@ def _to_target(row: dict[Any, Any]) -> str:
 
 def _p(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _listed(words: Iterable[str], joint: str = "and") -> str:

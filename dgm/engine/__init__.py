@@ -1,1 +1,1 @@
-"""The one loop behind every way in, and what it needs to schedule, stop and resume."""
+"""Decides the next job and folds in results. It has no thread, process, clock or socket."""

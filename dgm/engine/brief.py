@@ -13,10 +13,10 @@ from archive.ledger import Ledger
 from archive.lineage import Lineage
 from archive.members import Archive
 from archive.records import Attempt, Member, Result
-from archive.search import Search
+from archive.state import SearchState
 from archive.tree import Tree
 from dgm.engine.seeds import derive_rng
-from dgm.settings import Settings
+from dgm.settings.schema import Settings
 
 LISTED = 20
 """Rows in each list, so that a brief does not grow with the run."""
@@ -44,7 +44,7 @@ class Superseded:
 
 
 @dataclass(frozen=True, slots=True)
-class Exhibit:
+class ShownAttempt:
     """Another attempt, with its files."""
 
     attempt: Attempt
@@ -67,15 +67,15 @@ class Brief:
     tried: tuple[Attempt, ...]
     leaders: tuple[Attempt, ...]
     recent: tuple[Attempt, ...]
-    tries: tuple[Exhibit, ...] = ()
-    inspirations: tuple[Exhibit, ...] = ()
-    mate: Exhibit | None = None
+    tries: tuple[ShownAttempt, ...] = ()
+    inspirations: tuple[ShownAttempt, ...] = ()
+    mate: ShownAttempt | None = None
 
 
 def brief_for(
-    attempt: int, parent: int, mutator: str, search: Search, ledger: Ledger, settings: Settings
+    attempt: int, parent: int, mutator: str, state: SearchState, ledger: Ledger, settings: Settings
 ) -> Brief:
-    lineage, archive, chosen = search.lineage, search.archive, settings.mutator
+    lineage, archive, chosen = state.lineage, state.archive, settings.mutator
     ranked = sorted(archive.members, key=lambda m: lineage.direction.key(m.score), reverse=True)
     superseded = lineage.follow(Superseded)
     brief = Brief(
@@ -92,8 +92,10 @@ def brief_for(
     if chosen.kind != "model" and mutator not in models:
         return brief
 
-    def exhibit(id_: int) -> Exhibit:
-        return Exhibit(lineage.attempts[id_], ledger.content.get(str(lineage.attempts[id_].tree)))
+    def exhibit(id_: int) -> ShownAttempt:
+        return ShownAttempt(
+            lineage.attempts[id_], ledger.content.get(str(lineage.attempts[id_].tree))
+        )
 
     others = [member.id for member in ranked if member.id != parent and member.id not in superseded]
     rng, mate = derive_rng(settings.search.seed, attempt, "mate"), None

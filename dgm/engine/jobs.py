@@ -1,12 +1,12 @@
-"""The two kinds of work that the engine hands out, and the parts that do them."""
+"""The two kinds of job that the engine hands out, and what it is told of them."""
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from archive.records import Failure, Purpose, Result
-from archive.search import Search
 from archive.tree import Tree
 from dgm.engine.brief import Brief
 
@@ -15,14 +15,23 @@ from dgm.engine.brief import Brief
 class MutationJob:
     """Make a child of `parent`. `seed` is the only randomness that a repeatable mutator uses.
 
-    Where several mutators share a run, `mutator` names the one whose turn it is.
+    Attributes:
+        parents: the ids of the parent and, in a crossover, of its mate.
+        saw: the number of attempts that were in the ledger when they were chosen.
+        mutator: whose turn it is, where several share a run.
     """
 
     attempt: int
+    parents: tuple[int, ...]
+    saw: int
     seed: int
     parent: Tree
-    brief: Brief | None
+    brief: Brief | None = None
     mutator: str = ""
+
+    @property
+    def key(self) -> Hashable:
+        return self.attempt
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,15 +41,6 @@ class Child:
     outcome: Tree | Failure
     title: str = ""
     log: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Proposal:
-    """A child that was made elsewhere. The ledger keeps `source` as the name of its mutator."""
-
-    parent: int
-    child: Child
-    source: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,13 +58,22 @@ class EvaluationJob:
     repeat: int
     seed: int
 
+    @property
+    def key(self) -> Hashable:
+        """An evaluation belongs to a content, so attempts with equal children share it."""
+        return self.tree.hash, self.purpose, self.repeat
+
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """What the gate and the scorer made of a variant."""
+    """What the gate and the scorer made of a variant. `warnings` are for the problem's author."""
 
     outcome: Result | Failure
     log: str = ""
+    warnings: tuple[str, ...] = ()
+
+
+Job = MutationJob | EvaluationJob
 
 
 class Mutator(Protocol):
@@ -72,25 +81,6 @@ class Mutator(Protocol):
         """Return a variant's fault as a Failure, and raise only for a fault of the machine."""
 
 
-@runtime_checkable
-class Inbox(Protocol):
-    """Stands in for the sampler and the mutator when others choose the parents."""
-
-    @property
-    def exhausted(self) -> bool:
-        """Whether no further proposal will come."""
-
-    def take(self, search: Search) -> Proposal | None:
-        """The next proposal, if one is waiting. Its parent is a member of the archive."""
-
-
-class Judge(Protocol):
-    @property
-    def fingerprint(self) -> str:
-        """Names the version of the scorer."""
-
-    @property
-    def has_holdout(self) -> bool: ...
-
+class Evaluator(Protocol):
     def evaluate(self, job: EvaluationJob) -> Verdict:
-        """Run the gate and, if the variant passes, the scorer."""
+        """Run the gate and, if the variant passes, the scorer. Faults are as for a mutator."""

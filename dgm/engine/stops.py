@@ -2,51 +2,48 @@
 
 from __future__ import annotations
 
-import time
+from enum import StrEnum
 from itertools import islice
 
 from archive.lineage import Lineage
 from archive.records import Score
 from dgm.errors import RunError
-from dgm.settings import Settings
+from dgm.settings.schema import Settings
+
+
+class Stop(StrEnum):
+    """The setting under `stop` that ended a run."""
+
+    ATTEMPTS = "attempts"
+    TIME = "time"
+    TARGET = "target"
+    STALE = "stale"
+    COST = "cost"
+    TOKENS = "tokens"
 
 
 class Stops:
-    """The stop conditions of one sitting, which began after `elapsed` seconds of earlier ones."""
+    """The stop conditions, for a lineage that holds the attempts from before this start."""
 
-    def __init__(self, settings: Settings, lineage: Lineage, elapsed: float) -> None:
-        self._settings = settings
-        self._stop = settings.stop
-        self._lineage = lineage
-        self._began = time.monotonic() - elapsed
+    def __init__(self, settings: Settings, lineage: Lineage) -> None:
+        self._settings, self._stop, self._lineage = settings, settings.stop, lineage
         self._earlier_attempts = len(lineage.attempts)
-
-    @property
-    def elapsed(self) -> float:
-        """Like attempts, time counts from when the seed has been scored."""
-        return time.monotonic() - self._began if self._lineage.records else 0.0
-
-    def start_clock(self) -> None:
-        self._began = time.monotonic()
 
     def within_budget(self, attempt: int) -> bool:
         return self._stop.attempts is None or attempt <= self._stop.attempts
 
-    def out_of_time(self) -> bool:
-        return self._stop.time is not None and self.elapsed >= self._stop.time
-
-    def reached(self) -> str | None:
-        """The name of a condition that the committed attempts meet."""
+    def reached(self) -> Stop | None:
+        """A condition that the committed attempts meet."""
         stop, lineage = self._stop, self._lineage
         if not lineage.records:
             return None
         if stop.target is not None:
             target = Score(stop.target, self._settings.score.last_stage)
             if not lineage.direction.better(target, than=lineage.best.score):
-                return "target"
+                return Stop.TARGET
         if stop.stale is not None and lineage.stall >= stop.stale:
-            return "stale"
-        return None if self.within_budget(len(lineage.attempts)) else "attempts"
+            return Stop.STALE
+        return None if self.within_budget(len(lineage.attempts)) else Stop.ATTEMPTS
 
     def check_crashes(self) -> None:
         """Give up on a mutator that keeps failing. A resumed run counts afresh."""

@@ -10,12 +10,12 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from dgm.engine.meter import OverBudget
 from dgm.errors import RunError
 from dgm.models.answers import Answer
-from dgm.models.http import Rejection, listening
+from dgm.models.http import Rejection, application, listening
+from dgm.models.meter import OverBudget
 from dgm.models.model import Model, Refused
-from dgm.settings import GatewaySettings
+from dgm.settings.mutators import GatewaySettings
 from viability.faults import Cancelled
 from viability.sandbox import Service
 
@@ -38,7 +38,7 @@ PASSED_ON = (
 
 
 @dataclass
-class _Ticket:
+class _Allowance:
     """One job's allowance. `fault` is what went wrong that the caller is not to blame for."""
 
     attempt: int
@@ -50,67 +50,65 @@ class _Ticket:
 
 
 class Gateway:
-    """It speaks OpenAI's chat API. A ticket's token stands in for the key."""
+    """It speaks OpenAI's chat API. An allowance's token stands in for the key."""
 
     mounts: Mapping[str, Path] = {LIBRARY: Path(__file__).with_name("box")}
     service: Service
 
     def __init__(self, model: Model, settings: GatewaySettings, roles: frozenset[str]) -> None:
         self._model, self._settings, self._roles = model, settings, roles
-        self._tickets: dict[str, _Ticket] = {}
+        self._allowances: dict[str, _Allowance] = {}
 
     @contextmanager
-    def serving(self, folder: Path) -> Iterator[None]:
-        with listening(
-            folder, self._model.name, self._tickets.__contains__, self._complete
-        ) as service:
+    def serving(self, folder: Path, jobs: int) -> Iterator[None]:
+        app = application(self._model.name, self._allowances.__contains__, self._complete)
+        with listening(app, folder, threads=min(512, 32 + 8 * jobs)) as service:
             self.service = service
             yield
 
     def admits(self, roles: Collection[str]) -> bool:
         return not self._roles.isdisjoint(roles)
 
-    def variables(self, token: str, workdir: str) -> dict[str, str]:
+    def variables(self, token: str) -> dict[str, str]:
         return {
             "OPENAI_BASE_URL": f"http://127.0.0.1:{self.service.port}/v1",
             "OPENAI_API_KEY": token,
             "DGM_MODEL": self._model.name,
-            "PYTHONPATH": f"{workdir}/{LIBRARY}",
         }
 
     @contextmanager
-    def ticket(self, attempt: int, purpose: str) -> Iterator[str]:
+    def allowance(self, attempt: int, purpose: str) -> Iterator[str]:
         """A token for one job. An outage is raised at its end, whatever the job made of it."""
         token = secrets.token_hex(16)
-        ticket = self._tickets[token] = _Ticket(attempt, purpose)
+        allowance = self._allowances[token] = _Allowance(attempt, purpose)
         try:
             yield token
         finally:
-            del self._tickets[token]
-            with ticket.turn:  # A call that outlasted its caller must still be counted.
-                fault = ticket.fault
+            del self._allowances[token]
+            with allowance.turn:  # A call that outlasted its caller must still be counted.
+                fault = allowance.fault
         if fault:
             raise fault
 
     def _complete(self, token: str, request: Mapping[str, Any]) -> Answer:
         fields, limits = _checked(request), self._settings
-        ticket = self._tickets.get(token) or _Ticket(0, "")
-        with ticket.turn:
-            if token not in self._tickets or ticket.fault:
+        allowance = self._allowances.get(token) or _Allowance(0, "")
+        with allowance.turn:
+            if token not in self._allowances or allowance.fault:
                 raise Rejection(403, "the model is not available")
-            if ticket.calls >= limits.calls:
+            if allowance.calls >= limits.calls:
                 raise Rejection(403, f"the {limits.calls} calls are used up (gateway.calls)")
-            if ticket.tokens >= limits.tokens:
+            if allowance.tokens >= limits.tokens:
                 raise Rejection(403, f"the {limits.tokens} tokens are used up (gateway.tokens)")
-            ticket.calls += 1
+            allowance.calls += 1
             try:
-                answer = self._model.ask(ticket.attempt, ticket.purpose, fields)
+                answer = self._model.ask(allowance.attempt, allowance.purpose, fields)
             except Refused as refusal:
                 raise Rejection(refusal.status, str(refusal)) from None
             except (RunError, OverBudget, Cancelled) as fault:
-                ticket.fault = fault
+                allowance.fault = fault
                 raise Rejection(403, "the model is not available") from None
-            ticket.tokens += answer.input_tokens + answer.output_tokens
+            allowance.tokens += answer.input_tokens + answer.output_tokens
         return answer
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 import logging
 import random
@@ -13,11 +12,13 @@ from concurrent.futures import Future, wait
 from threading import Event, Thread
 from typing import Any
 
+import tenacity
+
 from archive.records import Call
-from dgm.engine.meter import Meter
 from dgm.errors import RunError
 from dgm.models.answers import Answer, estimate_tokens
-from dgm.settings import Endpoint
+from dgm.models.meter import Meter
+from dgm.settings.mutators import Endpoint
 from viability.faults import Cancelled
 
 Transport = Callable[[Mapping[str, Any]], Answer]
@@ -73,15 +74,21 @@ class Model:
         """
         text = json.dumps({**fields, **self._params, "model": self.name}, ensure_ascii=False)
         request = json.loads(text.encode(errors="replace"))  # UTF-8 has no lone surrogates.
-        for retry in itertools.count():
-            answer = self._call(attempt, purpose, request)
-            if answer.error is None:
-                break
-            pause = self._pause(answer, retry)
-            log.warning("%s: %s. Trying again in %.1f s.", self.name, answer.error[:200], pause)
-            if self._cancel.wait(pause):
-                raise Cancelled
-        return answer
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_result(lambda answer: answer.error is not None),
+            wait=self._wait,
+            sleep=self._sleep,
+        )(self._call, attempt, purpose, request)
+
+    def _wait(self, state: tenacity.RetryCallState) -> float:
+        answer = state.outcome.result() if state.outcome else Answer(0)
+        pause = self._pause(answer, state.attempt_number - 1)
+        log.warning("%s: %s. Trying again in %.1f s.", self.name, str(answer.error)[:200], pause)
+        return pause
+
+    def _sleep(self, seconds: float) -> None:
+        if self._cancel.wait(seconds):
+            raise Cancelled
 
     def _pause(self, answer: Answer, retry: int) -> float:
         """How long to wait after an error, if it is worth another try."""

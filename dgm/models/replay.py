@@ -12,8 +12,8 @@ from typing import Any
 
 from archive.records import Call
 from archive.tree import digest
-from dgm.engine.folder import find_run, open_ledger
 from dgm.errors import RunError
+from dgm.folders import find_run, open_ledger
 from dgm.models.answers import Answer
 from dgm.models.model import is_refusal
 

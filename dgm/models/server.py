@@ -14,13 +14,13 @@ import openai
 
 from dgm.errors import InputError
 from dgm.models.answers import Answer, estimate_tokens, read_answer
-from dgm.settings import Endpoint
+from dgm.settings.mutators import Endpoint
 
 DEFAULT_KEY = "OPENAI_API_KEY"
 TIMEOUT = 600.0
 
 
-class Server:
+class OpenAIServer:
     def __init__(self, endpoint: Endpoint) -> None:
         variable = endpoint.api_key_env or DEFAULT_KEY
         self._key = os.environ.get(variable, "").strip()

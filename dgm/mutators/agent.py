@@ -12,12 +12,13 @@ from threading import Event
 from archive.records import Failure
 from archive.tree import File, Tree
 from dgm.engine.jobs import Child, MutationJob
+from dgm.folders import own_environment
 from dgm.mutators import briefs
 from dgm.mutators.accounts import account
 from dgm.mutators.children import child_in
+from dgm.problems.checkout import Checkout, Unreadable
 from dgm.problems.problem import Problem
 from dgm.workspaces.boxes import python_path
-from dgm.workspaces.checkout import Checkout, Unreadable
 from dgm.workspaces.packages import links_to
 from dgm.workspaces.repository import Repository
 from viability.checks import Scope
@@ -28,10 +29,8 @@ from viability.scratch import Scratch, remove
 COPIED = Scope(bool, max_files=2000, max_size=16 << 20)
 """How much of the problem's other files is copied into a workspace. The rest is linked."""
 
-_GIT_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 
-
-class _Workspace:
+class _AgentFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.checkout = Checkout(folder / "work")
@@ -49,7 +48,7 @@ class Agent:
         self._scratch, self._cancel = scratch, cancel
         self._visible = dict(_snapshots({**problem.context, **problem.extras}))
         self._links = dict(links_to(problem.dependencies))
-        self._idle: SimpleQueue[_Workspace] = SimpleQueue()
+        self._idle: SimpleQueue[_AgentFolder] = SimpleQueue()
 
     def mutate(self, job: MutationJob) -> Child:
         assert job.brief, "the engine briefs every mutator of a problem"
@@ -61,7 +60,7 @@ class Agent:
         try:
             workspace = self._idle.get_nowait()
         except Empty:
-            workspace = _Workspace(self._scratch.make())
+            workspace = _AgentFolder(self._scratch.make())
         with ExitStack() as unless_kept:
             unless_kept.callback(remove, workspace.folder)
             outcome = self._run(workspace, parent, pages, variables)
@@ -78,7 +77,7 @@ class Agent:
 
     def _run(
         self,
-        workspace: _Workspace,
+        workspace: _AgentFolder,
         parent: Tree,
         pages: Mapping[str, str],
         variables: Mapping[str, str],
@@ -92,8 +91,7 @@ class Agent:
         brief, work = workspace.folder / briefs.BRIEF, workspace.checkout.folder
         brief.write_bytes(task.data)
 
-        env = {name: value for name, value in os.environ.items() if name not in _GIT_LOCATIONS}
-        env |= {**variables, "DGM_BRIEF": str(brief), "PWD": str(work)}
+        env = own_environment() | {**variables, "DGM_BRIEF": str(brief), "PWD": str(work)}
         env |= python_path(self._problem.importable, str(work), env)
         if self._host.confinement is Confinement.LANDLOCK:
             env["TMPDIR"] = str(workspace.folder / "tmp")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 
-from archive.records import Attempt, Direction, Score
+from archive.records import Attempt, Score
 from dgm.engine.brief import Brief
-from dgm.settings import Settings
+from dgm.problems.goal import goal
+from dgm.settings.schema import Settings
+from dgm.text import fenced
 
 MAX_CASES = 50
 MAX_METRICS = 4000
@@ -44,27 +45,8 @@ def variables_of(brief: Brief, seed: int) -> dict[str, str]:
     return variables(brief.settings, brief.attempt, seed, *scores)
 
 
-def goal(settings: Settings) -> str:
-    score, gate = settings.score, settings.gate
-    way = "lower" if score.direction is Direction.MINIMIZE else "higher"
-    listed = ", ".join(entry for entry in settings.mutable if not entry.startswith("!"))
-    barred = ", ".join(entry[1:] for entry in settings.mutable if entry.startswith("!"))
-    rules = [f"Change only {listed or 'the files under state/'}."]
-    rules += [f"Never change {barred}."] * bool(barred)
-    rules += [f"This must succeed: {command}" for command in (gate.compile, gate.smoke) if command]
-    rules += [f"No file may match the regular expression {pattern}" for pattern in gate.forbid]
-    rules += [f"This must hold: {guard}" for guard in gate.guards]
-    parts = [
-        f"# {settings.name}",
-        settings.description.strip(),
-        f"Improve the metric `{score.name}`: {way} is better. {score.description}".strip(),
-        "\n".join(f"- {rule}" for rule in rules),
-    ]
-    return "\n\n".join(filter(None, parts)) + "\n"
-
-
-def markdown(brief: Brief) -> str:
-    return "\n\n".join([goal(brief.settings).strip(), *_sections(brief)]) + "\n"
+def markdown(brief: Brief, heading: str = "") -> str:
+    return "\n\n".join([(heading or goal(brief.settings)).strip(), *_sections(brief)]) + "\n"
 
 
 def pages(brief: Brief, as_files: bool) -> dict[str, str]:
@@ -81,12 +63,6 @@ def leaderboard(brief: Brief) -> str:
 
 def history(brief: Brief) -> str:
     return f"# History\n\nThe latest attempts, newest first.\n\n{_table(brief.recent, brief)}\n"
-
-
-def fenced(text: str, label: str = "") -> str:
-    """A code block that no text can close early."""
-    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`+", text)), 0)
-    return f"{fence}{label}\n{text}{'' if text.endswith(chr(10)) else chr(10)}{fence}"
 
 
 def _sections(brief: Brief) -> Iterator[str]:

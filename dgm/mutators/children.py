@@ -6,8 +6,8 @@ from collections.abc import Container
 
 from archive.records import Failure
 from archive.tree import Tree
+from dgm.problems.checkout import Checkout, Unreadable
 from dgm.problems.problem import Problem
-from dgm.workspaces.checkout import Checkout, Unreadable
 
 
 def child_in(

@@ -13,7 +13,7 @@ from rapidfuzz import fuzz
 from archive.tree import File, Tree
 from dgm.mutators.fragments import omission
 from dgm.mutators.replies import BadReply, Deletion, Listing, Replacement, parse_reply
-from dgm.workspaces.checkout import LITTER
+from dgm.problems.checkout import LITTER
 from viability.checks import MAX_DEPTH
 
 _NOT_A_FILE = {"bash", "console", "diff", "output", "sh", "shell"}

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from archive.records import Failure, Purpose
 from archive.tree import Tree
 from dgm.engine.jobs import Child, EvaluationJob, MutationJob
-from dgm.engine.meter import OverBudget
 from dgm.models.answers import Answer
+from dgm.models.meter import OverBudget
 from dgm.models.model import Model, Refused
 from dgm.mutators.edits import Editor
 from dgm.mutators.fragments import only_docstrings_differ
 from dgm.mutators.prompts import Prompter
 from dgm.mutators.replies import BadReply
 from dgm.problems.problem import Problem
-from dgm.scoring.judge import Check
 
 _AGAIN = "That did not work: {}\n\nThe files are still as first shown. Give all the edits again."
 
 
 class ModelMutator:
-    def __init__(self, model: Model, problem: Problem, admit: Check) -> None:
+    def __init__(
+        self, model: Model, problem: Problem, admit: Callable[[EvaluationJob], Failure | None]
+    ) -> None:
         self._model, self._problem, self._admit = model, problem, admit
         self._prompter = Prompter(problem)
 

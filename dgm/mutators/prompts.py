@@ -13,12 +13,14 @@ from typing import Any
 from jinja2 import StrictUndefined, TemplateError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
+from archive.diff import unified_diff
 from archive.tree import File, Tree
-from dgm.analysis.diff import unified_diff
-from dgm.engine.brief import Brief, Exhibit
+from dgm.engine.brief import Brief, ShownAttempt
 from dgm.errors import InputError, RunError
 from dgm.mutators import briefs
+from dgm.problems.goal import goal
 from dgm.problems.problem import Problem
+from dgm.text import fenced
 
 TEMPLATE = Path(__file__).with_name("prompt.md.j2")
 MAX_CONTEXT_FILES = 20
@@ -63,9 +65,7 @@ class Prompter:
             self.prefix + p: f for p, f in parent.files() if self._problem.scope.is_mutable(p)
         }
         report = _clipped(briefs.markdown(brief).strip(), self._size // 3)
-        fields = _fields(
-            briefs.goal(brief.settings), report, next(iter(mutable), self.prefix + "file")
-        )
+        fields = _fields(goal(brief.settings), report, next(iter(mutable), self.prefix + "file"))
         frame = self._render({**fields, "files": [Part("", "")]})
         room = self._size - len(frame) - min(self._size // 10, sum(map(len, paths)))
         for name, part in self._parts(parent, mutable, brief, seed):
@@ -97,10 +97,10 @@ class Prompter:
         yield from (("inspirations", self._diff_part(parent, e, brief)) for e in brief.inspirations)
         yield from (("tries", self._diff_part(parent, e, brief)) for e in brief.tries)
 
-    def _diff_part(self, parent: Tree, exhibit: Exhibit, brief: Brief) -> Part:
+    def _diff_part(self, parent: Tree, exhibit: ShownAttempt, brief: Brief) -> Part:
         diff = _clipped("".join(unified_diff(parent, exhibit.tree, self.prefix)), self._size // 5)
         outcome = f"variant {exhibit.attempt.id}, {briefs.outcome(exhibit.attempt, brief)}"
-        return Part(diff, briefs.fenced(diff, "diff"), outcome=" ".join(outcome.split())[:300])
+        return Part(diff, fenced(diff, "diff"), outcome=" ".join(outcome.split())[:300])
 
     def _render(self, fields: dict[str, Any]) -> str:
         try:
@@ -129,7 +129,7 @@ def _context_files(problem: Problem, largest: int) -> Iterator[Part]:
 
 def _file_part(path: str, text: str) -> Part:
     text = text.replace("\r\n", "\n")
-    return Part(text, briefs.fenced(text, PurePosixPath(path).suffix[1:]), path)
+    return Part(text, fenced(text, PurePosixPath(path).suffix[1:]), path)
 
 
 def _is_text(file: File) -> bool:

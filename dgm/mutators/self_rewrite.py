@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from archive.records import Failure
 from archive.tree import File, Tree
@@ -12,10 +12,11 @@ from dgm.engine.seeds import derive_seed
 from dgm.errors import InputError
 from dgm.mutators import briefs
 from dgm.mutators.children import child_in
+from dgm.problems.checkout import Checkout
+from dgm.problems.goal import goal
 from dgm.problems.problem import Problem
-from dgm.scoring.gate import inspect
 from dgm.workspaces.boxes import Boxes
-from dgm.workspaces.checkout import Checkout
+from viability.running import Outcome
 
 SELF, BRIEF = ".dgm-self", ".dgm-brief.md"
 TRIES = 3
@@ -43,39 +44,42 @@ class SelfRewrite:
         assert job.brief, "the engine briefs every mutator of a problem"
         env, timeout = briefs.variables_of(job.brief, job.seed), job.brief.settings.mutator.timeout
         with self._boxes.charged_to(job.attempt, "mutate") as boxes:
-            return self._rewrite(boxes, job.parent, briefs.markdown(job.brief), env, timeout)
+            return self._rewrite(boxes, job.parent, briefs.markdown(job.brief), env, timeout)[0]
 
-    def check_fertility(self, job: EvaluationJob) -> Failure | None:
+    def check_fertility(
+        self, job: EvaluationJob, inspect: Callable[[Tree, Tree], Failure | None]
+    ) -> Failure | None:
         """The gate's `reproduce` stage: the variant must make a child that differs and parses."""
         settings, reason = self._problem.settings, ""
         timeout = min(settings.gate.timeout, settings.mutator.timeout)
         for attempt in range(1, TRIES + 1):
             env = briefs.variables(settings, attempt, derive_seed(job.seed, attempt), 0.0, 0.0)
             with self._boxes.charged_to(job.attempt, "reproduce") as boxes:
-                child = self._rewrite(boxes, job.tree, briefs.goal(settings), env, timeout).outcome
-            fault = child if isinstance(child, Failure) else inspect(self._problem, child, job.tree)
+                made, ended = self._rewrite(boxes, job.tree, goal(settings), env, timeout)
+            child = made.outcome
+            fault = child if isinstance(child, Failure) else inspect(child, job.tree)
             if isinstance(child, Tree) and not fault and child.hash != job.tree.hash:
                 return None
             reason = fault.reason if fault else "its improver changed nothing"
-            if reason.startswith("the improver timed out"):
+            if ended.timed_out:
                 break
         return Failure("reproduce", f"it cannot make a child: {reason}")
 
     def _rewrite(
         self, boxes: Boxes, parent: Tree, brief: str, env: Mapping[str, str], timeout: float
-    ) -> Child:
+    ) -> tuple[Child, Outcome]:
         problem = self._problem
         work = problem.placed(parent).apply({BRIEF: File(brief.encode(errors="backslashreplace"))})
         with boxes.scratch.folder() as folder:
             Checkout(folder / "self").write(self._frozen or parent)
             mounts = {**problem.mounts_for(self._command), SELF: folder / "self"}
-            with boxes.open(work, mounts, ["improver"]) as bench:
-                workdir = bench.box.workdir
+            with boxes.open(work, mounts, ["improver"]) as workspace:
+                workdir = workspace.box.workdir
                 places = {"DGM_SELF": f"{workdir}/{SELF}", "DGM_BRIEF": f"{workdir}/{BRIEF}"}
-                outcome = bench.shell(self._command, {**env, **places}, timeout)
+                outcome = workspace.shell(self._command, {**env, **places}, timeout)
                 if not outcome.ok:
                     failure = Failure("mutate", outcome.explain("the improver"))
-                    return Child(failure, log=outcome.output)
-                child = child_in(bench.checkout, problem, parent, bench.mounted)
+                    return Child(failure, log=outcome.output), outcome
+                child = child_in(workspace.checkout, problem, parent, workspace.mounted)
         title = outcome.stdout.rstrip().rpartition("\n")[2][:200]
-        return Child(child, title, outcome.output)
+        return Child(child, title, outcome.output), outcome

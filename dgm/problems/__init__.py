@@ -11,9 +11,9 @@ from dgm.examples import EXAMPLES
 from dgm.problems.folder import SETTINGS_FILE, load_folder
 from dgm.problems.improve.loader import FILE, load_improve
 from dgm.problems.problem import Problem
-from dgm.problems.tasks.openevolve import load_openevolve
-from dgm.problems.tasks.shinka import load_shinka
-from dgm.problems.tasks.task import Task
+from dgm.problems.programs.folder import ProgramFolder
+from dgm.problems.programs.openevolve import load_openevolve
+from dgm.problems.programs.shinka import load_shinka
 
 
 def load_problem(
@@ -26,10 +26,10 @@ def load_problem(
     if document := find_document(found):
         return load_improve(document, overrides)
     if not (found.name == SETTINGS_FILE or (found / SETTINGS_FILE).exists()):
-        if task := Task.find(found, "initial_program", "evaluator.py"):
-            return load_openevolve(task, overrides)
-        if task := Task.find(found, "initial", "evaluate.py"):
-            return load_shinka(task, overrides)
+        if source := ProgramFolder.find(found, "initial_program", "evaluator.py"):
+            return load_openevolve(source, overrides)
+        if source := ProgramFolder.find(found, "initial", "evaluate.py"):
+            return load_shinka(source, overrides)
     return load_folder(found, overrides)
 
 

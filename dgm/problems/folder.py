@@ -10,14 +10,14 @@ from typing import Any
 
 from pathspec import GitIgnoreSpec
 
-from dgm.engine.folder import HOME, holds_run
 from dgm.errors import InputError
+from dgm.folders import HOME, holds_run
+from dgm.problems.checkout import LITTER
+from dgm.problems.functions import FunctionScorer
 from dgm.problems.problem import Problem
 from dgm.problems.yaml_file import read_yaml
-from dgm.scoring.functions import FunctionScorer
-from dgm.sections import Section, normal_key
-from dgm.settings import ScoreSettings, Settings
-from dgm.workspaces.checkout import LITTER
+from dgm.settings.schema import ScoreSettings, Settings
+from dgm.settings.sections import Section, normal_key
 
 SETTINGS_FILE = "problem.yaml"
 GENERATED = ("leaderboard.md", "history.md", "parents.txt")

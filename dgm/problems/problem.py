@@ -7,19 +7,36 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Any, Protocol
 
 from pathspec import GitIgnoreSpec
 
-from archive.records import Failure, Result
+from archive.records import Failure, Purpose, Result
 from archive.tree import Tree
 from dgm.errors import InputError
-from dgm.settings import Settings
-from dgm.workspaces.checkout import Checkout, Unreadable
+from dgm.problems.checkout import Checkout, Unreadable
+from dgm.settings.schema import ScoreSettings, Settings
 from viability.checks import Scope
+from viability.running import Outcome
 
-if TYPE_CHECKING:
-    from dgm.scoring.trial import Trial
+
+class Scoring(Protocol):
+    """What a scorer may do with a variant that has passed the gate."""
+
+    settings: ScoreSettings
+    purpose: Purpose
+
+    def call(self, function: str) -> Any:
+        """What a function of the scorer's `module` returns, as JSON, or else a Failure."""
+
+    def run(self, command: str) -> Outcome | Failure:
+        """Run a shell command in the variant's box. It fails unless it exits with 0."""
+
+    def failure(self, reason: str) -> Failure:
+        """A failure of the `score` stage, with advice if the sandbox may be to blame."""
+
+    def warn(self, warning: str) -> None:
+        """Tell the problem's author something."""
 
 
 class Scorer(Protocol):
@@ -33,7 +50,11 @@ class Scorer(Protocol):
 
     @property
     def mounts(self) -> Mapping[str, Path]:
-        """What it needs in the variant's box, by name in the working folder."""
+        """What it needs in its box, which is the variant's too unless it is refereed."""
+
+    @property
+    def module(self) -> str | None:
+        """The Python module among those that holds its functions."""
 
     @property
     def refereed(self) -> bool:
@@ -42,7 +63,7 @@ class Scorer(Protocol):
     @property
     def has_holdout(self) -> bool: ...
 
-    def score(self, trial: Trial) -> Result | Failure:
+    def score(self, scoring: Scoring) -> Result | Failure:
         """Score a variant that has passed the gate."""
 
 
@@ -97,15 +118,15 @@ class Problem:
 
     @cached_property
     def scope(self) -> Scope:
-        gate = self.settings.gate
-        entries = self.settings.mutable
-        is_listed = matcher([e for e in entries if not e.startswith("!")] or ["*"], self.state)
         mounted = [] if self.state else [*map(escaped, self.dependencies), ".dgm*"]
-        is_barred = matcher([*(e[1:] for e in entries if e.startswith("!")), *mounted], self.state)
-        return Scope(lambda p: is_listed(p) and not is_barred(p), gate.max_files, gate.max_size)
+        return scope_of(self.settings, self.state, mounted)
 
     def seed(self) -> Tree:
-        """The mutable folder as it is now."""
+        """The mutable folder, as it was when it was first read."""
+        return self._seed
+
+    @cached_property
+    def _seed(self) -> Tree:
         try:
             seed = Checkout(self.root).read(
                 self.scope.excess, lambda path: not self.state and self.is_ignored(path)
@@ -126,6 +147,15 @@ class Problem:
         words = words_in(*commands)
         named = {name: path for name, path in self.extras.items() if name in words}
         return {**named, **self.context, **self.dependencies}
+
+
+def scope_of(settings: Settings, state: str = "", barred: Sequence[str] = ()) -> Scope:
+    entries, gate = settings.mutable, settings.gate
+    if not (entries or barred):
+        return Scope(bool, gate.max_files, gate.max_size)
+    is_listed = matcher([e for e in entries if not e.startswith("!")] or ["*"], state)
+    is_barred = matcher([*(e[1:] for e in entries if e.startswith("!")), *barred], state)
+    return Scope(lambda p: is_listed(p) and not is_barred(p), gate.max_files, gate.max_size)
 
 
 def words_in(*commands: str | None) -> set[str]:

@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
-from dgm.engine.folder import HOME, is_run
-from dgm.workspaces.checkout import LITTER
+from dgm.folders import HOME, is_run
+from dgm.problems.checkout import LITTER
 
 _UNLESS_TRACKED = GitIgnoreSpec.from_lines(
     [".env", ".env.*", ".envrc", "node_modules", ".*_cache/", ".claude/", ".autoimprove/", HOME]

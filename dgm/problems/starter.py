@@ -7,11 +7,11 @@ from pathlib import Path
 from string import Template
 
 from archive.records import Direction
+from archive.tree import Files, Tree
 from dgm.errors import InputError
 from dgm.examples import EXAMPLES
-from dgm.settings import Settings
-from dgm.variants import Files, files_of, tree_of
-from dgm.workspaces.checkout import LITTER, Checkout
+from dgm.problems.checkout import LITTER, Checkout
+from dgm.settings.schema import Settings
 
 SOURCE = Path(__file__).with_name("starter_files")
 
@@ -20,7 +20,7 @@ def write_starter(folder: Path, direction: str) -> list[str]:
     """Return the paths written. Nothing that is there is touched."""
     name = folder.resolve().name
     chosen = Settings.parse({"name": name, "score": {"direction": direction}}).score.direction
-    files = files_of(Checkout(SOURCE).read(lambda count, size: None))
+    files = Checkout(SOURCE).read(lambda count, size: None).texts()
     quoted = json.dumps(name, ensure_ascii=False)
     files["problem.yaml"] = Template(files["problem.yaml"]).substitute(
         name=quoted, direction=chosen
@@ -32,7 +32,7 @@ def write_starter(folder: Path, direction: str) -> list[str]:
 
 def copy_example(folder: Path, name: str) -> list[str]:
     """As `write_starter`, with the files of a bundled example."""
-    return _write(folder, files_of(Checkout(example(name)).read(lambda count, size: None)))
+    return _write(folder, Checkout(example(name)).read(lambda count, size: None).texts())
 
 
 def example(name: str) -> Path:
@@ -51,5 +51,5 @@ def _write(folder: Path, files: Files) -> list[str]:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot make {folder}: {error.strerror}") from error
-    Checkout(folder).write(tree_of(files))
+    Checkout(folder).write(Tree().rewritten(files))
     return sorted(files)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from dgm.problems.project import is_environment
-from dgm.settings import Settings
+from dgm.settings.schema import Settings
 from viability.sandboxes.toolchain import SYSTEM_FOLDERS, within
 
 _CALLED_BY_OTHERS = ("cargo", "cc", "clang", "cmake", "go", "java", "make", "node")

@@ -6,8 +6,8 @@ import logging
 from collections.abc import Collection, Container, Mapping
 
 from dgm.errors import InputError
+from dgm.results.export.git_command import Git, GitError
 from dgm.swarm.contents import Contents
-from dgm.swarm.git import Git, GitError
 from dgm.swarm.layout import MEMBERS, Layout
 
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")

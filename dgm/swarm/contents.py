@@ -9,8 +9,8 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from archive.tree import Change, File, Kind, Tree
-from dgm.export.git import commit_commands
-from dgm.swarm.git import Git
+from dgm.results.export.git import commit_commands
+from dgm.results.export.git_command import Git
 from dgm.swarm.layout import Layout
 
 ABSENT, LINK, SUBMODULE = "000000", "120000", "160000"
@@ -72,8 +72,7 @@ class Contents:
         for mark, (parents, message, change) in enumerate(drafts, 1):
             commands += commit_commands(_DRAFT, mark, identity, message, list(parents), change)
             commands.append(b"get-mark :%d\n" % mark)
-        stream = b"".join(commands)
-        return self._git.run("fast-import", "--quiet", "--force", given=stream).decode().split()
+        return self._git.run("fast-import", "--quiet", "--force", given=commands).decode().split()
 
     def _variant(self, commit: str) -> Tree:
         """Reading costs only what differs from the commit that was read last."""

@@ -10,9 +10,9 @@ from typing import Any
 
 import requests
 
-from dgm.analysis.text import one_line
 from dgm.errors import InputError, RunError
-from dgm.swarm.evaluator import Outage
+from dgm.swarm.inbox import Outage
+from dgm.text import one_line
 
 TIMEOUT = 30.0
 MAX_PAGES = 100
@@ -21,7 +21,7 @@ BURST = 10
 LIMIT_PAUSE, OUTAGE_PAUSE, LONGEST_PAUSE = 60.0, 1.0, 3600.0
 
 
-class Refused(RunError):
+class Denied(RunError):
     """GitHub will not do this, however often it is asked."""
 
 
@@ -72,7 +72,7 @@ class GitHub:
             if not following:
                 return
             if not following.startswith(f"{self._api}/"):
-                raise Refused(f"the next page is not at {self._api}, so it gets no token")
+                raise Denied(f"the next page is not at {self._api}, so it gets no token")
             response = self._send("GET", following)
 
     def write(self, method: str, path: str, **fields: str) -> None:
@@ -112,7 +112,7 @@ class GitHub:
         elif status == 401:
             raise InputError(f"{said}. Set GITHUB_TOKEN to a valid token.")
         else:
-            raise Refused(said)
+            raise Denied(said)
         raise Outage(said)
 
     def _back_off(self, first: float) -> None:

@@ -10,16 +10,16 @@ from tempfile import TemporaryDirectory
 
 from archive.ledger import Ledger
 from archive.records import Failure
-from archive.search import Search
+from archive.state import SearchState
 from archive.tree import Tree
-from dgm.analysis.text import one_line
-from dgm.engine.jobs import Child, Proposal
+from dgm.engine.jobs import Child
+from dgm.results.export.git_command import Git, GitError
 from dgm.swarm.clone import Clone
 from dgm.swarm.contents import ABSENT, LINK, SUBMODULE, Entry
-from dgm.swarm.git import Git, GitError
 from dgm.swarm.journal import Head
 from dgm.swarm.layout import is_litter
 from dgm.swarm.merge import Conflict, merged
+from dgm.text import one_line
 from viability.checks import MAX_DEPTH, Scope
 
 MAX_COMMITS = 1000
@@ -44,13 +44,14 @@ class Intake:
         self._contents, self._layout = clone.contents, clone.layout
         self._git = Git(clone.layout.top, TIMEOUT)
 
-    def proposal(self, head: Head, search: Search) -> Proposal:
-        best, parent, title, log = search.archive.best, None, "", ""
+    def child_of(self, head: Head, state: SearchState) -> tuple[int, Child]:
+        """With its parent."""
+        best, parent, title, log = state.archive.best, None, "", ""
         outcome: Tree | Failure
         try:
             own, fork = self._trace(head.commit)
             start = self._contents.variant(fork)
-            parent = self._parent(own, start, search)
+            parent = self._parent(own, start, state)
             entries = self._vetted(own, fork, head.commit)
             title = self._subject(head.commit)
             outcome = self._contents.applied(start, entries)
@@ -66,8 +67,7 @@ class Intake:
             outcome = Failure("scope", "holds too many paths to list")
         except GitError as error:
             outcome, log = Failure("scope", "holds an object that git rejects"), str(error)
-        child = Child(outcome, title, log)
-        return Proposal(best.id if parent is None else parent, child, head.source)
+        return best.id if parent is None else parent, Child(outcome, title, log)
 
     def _trace(self, commit: str) -> tuple[list[str], str]:
         """The proposer's own commits, newest first, and the published one that they start from."""
@@ -78,14 +78,14 @@ class Intake:
             raise Refusal("merge", f"is not within {MAX_COMMITS} commits of {base} or a member")
         return own, walk[len(own)]
 
-    def _parent(self, own: list[str], start: Tree, search: Search) -> int | None:
+    def _parent(self, own: list[str], start: Tree, state: SearchState) -> int | None:
         """An earlier head of the same line of work, or else its start, if that is a member."""
-        lineage = search.lineage
+        lineage = state.lineage
         # Only a head that was let through may be read.
         vetted = [id_ for id_ in own if self._judged.get(id_) in lineage.scored]
         trees = chain(map(self._contents.variant, vetted), [start])
         members = (lineage.first_with(tree.hash) for tree in trees)
-        return next((member for member in members if member in search.archive), None)
+        return next((member for member in members if member in state.archive), None)
 
     def _vetted(self, own: list[str], fork: str, commit: str) -> list[Entry]:
         self._check_expansion(own, fork)
@@ -123,9 +123,9 @@ class Intake:
         if reason := self._scope.excess(0, self._size(objects)):
             raise Refusal("scope", f"its history {reason}")
         wanted = "".join(f"{id_}\n" for id_ in objects).encode()
-        pack = self._git.run("pack-objects", "-q", "--stdout", given=wanted)
+        pack = self._git.run("pack-objects", "-q", "--stdout", given=[wanted])
         with TemporaryDirectory() as folder:
-            self._git.run("index-pack", "--strict", "--stdin", f"{folder}/new.pack", given=pack)
+            self._git.run("index-pack", "--strict", "--stdin", f"{folder}/new.pack", given=[pack])
 
     def _size(self, objects: list[str]) -> int:
         sizes = self._git.lines("cat-file", "--batch-check=%(objectsize)", given=objects)

@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
 
-from dgm.analysis.text import one_line
+from dgm.text import one_line
 
 FILE = "swarm.sqlite"
 MAX_WAITING = 10_000
@@ -48,7 +48,7 @@ def commit_in(source: str) -> str:
     return source.rpartition("@")[2]
 
 
-class Step(IntEnum):
+class Progress(IntEnum):
     """How far the answer to a head has come."""
 
     WAITING = 0
@@ -83,20 +83,20 @@ class Journal:
         with self._lock, self._db:
             for commit, branch, request in heads:
                 if added < room:
-                    row = (commit, one_line(branch, 200), request, Step.WAITING)
+                    row = (commit, one_line(branch, 200), request, Progress.WAITING)
                     insert = "INSERT OR IGNORE INTO heads VALUES (?, ?, ?, ?)"
                     added += self._db.execute(insert, row).rowcount
         return added
 
     def waiting(self) -> int:
-        return int(self._read("SELECT count(*) FROM heads WHERE step < ?", Step.DONE)[0][0])
+        return int(self._read("SELECT count(*) FROM heads WHERE step < ?", Progress.DONE)[0][0])
 
-    def queue(self) -> dict[Head, Step]:
+    def queue(self) -> dict[Head, Progress]:
         """The heads that still need something, oldest first."""
         query = "SELECT * FROM heads INDEXED BY heads_by_step WHERE step < ? ORDER BY rowid"
-        return {Head(*head): Step(step) for *head, step in self._read(query, Step.DONE)}
+        return {Head(*head): Progress(step) for *head, step in self._read(query, Progress.DONE)}
 
-    def advance(self, head: Head, step: Step) -> None:
+    def advance(self, head: Head, step: Progress) -> None:
         update = "UPDATE heads SET step = ? WHERE id = ? AND request = ?"
         self._write(update, [(step, head.commit, head.request)])
 

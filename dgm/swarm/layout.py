@@ -7,11 +7,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from dgm.errors import InputError
+from dgm.problems.checkout import LITTER
 from dgm.problems.problem import Problem
 from dgm.problems.yaml_file import read_yaml
-from dgm.sections import normal_key
-from dgm.swarm.git import Git
-from dgm.workspaces.checkout import LITTER
+from dgm.results.export.git_command import Git
+from dgm.settings.sections import normal_key
 
 MEMBERS = "dgm/archive/"
 """The branch of a member is this and its id."""

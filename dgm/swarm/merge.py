@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from archive.tree import File, Tree
-from dgm.swarm.git import Git, GitError
+from dgm.results.export.git_command import Git, GitError
 
 
 class Conflict(Exception):

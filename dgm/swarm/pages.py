@@ -9,33 +9,34 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from archive.records import Attempt, Direction, Failure, Score
-from archive.search import Search
-from dgm.analysis.text import one_line
+from archive.state import SearchState
+from archive.strategy import Strategy, choose_parent
 from dgm.engine.seeds import derive_rng
-from dgm.settings import Settings
+from dgm.settings.schema import Settings
 from dgm.swarm.journal import commit_in
 from dgm.swarm.layout import HISTORY, LEADERBOARD, MEMBERS, PARENTS
+from dgm.text import one_line
 
 LISTED = 100
 SUGGESTED = 32
 
 
-def pages(search: Search, settings: Settings) -> dict[str, str]:
+def pages(state: SearchState, settings: Settings, strategy: Strategy) -> dict[str, str]:
     return {
-        LEADERBOARD: _leaderboard(search, settings),
-        HISTORY: _history(search, settings),
-        PARENTS: _parents(search, settings),
+        LEADERBOARD: _leaderboard(state, settings),
+        HISTORY: _history(state, settings),
+        PARENTS: _parents(state, settings, strategy),
     }
 
 
-def comment(attempt: Attempt, search: Search, settings: Settings) -> str:
-    lineage = search.lineage
+def comment(attempt: Attempt, state: SearchState, settings: Settings) -> str:
+    lineage = state.lineage
     lines = [f"Attempt {attempt.id}, a child of {attempt.parent}: {outcome(attempt, settings)}."]
     if attempt.id == lineage.best.id:
         lines.append("That is the new best.")
     else:
         lines.append(f"The best is {_score(lineage.best.score, settings)}.")
-    if attempt.id in search.archive:
+    if attempt.id in state.archive:
         lines.append(f"It is in the archive. To build on it, start from `{MEMBERS}{attempt.id}`.")
     return f"Judged {commit_in(attempt.mutator)}.\n\n{' '.join(lines)}"
 
@@ -52,15 +53,15 @@ def _ran_no_code(failure: Failure, settings: Settings) -> bool:
     return only_parsed or failure.stage in ("scope", "merge", "safety")
 
 
-def _leaderboard(search: Search, settings: Settings) -> str:
-    lineage, score = search.lineage, settings.score
-    members = {lineage.best, *search.archive.members}
+def _leaderboard(state: SearchState, settings: Settings) -> str:
+    lineage, score = state.lineage, settings.score
+    members = {lineage.best, *state.archive.members}
     ranked = sorted(members, key=lambda m: (lineage.direction.key(m.score), -m.id), reverse=True)
     rows = [
         (
             member.id,
             _score(member.score, settings),
-            f"`{MEMBERS}{member.id}`" if member.id in search.archive else "",
+            f"`{MEMBERS}{member.id}`" if member.id in state.archive else "",
             *_origin(lineage.attempts[member.id]),
         )
         for member in ranked[:LISTED]
@@ -70,19 +71,19 @@ def _leaderboard(search: Search, settings: Settings) -> str:
     return f"# Leaderboard\n\nThe best members of the archive: {way} is better.\n\n{table}"
 
 
-def _history(search: Search, settings: Settings) -> str:
+def _history(state: SearchState, settings: Settings) -> str:
     rows = [
         (a.id, "" if a.parent is None else a.parent, outcome(a, settings), *_origin(a))
-        for a in islice(reversed(search.lineage.attempts.values()), LISTED)
+        for a in islice(reversed(state.lineage.attempts.values()), LISTED)
     ]
     table = _table(("id", "parent", _text(settings.score.name), "proposal", "change"), rows)
     return f"# History\n\nThe latest attempts, newest first.\n\n{table}"
 
 
-def _parents(search: Search, settings: Settings) -> str:
+def _parents(state: SearchState, settings: Settings, strategy: Strategy) -> str:
     """Independent draws, so that a line picked at random follows the sampler."""
-    rng = derive_rng(settings.search.seed, len(search.lineage.attempts), "suggest")
-    return "".join(f"{MEMBERS}{search.choose_parent(rng)}\n" for _ in range(SUGGESTED))
+    rng = derive_rng(settings.search.seed, len(state.lineage.attempts), "suggest")
+    return "".join(f"{MEMBERS}{choose_parent(strategy, state, rng)}\n" for _ in range(SUGGESTED))
 
 
 def _origin(attempt: Attempt) -> tuple[str, str]:

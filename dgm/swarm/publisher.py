@@ -6,12 +6,13 @@ import logging
 
 from archive.ledger import Ledger
 from archive.records import Member
-from archive.search import Search
+from archive.state import SearchState
+from archive.strategy import Strategy
 from archive.tree import Change, File, Tree
-from dgm.settings import Settings
+from dgm.results.export.git_command import GitError
+from dgm.settings.schema import Settings
 from dgm.swarm.clone import Clone
 from dgm.swarm.contents import Draft
-from dgm.swarm.git import GitError
 from dgm.swarm.journal import Journal, Made, commit_in
 from dgm.swarm.pages import pages
 
@@ -24,39 +25,41 @@ log = logging.getLogger("dgm")
 class Publisher:
     """Each commit is the base branch with a scored tree in it. Nothing else of a proposal lands."""
 
-    def __init__(self, clone: Clone, journal: Journal, ledger: Ledger, settings: Settings) -> None:
+    def __init__(
+        self, clone: Clone, journal: Journal, ledger: Ledger, settings: Settings, strategy: Strategy
+    ) -> None:
         self._clone, self._journal, self._ledger, self._settings = clone, journal, ledger, settings
-        self._contents = clone.contents
+        self._contents, self._strategy = clone.contents, strategy
         self._made = {made.commit: made for made in journal.made()}
         clone.trusted.update(self._made)
 
-    def publish(self, search: Search) -> None:
+    def publish(self, state: SearchState) -> None:
         for tries_left in reversed(range(TRIES)):
-            tip = self._land(self._clone.tip(self._made), search)
+            tip = self._land(self._clone.tip(self._made), state)
             try:
-                return self._clone.publish(tip, self._members(tip, search))
+                return self._clone.publish(tip, self._members(tip, state))
             except GitError:
                 if not (tries_left and self._clone.push):
                     raise
                 self._clone.look()
         return None
 
-    def _land(self, tip: str, search: Search) -> str:
+    def _land(self, tip: str, state: SearchState) -> str:
         """A commit for each new best, with the pages in the last."""
         held, drafts = self._contents.variant(tip), list[Draft]()
-        for member in self._unlanded(held, search):
+        for member in self._unlanded(held, state):
             onto = f":{len(drafts)}" if drafts else tip
-            drafts.append(self._draft("Land", member, onto, held, search))
+            drafts.append(self._draft("Land", member, onto, held, state))
             held = self._ledger.content.get(member.tree)
-        if stale := self._stale_pages(tip, search):
+        if stale := self._stale_pages(tip, state):
             last = drafts.pop() if drafts else Draft([tip], "Update the leaderboard\n", {})
             drafts.append(last._replace(change={**last.change, **stale}))
         commits = self._contents.write(drafts)
         self._remember([Made(commit) for commit in commits])
         return commits[-1] if commits else tip
 
-    def _unlanded(self, held: Tree, search: Search) -> list[Member]:
-        records = [member for _, member in search.lineage.records]
+    def _unlanded(self, held: Tree, state: SearchState) -> list[Member]:
+        records = [member for _, member in state.lineage.records]
         trees = [member.tree for member in records]
         if held.hash in trees:
             return records[trees.index(held.hash) + 1 :]
@@ -67,30 +70,33 @@ class Publisher:
         )
         return records[-1:]
 
-    def _stale_pages(self, tip: str, search: Search) -> Change:
+    def _stale_pages(self, tip: str, state: SearchState) -> Change:
         folder = self._clone.layout.folder
-        new = {folder + name: text.encode() for name, text in pages(search, self._settings).items()}
+        new = {
+            folder + name: text.encode()
+            for name, text in pages(state, self._settings, self._strategy).items()
+        }
         old = self._clone.git.read([f"{tip}:{path}" for path in new])
         pairs = zip(new.items(), old, strict=True)
         return {path: File(data) for (path, data), before in pairs if data != before}
 
-    def _members(self, tip: str, search: Search) -> dict[int, str]:
+    def _members(self, tip: str, state: SearchState) -> dict[int, str]:
         """A member's commit is kept only if it brings along nothing that `tip` does not."""
-        history, archive = set(self._clone.history(tip)), search.archive
+        history, archive = set(self._clone.history(tip)), state.archive
         known = [m for m in self._made.values() if m.member in archive and m.base in history]
         present = self._clone.git.present(made.commit for made in known)
         commits = {made.member: made.commit for made in known if made.commit in present}
         new = [member for member in archive.members if member.id not in commits]
-        held = self._ledger.content.get(search.lineage.best.tree)
-        written = self._contents.write([self._draft("Keep", m, tip, held, search) for m in new])
+        held = self._ledger.content.get(state.lineage.best.tree)
+        written = self._contents.write([self._draft("Keep", m, tip, held, state) for m in new])
         made = [Made(commit, m.id, tip) for commit, m in zip(written, new, strict=True)]
         self._remember(made)
         commits |= {each.member: each.commit for each in made}
         return {member: commits[member] for member in archive.ids}
 
-    def _draft(self, verb: str, member: Member, onto: str, held: Tree, search: Search) -> Draft:
+    def _draft(self, verb: str, member: Member, onto: str, held: Tree, state: SearchState) -> Draft:
         """The message has none of the proposer's words, since hosts act on words in messages."""
-        source = search.lineage.attempts[member.id].mutator
+        source = state.lineage.attempts[member.id].mutator
         proposal = self._clone.git.present([commit_in(source)] if source else []) - {onto}
         message = f"{verb} attempt {member.id}, which scored {member.score.value:.10g}\n"
         change = self._contents.placing(held, self._ledger.content.get(member.tree))

@@ -10,12 +10,12 @@ from typing import Annotated
 from pydantic import BaseModel, Field, ValidationError
 
 from archive.records import Attempt
-from archive.search import Search
+from archive.state import SearchState
 from dgm.errors import InputError
-from dgm.settings import Settings
-from dgm.swarm.evaluator import Outage
-from dgm.swarm.github import GitHub, Refused
-from dgm.swarm.journal import Head, Journal, Step
+from dgm.settings.schema import Settings
+from dgm.swarm.github import Denied, GitHub
+from dgm.swarm.inbox import Outage
+from dgm.swarm.journal import Head, Journal, Progress
 from dgm.swarm.layout import Layout
 from dgm.swarm.pages import comment
 
@@ -57,39 +57,39 @@ class PullRequests:
         query = {"state": "open", "base": self.layout.base, "sort": "created", "direction": "asc"}
         try:
             listed = [_parsed(item) for item in self.github.get_all("pulls", **query)]
-        except Refused as error:
+        except Denied as error:
             raise InputError(
                 f"cannot list the pull requests of {self.github.repository}. {error}. "
                 "Check GITHUB_REPOSITORY, and that the token may read them."
             ) from error
         return [head for request in listed if (head := request.offer(self.layout))]
 
-    def answer(self, head: Head, step: Step, attempt: Attempt, search: Search) -> None:
+    def answer(self, head: Head, step: Progress, attempt: Attempt, state: SearchState) -> None:
         if head.request and not self.github.may_write:
             return
         try:
-            if head.request and step < Step.COMMENTED:
-                self._comment(head, step, comment(attempt, search, self.settings))
-            if head.request and self._should_close(head, attempt, search):
+            if head.request and step < Progress.COMMENTED:
+                self._comment(head, step, comment(attempt, state, self.settings))
+            if head.request and self._should_close(head, attempt, state):
                 if not self.github.may_write:
                     return
                 self.github.write("PATCH", f"pulls/{head.request}", state="closed")
-        except Refused as error:
+        except Denied as error:
             log.warning("Giving up on answering #%d. %s", head.request, error)
-        self.journal.advance(head, Step.DONE)
+        self.journal.advance(head, Progress.DONE)
 
-    def _comment(self, head: Head, step: Step, text: str) -> None:
+    def _comment(self, head: Head, step: Progress, text: str) -> None:
         """A try that was cut short may have gone through, and then its mark is there."""
         path, mark = f"issues/{head.request}/comments", f"<!-- dgm {head.commit} -->"
-        earlier = self.github.get_all(path) if step is Step.COMMENTING else ()
+        earlier = self.github.get_all(path) if step is Progress.COMMENTING else ()
         if not any(mark in (item.get("body") or "") for item in earlier):
-            self.journal.advance(head, Step.COMMENTING)
+            self.journal.advance(head, Progress.COMMENTING)
             self.github.write("POST", path, body=f"{text}\n\n{mark}")
-        self.journal.advance(head, Step.COMMENTED)
+        self.journal.advance(head, Progress.COMMENTED)
 
-    def _should_close(self, head: Head, attempt: Attempt, search: Search) -> bool:
+    def _should_close(self, head: Head, attempt: Attempt, state: SearchState) -> bool:
         """Not if it won or has moved on, nor if it looks like ordinary work on the repository."""
-        won = any(member.id == attempt.id for _, member in search.lineage.records)
+        won = any(member.id == attempt.id for _, member in state.lineage.records)
         if won or (attempt.tree is None and not self.layout.is_proposal(head.branch)):
             return False
         now = _parsed(self.github.get(f"pulls/{head.request}")).offer(self.layout)

@@ -4,31 +4,28 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
-from functools import partial
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from archive.ledger import Ledger
-from dgm import plugins
-from dgm.assembly import assemble
-from dgm.engine import folder, sitting
-from dgm.engine.interrupts import between_steps
-from dgm.engine.loop import Parts
-from dgm.engine.workers import Workers
+from archive.tree import Tree
+from dgm import folders
 from dgm.errors import InputError
-from dgm.launch import judging_notes, origin_notes, review_changes
+from dgm.execution.local import local_runner
+from dgm.execution.workers import Parts
 from dgm.problems import load_problem
-from dgm.swarm import journal as journals
+from dgm.runs.launch import check_ready, origin_notes
+from dgm.runs.start import Recipe, start
 from dgm.swarm.clone import Clone
-from dgm.swarm.evaluator import Branches, Channel, Evaluator
+from dgm.swarm.inbox import Branches, ProposalInbox, Source
 from dgm.swarm.journal import Journal
 from dgm.swarm.layout import find_layout
 
 RUN = "swarm"
 """The run's folder under the problem's `.dgm/`, unless another is named."""
 
-Opener = Callable[[Journal], AbstractContextManager[Channel | None]]
+Opener = Callable[[Journal], AbstractContextManager[Source | None]]
 
 log = logging.getLogger("dgm")
 
@@ -40,29 +37,25 @@ class Swarm:
         self, path: Path, out: Path | None, push: bool, settings: Mapping[str, Any]
     ) -> None:
         path = path.absolute()
-        self.run = out or (path if path.is_dir() else path.parent) / folder.HOME / RUN
+        self.run = out or (path if path.is_dir() else path.parent) / folders.HOME / RUN
         # Proposals come in no fixed order, so a window would have nothing to repeat.
         self._overrides = {**_stored_overrides(self.run), **settings, "search.window": None}
         self.problem = problem = load_problem(path, self._overrides)
-        if problem.described_scope:
-            raise InputError("the scope is prose; list paths, as in `scope: src/parser.py, lib/`")
-        for inside in (problem.root, *problem.context.values(), *problem.secrets):
-            if problem.state and self.run.resolve().is_relative_to(inside.resolve()):
-                raise InputError(f"the run cannot be kept inside {inside}; name another --out")
+        check_ready(problem, self.run)
         self.clone = Clone(find_layout(problem), push)
 
     def score_baseline(self, accept_changes: bool) -> None:
         if self.clone.push:
             self._reach_origin()
-        self._sit(lambda journal: nullcontext(), None, accept_changes)
+        self._run(lambda journal: nullcontext(), None, accept_changes)
 
     def evaluate(self, interval: float | None, accept_changes: bool) -> None:
         """Judge origin's branches: those that are there now, or with an `interval`, for ever."""
         self.judge(lambda j: nullcontext(Branches(self.clone, j)), interval, accept_changes)
 
-    def judge(self, channel: Opener, interval: float | None, accept_changes: bool) -> None:
+    def judge(self, source: Opener, interval: float | None, accept_changes: bool) -> None:
         self._reach_origin()
-        self._sit(channel, interval, accept_changes)
+        self._run(source, interval, accept_changes)
 
     def origin(self) -> str:
         if not (address := self.clone.git.answer("remote", "get-url", "origin")):
@@ -76,45 +69,41 @@ class Swarm:
         self.origin()
         self.clone.look()
 
-    def _sit(self, open_channel: Opener, interval: float | None, accept_changes: bool) -> None:
-        problem, settings, tip = self.problem, self.problem.settings, self.clone.tip()
-        with ExitStack() as stack:
-            ledger = stack.enter_context(self._open_run(tip))
-            journal = stack.enter_context(_journal_of(self.run, ledger))
-            assembly = stack.enter_context(assemble(problem, self.run))
-            judge, boxes = assembly.judge(), assembly.boxes
-            assembly.models.check_budget()
-            ledger.add_notes(
-                {
-                    **origin_notes(problem, self._overrides),
-                    **review_changes(ledger, problem, judge, accept_changes),
-                    **judging_notes(assembly),
-                }
-            )
-            log.info("Run: %s", self.run)
+    def _run(self, open_source: Opener, interval: float | None, accept_changes: bool) -> None:
+        problem, tip = self.problem, self.clone.tip()
+        if self.run.parent.name == folders.HOME:
+            folders.make_home(self.run.parent.parent)
+        recipe = Recipe(
+            problem.settings,
+            lambda: self._seed(tip),
+            self._parts,
+            self.run,
+            resume=True,
+            accept_changes=accept_changes,
+            origin={**origin_notes(problem, self._overrides), "swarm": True},
+            breeds=False,
+        )
+        with (
+            start(recipe) as started,
+            closing(Journal(self.run)) as journal,
+            open_source(journal) as source,
+        ):
             self._warn(tip)
-            channel = stack.enter_context(open_channel(journal))
-            evaluator = Evaluator(problem, ledger, self.clone, journal, channel, interval)
-            strategy = plugins.strategy_from(settings.search.strategy)
-            parts = Parts(strategy, evaluator, judge, assembly.models.meter)
-            executor = Workers.threads(settings.search.workers)
-            with between_steps(evaluator.tend) as watch:
-                sitting.sit(ledger, settings, parts, executor, boxes.cancel, watch)
-            evaluator.finish()
+            inbox = ProposalInbox(problem, started, self.clone, journal, source, interval)
+            started.drive(inbox.watch, inbox)
+            inbox.finish()
 
-    def _open_run(self, tip: str) -> AbstractContextManager[Ledger]:
-        """The seed is what proposers see: the base branch, and not the working tree."""
-        if folder.is_run(self.run):
-            return folder.reopened_run(self.run)
+    def _seed(self, tip: str) -> Tree:
+        """What proposers see: the base branch, and not the working tree."""
         seed, layout = self.clone.contents.variant(tip), self.clone.layout
         if not seed.entries:
             raise InputError(f"{layout.base} holds no file in {layout.root}; commit and push them")
-        if self.run.parent.name == folder.HOME:
-            self.run.parent.mkdir(parents=True, exist_ok=True)
-            (self.run.parent / ".gitignore").write_text("*\n")
-        notes = {**origin_notes(self.problem, self._overrides), "swarm": True}
-        fill = partial(sitting.begin, settings=self.problem.settings, seed=seed, notes=notes)
-        return folder.new_run(self.run, fill)
+        return seed
+
+    @contextmanager
+    def _parts(self, ledger: Ledger) -> Iterator[Parts]:
+        with local_runner(self.problem, self.run) as runner:
+            yield runner.parts(mutator=None)
 
     def _warn(self, tip: str) -> None:
         self.clone.warn_of_history(tip)
@@ -128,21 +117,9 @@ class Swarm:
 
 
 def _stored_overrides(run: Path) -> dict[str, Any]:
-    if not folder.is_run(run):
+    if not folders.is_run(run):
         return {}
-    with closing(folder.open_ledger(run)) as ledger:
-        if not ledger.note("swarm"):
-            raise InputError(f"{run} is not a swarm's run; use `dgm resume`, or name another --out")
-        return dict(ledger.note("overrides"))
-
-
-@contextmanager
-def _journal_of(run: Path, ledger: Ledger) -> Iterator[Journal]:
-    """Like the run itself, it is removed if the input proves bad before the seed is scored."""
-    try:
-        with closing(Journal(run)) as journal:
-            yield journal
-    except InputError:
-        if not ledger.elapsed():
-            (run / journals.FILE).unlink()
-        raise
+    is_swarm, overrides = folders.notes_of(run, "swarm", "overrides")
+    if not is_swarm:
+        raise InputError(f"{run} is not a swarm's run; use `dgm resume`, or name another --out")
+    return dict(overrides)

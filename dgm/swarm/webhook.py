@@ -5,18 +5,16 @@ from __future__ import annotations
 import hmac
 import logging
 import os
-import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from ipaddress import ip_address
-from threading import Thread
 
 import flask
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, ValidationError
-from waitress.server import create_server
 
 from dgm.errors import InputError
+from dgm.serving import listen, serving
 from dgm.swarm.github import GitHub
 from dgm.swarm.journal import MAX_WAITING, Journal
 from dgm.swarm.pull_requests import PullRequest, PullRequests
@@ -30,34 +28,33 @@ ACTIONS = ("opened", "synchronize", "reopened", "ready_for_review")
 log = logging.getLogger("dgm")
 
 
-class _Repository(BaseModel):
+class _Named(BaseModel):
     full_name: str
 
 
-class _Delivery(BaseModel):
+class _Event(BaseModel):
     action: str
     pull_request: PullRequest
-    repository: _Repository | None = None
+    repository: _Named | None = None
 
 
 def serve(swarm: Swarm, host: str, port: int, accept_changes: bool) -> None:
     secret = os.fsencode(os.environ.get("WEBHOOK_SECRET", ""))
-    with closing(_listen(host, port, bool(secret))) as listener:
+    with closing(listen(host, port)) as listener:
+        if not (secret or ip_address(listener.getsockname()[0]).is_loopback):
+            raise InputError(
+                f"anyone who can reach {host} could send deliveries. "
+                "Set WEBHOOK_SECRET, and give the webhook the same secret."
+            )
         github = GitHub.from_environment(swarm.origin())
 
         @contextmanager
         def receiving(journal: Journal) -> Iterator[PullRequests]:
             channel = PullRequests(github, journal, swarm.clone.layout, swarm.problem.settings)
-            server = create_server(
-                application(channel, secret), sockets=[listener], max_request_body_size=MAX_BODY
-            )
-            Thread(target=server.run, name="dgm-webhook", daemon=True).start()
             name = f"[{host}]" if ":" in host else host
-            log.info("Listening on http://%s:%d/webhook", name, listener.getsockname()[1])
-            try:
+            with serving(application(channel, secret), listener, max_request_body_size=MAX_BODY):
+                log.info("Listening on http://%s:%d/webhook", name, listener.getsockname()[1])
                 yield channel
-            finally:
-                server.close()
 
         swarm.judge(receiving, LOOK_EVERY, accept_changes)
 
@@ -79,7 +76,7 @@ def application(channel: PullRequests, secret: bytes) -> flask.Flask:
         if request.headers.get("X-GitHub-Event") != "pull_request":
             return {"status": "ignored"}
         try:
-            delivery = _Delivery.model_validate_json(request.form.get("payload", body))
+            delivery = _Event.model_validate_json(request.form.get("payload", body))
         except ValidationError:
             return {"error": "the body is not a pull_request event"}, 400
         ours = channel.github.repository
@@ -100,18 +97,3 @@ def application(channel: PullRequests, secret: bytes) -> flask.Flask:
 def is_signed(body: bytes, signature: str, secret: bytes) -> bool:
     expected = f"sha256={hmac.new(secret, body, 'sha256').hexdigest()}"
     return hmac.compare_digest(expected.encode(), signature.encode())
-
-
-def _listen(host: str, port: int, has_secret: bool) -> socket.socket:
-    try:
-        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        if not (has_secret or ip_address(address[0]).is_loopback):
-            raise InputError(
-                f"anyone who can reach {host} could send deliveries. "
-                "Set WEBHOOK_SECRET, and give the webhook the same secret."
-            )
-        return socket.create_server(address, family=family)
-    except (OSError, UnicodeError) as error:
-        raise InputError(
-            f"cannot listen on {host}, port {port}: {error}. Choose another --host or --port."
-        ) from error

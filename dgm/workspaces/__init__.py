@@ -1,1 +1,1 @@
-"""Variants as folders on disk, where commands can work on them."""
+"""Sandboxed working folders, in which mutators and scorers run their commands."""

@@ -10,8 +10,8 @@ from threading import Event, Semaphore
 from typing import TYPE_CHECKING
 
 from archive.tree import Tree
-from dgm.workspaces.checkout import Checkout
-from dgm.workspaces.spares import Spares
+from dgm.problems.checkout import Checkout
+from dgm.workspaces.pool import CheckoutPool
 from viability.faults import Cancelled, MachineFault, Unavailable
 from viability.gpus import lease
 from viability.running import Outcome, Running
@@ -36,7 +36,7 @@ class Boxes:
     policy: Policy
     scratch: Scratch
     cancel: Event
-    spares: Spares
+    pool: CheckoutPool
     scorers: Semaphore
     gateway: Gateway | None = None
     importable: tuple[str, ...] = ()
@@ -45,7 +45,7 @@ class Boxes:
     @contextmanager
     def charged_to(self, attempt: int, purpose: str) -> Iterator[Boxes]:
         """Boxes whose calls to the model share one allowance, and are recorded for this attempt."""
-        with self.gateway.ticket(attempt, purpose) if self.gateway else nullcontext("") as token:
+        with self.gateway.allowance(attempt, purpose) if self.gateway else nullcontext("") as token:
             yield replace(self, token=token)
 
     @contextmanager
@@ -66,7 +66,7 @@ class Boxes:
     @contextmanager
     def open(
         self, tree: Tree, mounts: Mapping[str, Path], roles: Collection[str]
-    ) -> Iterator[Bench]:
+    ) -> Iterator[Workspace]:
         """A new box whose working folder holds a writable copy of `tree`.
 
         `roles` say whose code will run in it, which decides whether it can reach the gateway.
@@ -75,13 +75,14 @@ class Boxes:
         policy = self.policy if gateway else replace(self.policy, service=None)
         with (
             self.scratch.folder() as folder,
-            self.spares.checkout(tree, folder / "work") as checkout,
+            self.pool.checkout(tree, folder / "work") as checkout,
         ):
-            shown = {**mounts, **(gateway.mounts if gateway else {})}
+            library = gateway.mounts if gateway else {}
+            shown, importable = {**mounts, **library}, [*self.importable, *library]
             with self.sandbox.open(policy, folder, shown) as box:
-                env = gateway.variables(self.token, box.workdir) if gateway else {}
-                env |= python_path(self.importable, box.workdir, {**policy.env, **env})
-                yield Bench(self, box, checkout, env, frozenset(shown))
+                env = gateway.variables(self.token) if gateway else {}
+                env |= python_path(importable, box.workdir, policy.env)
+                yield Workspace(self, box, checkout, env, frozenset(shown))
 
     def rule_out_faults(self, outcome: Outcome) -> None:
         """Raise if a command failed because of the machine. Its own word is not taken for that."""
@@ -102,7 +103,7 @@ def python_path(folders: Sequence[str], workdir: str, env: Mapping[str, str]) ->
 
 
 @dataclass(frozen=True)
-class Bench:
+class Workspace:
     """An open box, and the host's view of its working folder."""
 
     boxes: Boxes

@@ -12,7 +12,7 @@ PACKAGES = ".dgm-packages"
 _NODE = "node_modules"
 
 
-def furnished(tree: Tree, mounts: Mapping[str, Path]) -> tuple[Tree, dict[str, Path]]:
+def with_packages(tree: Tree, mounts: Mapping[str, Path]) -> tuple[Tree, dict[str, Path]]:
     """A box's working folder and mounts, less those for whose folder the tree has a file."""
     links: dict[str, File] = {}
     shown = {}

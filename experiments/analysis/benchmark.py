@@ -14,10 +14,11 @@ from pathlib import Path
 from statistics import median
 
 import dgm
-from dgm.plots.files import write_plots
-from dgm.plots.kinds import KINDS
+from dgm.results.plots.files import drawings_of, write_plots
+from dgm.results.plots.kinds import KINDS
+from dgm.results.run import history_of
 from experiments.binpack import agent
-from tests.report.browser import Browser
+from tests.results.report.browser import Browser
 
 ATTEMPTS = 10_000
 REPEATS = 5
@@ -51,7 +52,9 @@ def in_python(folder: Path, scratch: Path) -> Iterator[tuple[str, Timing]]:
         "lineage()": dgm.Run.lineage,
         "stepping_stones()": dgm.Run.stepping_stones,
         **{
-            f"{kind}.png": lambda run, kind=kind: list(write_plots(run, scratch, kind, "png"))
+            f"{kind}.png": lambda run, kind=kind: list(
+                write_plots(drawings_of(history_of(run)), scratch, kind, "png")
+            )
             for kind in KINDS
         },
         "report.html": lambda run: run.report(scratch / "report.html"),

@@ -18,7 +18,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import dgm
-from dgm.analysis.run import history_of
+from dgm.results.run import history_of
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STUDIES = {

@@ -8,7 +8,7 @@ import docker
 import numpy as np
 
 import dgm
-from dgm.analysis.run import history_of
+from dgm.results.run import history_of
 from viability.sandboxes.docker import LABEL
 
 ATTEMPTS = 8
@@ -38,7 +38,7 @@ def run(scorer, kind, sandbox):
         elapsed = history.ledger.elapsed()
     wanted = {"event": "start", "label": LABEL}
     starts = len(list(docker.from_env().events(since=began, until=time.time(), filters=wanted)))
-    # One more is the probe with which every sitting begins.
+    # One more is the probe with which every run begins.
     return np.diff([elapsed[n + 1] for n in range(ATTEMPTS)]).mean(), (starts - 1) / ATTEMPTS
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import dgm
-from dgm.analysis.run import history_of
+from dgm.results.run import history_of
 
 FILES, PER_FOLDER, WARM_UP, MEASURED = 50_000, 100, 5, 20
 AGENT = "for n in 1 2 3; do echo $DGM_ATTEMPT >> state/d$n/e$((DGM_SEED % 10))/f$n.txt; done"

@@ -51,7 +51,7 @@ EVERY = tuple(name for name in STRATEGIES if name != "pareto")
 
 
 @dataclass(frozen=True)
-class Trial:
+class Scoring:
     """One comparison of the suite. A window of 1 is the same as none."""
 
     problem: Callable[[], smooth.Problem]
@@ -96,12 +96,12 @@ class Trial:
         return pd.DataFrame(columns, index=table.index)
 
 
-def trials() -> Iterator[Trial]:
+def trials() -> Iterator[Scoring]:
     for window, on_smooth in ((1, CHARTED), (4, PAIR)):
         for problem in DECEPTIVE:
-            yield Trial(problem, 1500, window, EVERY)
+            yield Scoring(problem, 1500, window, EVERY)
         for problem, attempts in product(SMOOTH, (200, 1500)):
-            yield Trial(problem, attempts, window, on_smooth)
+            yield Scoring(problem, attempts, window, on_smooth)
 
 
 def main(folder: Path) -> None:

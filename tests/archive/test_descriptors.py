@@ -2,6 +2,7 @@
 
 import pytest
 
+import dgm
 from dgm.testing import Bench
 
 LARGE = "".join(f"def step_{n}(x):\n    return x + y\n" for n in range(400))
@@ -35,3 +36,22 @@ def test_what_the_scorer_says_counts_and_the_content_then_does_not(said):
     for text, value in [("a", 0), ("quite another text", 0), ("b", 1)]:
         bench.add(text, 0, **{said: [value] if said == "behavior" else {"task": value}})
     assert bench.archive.distances_to(0).tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize("field", ["cases", "behavior"])
+def test_named_numbers_are_paired_by_name(field):
+    said = [{"b": 1, "c": 0}, {"c": 0, "b": 1}, {"a": 0, "b": 1, "c": 0}, {"c": 1, "d": 0}]
+    said += [{"z": 1}, {"a": 0, "z": 1}]
+    seen = []
+
+    class Watching:
+        def choose(self, archive, rng):
+            seen.append(archive.distances())
+            return 0
+
+    search = dgm.Search({"x": "0"}, score={"score": 0, field: said[0]}, strategy=Watching())
+    for number, values in enumerate(said[1:], 1):
+        search.tell(search.ask(), {"x": str(number)}, {"score": 0, field: values})
+    search.ask()
+    assert seen[-1][0].tolist() == [0, 0, 0, 2, 2, 2]
+    assert seen[-1][4, 5] == 0

@@ -57,8 +57,8 @@ def test_restart_climbs_until_fifty_attempts_bring_no_gain():
 
 def test_a_restart_takes_its_first_step_even_downhill_and_then_climbs():
     bench = bench_of("restart", [1, 3] + [0] * 50)
-    turnover = bench.add("downhill", -5)
-    assert [(e.member, e.reason) for e in turnover.evictions] == [(1, "no gain in 50 attempts")]
+    change = bench.add("downhill", -5)
+    assert [(e.member, e.reason) for e in change.evictions] == [(1, "no gain in 50 attempts")]
     bench.add("further down", -6, parent=52)
     assert bench.shares(5) == {52: 1}
     bench.add("up", -4, parent=52)

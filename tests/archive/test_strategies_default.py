@@ -6,7 +6,7 @@ import pytest
 
 import dgm
 from archive.strategies.itinerary import Itinerary, Leg
-from dgm.analysis.run import history_of
+from dgm.results.run import history_of
 from dgm.testing import Bench
 from experiments.suite import deceptive, smooth
 
@@ -102,10 +102,10 @@ def test_a_walk_goes_downhill_away_from_the_best_and_a_climb_starts_from_its_end
 def test_a_near_copy_goes_before_a_poor_but_different_variant(order):
     texts = ["x = a + b + c", "x = a + b + d", "x = a + b - c", "while y: print(z)"]
     bench, scores = Bench("archive", capacity=3), [0.90, 0.89, 0.88, 0.2]
-    turnovers = [bench.add(texts[at], scores[at]) for at in order]
+    changes = [bench.add(texts[at], scores[at]) for at in order]
     kept = {member.score.value for member in bench.archive.members}
     assert kept > {0.90, 0.2}
-    (eviction,) = turnovers[-1].evictions
+    (eviction,) = changes[-1].evictions
     assert eviction.reason == f"least novel: 1 from {order.index(0)}, which is no worse"
 
 

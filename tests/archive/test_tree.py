@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from archive.ledger import Ledger
 from archive.records import Mutation
 from archive.tree import File, Tree
-from dgm.workspaces.checkout import Checkout
+from dgm.problems.checkout import Checkout
 
 files = st.builds(
     File, st.sampled_from([b"a", b"b", b"\xff"]), st.sampled_from(["file", "executable", "link"])

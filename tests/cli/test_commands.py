@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import dgm
-from dgm import sandboxing
+from dgm.workspaces import sandboxing
 from tests.support import ADD_ONE, DGM, cli, rows, strict_json, write_problem
 from viability.faults import Unavailable
 

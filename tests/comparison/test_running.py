@@ -9,8 +9,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import dgm
-from dgm.comparison.fingerprint import fingerprint
-from dgm.comparison.result import is_comparison
+from dgm.folders import is_comparison
+from dgm.runs.fingerprint import fingerprint
 from tests.comparison.walks import paces, step, walk, wander
 from tests.support import processes_marked, wait_until
 

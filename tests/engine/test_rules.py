@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dgm
-from dgm.analysis.run import history_of
-from dgm.verification import verify
+from dgm.results.run import history_of
+from dgm.runs.verification import verify
 from tests.support import rows
 
 
@@ -44,11 +44,11 @@ def test_the_four_rules_hold(**options):
     history = {row["id"]: row for row in rows(run)}
     sign = 1 if options["direction"] == "maximize" else -1
     members, best = [set()], -99
-    for attempt, turnover in history_of(run).ledger.entries():
+    for attempt, change in history_of(run).ledger.entries():
         saw = history_of(run).ledger.mutation(attempt.id).saw
         assert members[saw].issuperset(attempt.parents)
-        now = members[-1] | {turnover.admitted} - {None}
-        for eviction in turnover.evictions:
+        now = members[-1] | {change.admitted} - {None}
+        for eviction in change.evictions:
             assert eviction.reason
             now.remove(eviction.member)
         best = max(best, sign * attempt.score.value) if attempt.score else best

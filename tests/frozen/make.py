@@ -11,7 +11,7 @@ from pathlib import Path
 
 import dgm
 from archive.ledger import FORMAT
-from dgm.swarm.journal import Head, Journal, Made, Step
+from dgm.swarm.journal import Head, Journal, Made, Progress
 from tests.frozen.readings import of_comparison, of_journal, of_run
 from tests.models.scripted import ScriptedServer, error
 from tests.support import write_problem
@@ -70,7 +70,7 @@ def make_journal():
     Path("swarm").mkdir()
     with closing(Journal(Path("swarm"))) as journal:
         journal.add([Head("a" * 40, "proposals/a"), pull := Head("b" * 40, "proposals/b", 7)])
-        journal.advance(pull, Step.COMMENTED)
+        journal.advance(pull, Progress.COMMENTED)
         journal.add_made([Made("c" * 40), Made("d" * 40, 1, "c" * 40)])
 
 

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import dgm
-from dgm.analysis.run import history_of
+from dgm.results.run import history_of
 from dgm.swarm.journal import Journal
 
 

@@ -6,9 +6,9 @@ import typer
 
 import dgm
 import dgm.testing
-from dgm.analysis.history import COLUMNS
 from dgm.cli import app
-from dgm.settings import Settings
+from dgm.results.history import COLUMNS
+from dgm.settings.schema import Settings
 
 MADE_BY_DGM = ("Archive", "Comparison", "Run")
 

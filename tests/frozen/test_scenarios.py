@@ -9,7 +9,7 @@ import pytest
 import dgm
 from archive.lineage import Lineage
 from archive.strategies.itinerary import Itinerary, Leg
-from dgm.analysis.run import history_of
+from dgm.results.run import history_of
 from tests.frozen.scenarios import SCENARIOS, record
 from tests.frozen.test_formats import as_then
 from tests.support import cli, strict_json

@@ -8,8 +8,8 @@ import uuid
 import pytest
 
 import dgm
-from dgm import sandboxing
-from dgm.analysis.run import history_of
+from dgm.results.run import history_of
+from dgm.workspaces import sandboxing
 from tests.support import ADD_ONE, processes_marked, write_files, write_problem
 from viability import host
 from viability.host import Confinement

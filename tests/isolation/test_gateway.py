@@ -5,7 +5,7 @@ import socket
 import pytest
 
 import dgm
-from dgm.analysis.run import history_of
+from dgm.results.run import history_of
 from tests.models.scripted import error
 from tests.support import rows, write_problem
 
@@ -106,3 +106,14 @@ def test_a_bad_request_is_the_callers_fault_and_an_outage_is_not(serve):
         scoring_with(serve(error(400, "malformed"), error(503, "down")), scorer, retries=1)
     (seed,) = rows(dgm.open_run())
     assert seed["metrics"]["said"] == ["objects", "on", "stream", "malformed", "token"]
+
+
+def test_the_gateways_library_joins_the_sandboxs_own_python_path(serve, sandbox, open_folder):
+    (open_folder / "mine.py").write_text("BONUS = 10\n")
+    scorer = (
+        "import dgm_model, mine\ndef score():\n    return mine.BONUS + int(dgm_model.chat('?'))"
+    )
+    box = {"backend": sandbox, "mounts": [str(open_folder)], "env": [f"PYTHONPATH={open_folder}"]}
+    model = {"model": "m", "base_url": serve("4").url}
+    problem = write_problem("p", scorer, gateway=model, sandbox=box)
+    assert dgm.run(problem, agent="true", attempts=0).best.score == 14

@@ -11,7 +11,7 @@ from threading import Event
 import pytest
 
 import dgm
-from dgm.analysis.run import history_of
+from dgm.results.run import history_of
 from tests.models.scripted import completion, error
 from tests.support import ADD_ONE, cli, rows, start, wait_until, write_problem
 

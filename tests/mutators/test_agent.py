@@ -1,7 +1,7 @@
 import pytest
 
 import dgm
-from dgm.analysis.run import history_of
+from dgm.results.run import history_of
 from tests.support import ADD_ONE, cli, rows, strict_json, write_files, write_problem
 
 DERBY_FOLDER = {

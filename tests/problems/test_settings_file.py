@@ -3,9 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dgm
-from dgm import units
 from dgm.problems import load_problem
 from dgm.problems.yaml_file import parse_yaml
+from dgm.settings import units
+from dgm.text import format_duration
 from tests.support import write_problem
 
 CLEAN = """\
@@ -85,8 +86,4 @@ def test_any_text_is_read_or_refused_by_name(text):
 
 @given(st.integers(0, 10**6))
 def test_a_duration_reads_back_as_printed(seconds):
-    assert (
-        0
-        <= seconds - units.seconds(units.format_duration(seconds))
-        < (60 if seconds >= 3600 else 1)
-    )
+    assert 0 <= seconds - units.seconds(format_duration(seconds)) < (60 if seconds >= 3600 else 1)

@@ -11,8 +11,8 @@ import requests
 
 from dgm.errors import InputError
 from dgm.swarm import journal, webhook
-from dgm.swarm.evaluator import Outage
-from dgm.swarm.github import BURST, GitHub, Refused
+from dgm.swarm.github import BURST, Denied, GitHub
+from dgm.swarm.inbox import Outage
 from dgm.swarm.journal import Journal
 from dgm.swarm.layout import Layout
 from dgm.swarm.pull_requests import PullRequests
@@ -160,7 +160,7 @@ def test_nothing_is_sent_while_a_rate_limit_lasts(github, status, headers, messa
     assert (len(github.seen), client.may_write) == (1, False)
 
 
-@pytest.mark.parametrize(("status", "error"), [(502, Outage), (403, Refused), (401, InputError)])
+@pytest.mark.parametrize(("status", "error"), [(502, Outage), (403, Denied), (401, InputError)])
 def test_errors_that_pass_are_told_from_those_that_stay(github, status, error):
     github.faults["GET"].append((status, {}, "no"))
     with pytest.raises(error):
@@ -178,7 +178,7 @@ def test_writes_slow_down_after_a_burst(github, monkeypatch):
 def test_the_token_does_not_follow_a_page_out_of_the_api(github):
     link = {"Link": f'<http://localhost:{github.server_port}/elsewhere>; rel="next"'}
     github.faults["GET"].append((200, link, ""))
-    with pytest.raises(Refused):
+    with pytest.raises(Denied):
         list(client_of(github).get_all("pulls"))
     assert len(github.seen) == 1
 

@@ -2,8 +2,8 @@ import pytest
 
 from archive.tree import File, Tree
 from dgm.errors import InputError
+from dgm.results.export.git_command import Git
 from dgm.swarm import intake
-from dgm.swarm.git import Git
 from dgm.swarm.merge import Conflict, merged
 from tests.support import write_files
 from tests.swarm.repositories import World, git

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from archive.tree import File, Tree
-from dgm.workspaces.checkout import Checkout
+from dgm.problems.checkout import Checkout
 from viability.checks import escaping_link, forbidden_text, syntax_error
 from viability.guards import Guard
 from viability.running import Clip

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from viability.faults import Unavailable
 from viability.gpus import device_files
 from viability.limits import SPARE_PROCESSES, Limits
-from viability.running import Process
 from viability.sandbox import Box, Policy
 from viability.sandboxes import etc, toolchain
 from viability.sandboxes.layout import hand_over, plan_mounts, relayed
-from viability.sandboxes.local import NamespacedProcess, trial
-from viability.scratch import scratch_space
+from viability.sandboxes.local import LocalBox, NamespacedProcess, check_starts
 
 
 def first_process(limits: Limits | None = None) -> list[str]:
@@ -50,12 +47,7 @@ class Bubblewrap:
         """Being installed is not enough: it cannot start in a hardened container."""
         if (copy := _etc_of(policy)) and not copy.exists():
             etc.copy_etc(copy)
-        with scratch_space() as scratch:
-            (scratch.path / "work").mkdir()
-            with self.open(policy, scratch.path, {}) as box:
-                outcome = trial(box.start([box.python, "-S", "-c", ""], {}))
-        if not outcome.ok:
-            raise Unavailable(f"bubblewrap does not start here: {outcome.output or outcome.cause}")
+        check_starts(self, policy, "bubblewrap does not start here")
 
     @contextmanager
     def open(self, policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> Iterator[Box]:
@@ -72,27 +64,8 @@ class Bubblewrap:
             argv += first_process(policy.limits)
             argv += ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
             argv += ["--inh-caps=-all", "--no-new-privs", "--"]
-        yield _Box(policy, folder, [*argv, *relayed(policy, toolchain.python_of(policy))])
-
-
-@dataclass(frozen=True)
-class _Box:
-    policy: Policy
-    folder: Path
-    wrapper: Sequence[str]
-
-    @property
-    def workdir(self) -> str:
-        return str(self.policy.workdir)
-
-    @property
-    def python(self) -> str:
-        return toolchain.python_of(self.policy)
-
-    def start(self, argv: Sequence[str], env: Mapping[str, str]) -> Process:
-        variables = {**toolchain.environment(self.policy, "/tmp"), **env}
-        watched = self.policy.limits, self.folder
-        return NamespacedProcess([*self.wrapper, *argv], variables, self.folder, watched)
+        argv += relayed(policy, toolchain.python_of(policy))
+        yield LocalBox(policy, folder, argv, str(policy.workdir), "/tmp", NamespacedProcess)
 
 
 def _etc_of(policy: Policy) -> Path | None:

@@ -26,7 +26,7 @@ from viability.sandbox import Box, Policy
 from viability.sandboxes import toolchain
 from viability.sandboxes.images import borrows_toolchain, image_for
 from viability.sandboxes.layout import hand_over, plan_mounts, relayed
-from viability.sandboxes.local import trial
+from viability.sandboxes.local import probe
 from viability.scratch import scratch_space
 
 LABEL = "dgm.box"
@@ -68,7 +68,7 @@ class Docker:
                 self._remove_abandoned(scratch.of_all_runs)
                 (scratch.path / "work").mkdir()
                 with self.open(policy, scratch.path, {}) as box:
-                    outcome = trial(box.start([box.python, "-S", "-c", ""], {}))
+                    outcome = probe(box.start([box.python, "-S", "-c", ""], {}))
         except MachineFault as error:
             raise Unavailable(str(error)) from error
         if not outcome.ok:
@@ -168,6 +168,11 @@ class _Box:
 
     def start(self, argv: Sequence[str], env: Mapping[str, str]) -> Process:
         with _daemon():
+            if "PYTHONPATH" in env:  # The image may have one of its own.
+                own = self.api.inspect_container(self.container)["Config"]["Env"]
+                paths = [env["PYTHONPATH"], dict(v.split("=", 1) for v in own).get("PYTHONPATH")]
+                folders = dict.fromkeys(":".join(filter(None, paths)).split(":"))
+                env = {**env, "PYTHONPATH": ":".join(folders)}
             return _Exec(self, [*self.wrapper, *argv], env)
 
 
@@ -224,7 +229,7 @@ class _Exec:
         if breach := self._too_many_processes():
             return breach
         # This fails if the container went with a daemon that is shutting down: no variant's fault.
-        counters = trial(_Counters(self._box, ["/bin/sh", "-c", _COUNTERS], {})).stdout
+        counters = probe(_Counters(self._box, ["/bin/sh", "-c", _COUNTERS], {})).stdout
         limits = self._box.limits
         causes = {"memory oom_kill": limits.memory_breach, "pids max": limits.process_breach}
         return next(

@@ -9,13 +9,18 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 
 import psutil
 
+from viability.faults import Unavailable
 from viability.limits import Limits, Poll, disk_breach, process_breach
 from viability.running import Outcome, Process, Running
+from viability.sandbox import Policy, Sandbox
+from viability.sandboxes import toolchain
+from viability.scratch import scratch_space
 
 
 class LocalProcess:
@@ -93,7 +98,37 @@ class NamespacedProcess(LocalProcess):
                     process.kill()
 
 
-def trial(process: Process) -> Outcome:
+@dataclass(frozen=True)
+class LocalBox:
+    """`workdir` and `tmp` are as commands see them."""
+
+    policy: Policy
+    folder: Path
+    wrapper: Sequence[str]
+    workdir: str
+    tmp: str
+    kind: type[LocalProcess] = LocalProcess
+
+    @property
+    def python(self) -> str:
+        return toolchain.python_of(self.policy)
+
+    def start(self, argv: Sequence[str], env: Mapping[str, str]) -> Process:
+        variables = {**toolchain.environment(self.policy, self.tmp), **env}
+        watched = self.policy.limits, self.folder
+        return self.kind([*self.wrapper, *argv], variables, self.folder / "work", watched)
+
+
+def check_starts(sandbox: Sandbox, policy: Policy, complaint: str) -> None:
+    with scratch_space() as scratch:
+        (scratch.path / "work").mkdir()
+        with sandbox.open(policy, scratch.path, {}) as box:
+            outcome = probe(box.start([box.python, "-S", "-c", ""], {}))
+    if not outcome.ok:
+        raise Unavailable(f"{complaint}: {outcome.output or outcome.cause}")
+
+
+def probe(process: Process) -> Outcome:
     """Run a short command of our own, to see whether a sandbox works."""
     with Running(process, timeout=60, output=4096, cancel=Event()) as running:
         return running.finish()

@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -15,12 +14,10 @@ import psutil
 from viability.faults import Unavailable
 from viability.gpus import device_files
 from viability.limits import SPARE_PROCESSES, Limits, disk_breach
-from viability.running import Process
 from viability.sandbox import Box, Policy
 from viability.sandboxes import confine, toolchain
 from viability.sandboxes.layout import copy_for_reading, hand_over
-from viability.sandboxes.local import LocalProcess, trial
-from viability.scratch import scratch_space
+from viability.sandboxes.local import LocalBox, check_starts
 
 _READ = ("/proc", "/sys/devices/system/cpu", "/dev/random", "/dev/urandom", "/etc/hosts")
 _WRITE = ("/dev/null", "/dev/zero", "/dev/full")
@@ -62,14 +59,7 @@ class LandlockedProcess:
             and confine.landlock_version() < 4
         ):
             raise Unavailable("to let a process reach the gateway alone needs Linux 6.7 or later")
-        with scratch_space() as scratch:
-            (scratch.path / "work").mkdir()
-            with self.open(policy, scratch.path, {}) as box:
-                outcome = trial(box.start([box.python, "-S", "-c", ""], {}))
-        if not outcome.ok:
-            raise Unavailable(
-                f"a confined process does not start: {outcome.output or outcome.cause}"
-            )
+        check_starts(self, policy, "a confined process does not start")
 
     @contextmanager
     def open(self, policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> Iterator[Box]:
@@ -96,7 +86,7 @@ class LandlockedProcess:
             options += [f"write={path}" for path in writable]
             options += [f"user={user}"] * bool(user) + ["offline=1"] * (not policy.network)
             options += [f"port={policy.service.port}"] if policy.service else []
-        yield _Box(policy, folder, supervised(options))
+        yield LocalBox(policy, folder, supervised(options), f"{folder}/work", f"{folder}/tmp")
 
 
 class UnconfinedProcess(LandlockedProcess):
@@ -104,26 +94,6 @@ class UnconfinedProcess(LandlockedProcess):
 
     name = "none"
     confined = False
-
-
-@dataclass(frozen=True)
-class _Box:
-    policy: Policy
-    folder: Path
-    wrapper: Sequence[str]
-
-    @property
-    def workdir(self) -> str:
-        return str(self.folder / "work")
-
-    @property
-    def python(self) -> str:
-        return toolchain.python_of(self.policy)
-
-    def start(self, argv: Sequence[str], env: Mapping[str, str]) -> Process:
-        variables = {**toolchain.environment(self.policy, str(self.folder / "tmp")), **env}
-        watched = self.policy.limits, self.folder
-        return LocalProcess([*self.wrapper, *argv], variables, self.folder / "work", watched)
 
 
 def _is_large(source: Path) -> bool:

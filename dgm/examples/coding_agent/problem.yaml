@@ -18,7 +18,7 @@ mutator:
 
 gate:
   smoke: cd state && python3 -c "import agent, improve; assert agent.load_tools()"
-  # Making a trial child would double the cost. The quick stage shows whether it can still edit.
+  # Making a test child would double the cost. The quick stage shows whether it can still edit.
   reproduce: false
 
 gateway:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from dgm.errors import InputError
-from dgm.sections import normal_key
-from dgm.settings import SandboxSettings
+from dgm.settings.schema import SandboxSettings
+from dgm.settings.sections import normal_key
 
 MAX_BYTES = 1 << 20
 KEYS = {

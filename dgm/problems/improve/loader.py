@@ -34,8 +34,8 @@ def load_improve(file: Path, overrides: Mapping[str, Any]) -> Problem:
     never = [*scope.frozen(document, folder, "exclude", "test_files"), file.name]
     mutable = [*(settings.mutable or ["*"]), *(f"!{pattern}" for pattern in never)]
     settings = settings.override({"mutable": list(dict.fromkeys(mutable))})
-    if keeps_ties(document) and settings.search.strategy == "greedy":
-        settings = settings.override({"search.strategy": "greedy-ties"})
+    if keeps_ties(document) and (name := settings.search.strategy).partition("@")[0] == "greedy":
+        settings = settings.override({"search.strategy": name.replace("greedy", "greedy-ties")})
     settings = tools.with_own_python(settings, folder)
 
     project, sandbox = Project(folder), settings.sandbox

@@ -5,17 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from archive.records import Failure, Result, Score
 from dgm.problems.improve.readings import Reading, number
-from dgm.scoring.referee import MAX_OUTPUT
+from dgm.problems.problem import Scoring
 from viability.running import Outcome
-
-if TYPE_CHECKING:
-    from dgm.scoring.trial import Trial
-
-_LAST_COUNTS = "times, and the last counts."
 
 
 @dataclass(frozen=True)
@@ -27,17 +21,13 @@ class CommandScorer:
     sources: Mapping[str, Path]
     terms: Mapping[str, str]
     mounts: Mapping[str, Path] = field(default_factory=dict)
+    module: None = None
     refereed: bool = False
     has_holdout: bool = False
 
-    def score(self, trial: Trial) -> Result | Failure:
-        settings, bench = trial.problem.settings.score, trial.bench
-        argv = [trial.problem.shell, "-c", self.command]
-        with bench.start(argv, trial.env, settings.timeout, MAX_OUTPUT) as running:
-            outcome = bench.finish(running)
-        trial.record("run", outcome)
-        if not outcome.ok:
-            return Failure("score", trial.explain("the run command", outcome))
+    def score(self, scoring: Scoring) -> Result | Failure:
+        if isinstance(outcome := scoring.run(self.command), Failure):
+            return outcome
         metrics: dict[str, float] = {}
         remarks = []
         for name, reading in self.readings.items():
@@ -47,14 +37,10 @@ class CommandScorer:
                 return Failure("guard" if metrics else "score", _unread(reading, matches, outcome))
             metrics[name] = value
             if len(matches) > 1:
-                remarks += [f"`{reading.text}` matched {len(matches)} {_LAST_COUNTS}"]
+                remarks += [f"`{reading.text}` matched {len(matches)} times, and the last counts."]
+                scoring.warn(remarks[-1])
         feedback = "\n".join([*remarks, outcome.tail])
         return Result(Score(next(iter(metrics.values()))), metrics, feedback=feedback)
-
-
-def remarks_in(result: Result) -> list[str]:
-    """The lines of its feedback which say that a pattern matched several times."""
-    return [line for line in result.feedback.splitlines() if line.endswith(_LAST_COUNTS)]
 
 
 def _unread(reading: Reading, matches: list[object], outcome: Outcome) -> str:

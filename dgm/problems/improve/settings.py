@@ -10,11 +10,11 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from dgm.errors import InputError
-from dgm.mutators.presets import PRESETS, preset_command
+from dgm.errors import SettingsError
 from dgm.problems.improve.document import KEYS, LISTS, Document, Field
 from dgm.problems.improve.readings import DEFAULT, Reading
-from dgm.settings import Settings
+from dgm.settings.presets import PRESETS, preset_command
+from dgm.settings.schema import Settings
 from viability.guards import Guard
 
 _SETTINGS = {
@@ -53,8 +53,8 @@ def settings_of(document: Document, name: str) -> Settings:
     for field in (field for field in document.fields if field.key in _SETTINGS):
         try:
             settings = settings.override(dict.fromkeys(_SETTINGS[field.key], field.value))
-        except InputError as error:
-            field.reject(str(error).split("; gate.")[0].partition(": ")[2])
+        except SettingsError as error:
+            field.reject(error.faults[0][1])
     return settings
 
 

@@ -1,1 +1,0 @@
-"""Reading runs, finished or live. Nothing here writes to one."""

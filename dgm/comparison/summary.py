@@ -1,0 +1,72 @@
+"""The little that a comparison needs to know of each run."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import accumulate
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+
+from archive.records import Score
+from dgm.results.run import Run, history_of
+
+
+class Record(NamedTuple):
+    """A new best, and what the run had spent by then in each unit of budget."""
+
+    attempts: int
+    seconds: float
+    cost: float
+    tokens: int
+    score: Score
+
+
+class RunSummary(BaseModel):
+    """How one run ended. A failed run has an `error` and nothing else.
+
+    Attributes:
+        best: the winner's score. If the problem is noisy, this is the mean of re-scorings that
+            steered nothing, or None if they failed.
+        holdout: the winner's held-out score, or None if it failed there or there is no such data.
+        has_holdout: whether the winner or the seed has a held-out score.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    error: str | None = None
+    best: float | None = None
+    holdout: float | None = None
+    has_holdout: bool = False
+    attempts: int = 0
+    seconds: float = 0.0
+    cost: float | None = None
+    tokens: int = 0
+    records: tuple[Record, ...] = ()
+
+
+def summary_of(run: Run) -> RunSummary:
+    status, history = run.status(), history_of(run)
+    winner, ledger, lineage = status["best"], history.ledger, history.lineage
+    confirmed = winner.get("confirmed", {"mean": winner["score"]})
+    costs: defaultdict[int, float] = defaultdict(float)
+    tokens: defaultdict[int, int] = defaultdict(int)
+    for call in ledger.calls():
+        costs[call.attempt] += call.cost or 0.0
+        tokens[call.attempt] += call.input_tokens + call.output_tokens
+    spent = list(accumulate(costs[attempt] for attempt in lineage.attempts))
+    used = list(accumulate(tokens[attempt] for attempt in lineage.attempts))
+    seconds = ledger.elapsed()
+    return RunSummary(
+        best=confirmed and confirmed["mean"],
+        holdout=winner["holdout"],
+        has_holdout=(winner["holdout"], status["seed"]["holdout"]) != (None, None),
+        attempts=status["attempts"],
+        seconds=status["seconds"],
+        cost=status["cost"],
+        tokens=status["tokens"],
+        records=tuple(
+            Record(before, seconds[member.id], spent[before], used[before], member.score)
+            for before, member in lineage.records
+        ),
+    )

@@ -1,0 +1,1 @@
+"""Takes a variant through the gate and the scorer."""

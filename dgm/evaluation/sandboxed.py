@@ -1,0 +1,62 @@
+"""Takes a variant of a problem through the gate and the scorer, in sandboxes."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable
+from functools import partial
+
+from archive.records import Failure, Purpose
+from dgm.engine.jobs import EvaluationJob, Verdict
+from dgm.evaluation.gate import FileGate, guarded
+from dgm.evaluation.scoring import SandboxedScoring
+from dgm.evaluation.variant_box import VariantBox, open_variant_box
+from dgm.problems.problem import Problem
+from dgm.workspaces.boxes import Boxes
+
+GateCheck = Callable[[EvaluationJob], Failure | None]
+
+_PARSE = "import sys; compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')"
+
+
+class SandboxedEvaluator:
+    """`costly_checks` end the gate, and are made once for each content."""
+
+    def __init__(self, problem: Problem, boxes: Boxes, costly_checks: list[GateCheck]) -> None:
+        self._problem, self._costly_checks = problem, costly_checks
+        self._files, self._open = FileGate.of(problem), partial(open_variant_box, problem, boxes)
+
+    def evaluate(self, job: EvaluationJob, gated: bool = True) -> Verdict:
+        """Without the gate, it shows whether the scorer looks at the variant at all."""
+        with self._open(job) as variant:
+            scoring = SandboxedScoring(variant)
+            failure = self._admit(variant) or self._check(job) if gated else variant.build()
+            outcome = failure or self._problem.scorer.score(scoring)
+        outcome = guarded(outcome, job.purpose, self._problem.settings) if gated else outcome
+        return Verdict(outcome, str(variant.log), tuple(scoring.warnings))
+
+    def admit(self, job: EvaluationJob) -> Failure | None:
+        with self._open(job) as variant:
+            return self._admit(variant)
+
+    def _admit(self, variant: VariantBox) -> Failure | None:
+        """The files, and then in the box the compile command and the smoke test."""
+        job, parses_in_box = variant.job, partial(self._parses_in_box, variant)
+        return (
+            self._files.inspect(job.tree, job.passed if job.attempt else None, parses_in_box)
+            or variant.build()
+            or variant.require("smoke", "the smoke test", self._problem.settings.gate.smoke)
+        )
+
+    def _parses_in_box(self, variant: VariantBox, path: str) -> bool:
+        """The problem's Python may be newer than ours."""
+        policy = variant.boxes.policy
+        if not (path.endswith(".py") and (policy.python or policy.image)):
+            return False
+        argv = [variant.workspace.box.python, "-I", "-c", _PARSE, f"./{self._problem.prefix}{path}"]
+        return variant.require("compile", "Python", shlex.join(argv)) is None
+
+    def _check(self, job: EvaluationJob) -> Failure | None:
+        if (job.purpose, job.repeat) != (Purpose.SEARCH, 0):
+            return None
+        return next(filter(None, (check(job) for check in self._costly_checks)), None)

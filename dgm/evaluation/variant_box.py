@@ -1,0 +1,88 @@
+"""One evaluation in progress: the variant's box, and the log of what ran in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from archive.records import Failure
+from dgm.engine.jobs import EvaluationJob
+from dgm.evaluation.hints import hint
+from dgm.problems.problem import Problem, Scorer
+from dgm.workspaces.boxes import Boxes, Workspace
+from dgm.workspaces.packages import with_packages
+from viability.running import Clip, Outcome
+
+HARNESS_MOUNT = {".dgm-harness": Path(__file__).with_name("box")}
+
+
+class VariantBox:
+    """The box opens when it is first needed, so a variant that is only read costs none."""
+
+    def __init__(self, problem: Problem, boxes: Boxes, job: EvaluationJob) -> None:
+        self.problem, self.boxes, self.job = problem, boxes, job
+        self.env: Mapping[str, str] = {"DGM_SEED": str(job.seed)}
+        self.log = Clip(2 * problem.settings.sandbox.output)
+        self._open = ExitStack()
+        self._workspace: Workspace | None = None
+        self._built = False
+
+    @property
+    def workspace(self) -> Workspace:
+        if self._workspace is None:
+            placed, mounts = with_packages(self.problem.placed(self.job.tree), self._mounts())
+            roles = ["variant"] if self.problem.scorer.refereed else ["variant", "scorer"]
+            self._workspace = self._open.enter_context(self.boxes.open(placed, mounts, roles))
+        return self._workspace
+
+    def close(self) -> None:
+        """Destroy the box. Another opens if the variant is needed again."""
+        self._workspace, self._built = None, False
+        self._open.close()
+
+    def build(self) -> Failure | None:
+        """Run the compile command, once for each box."""
+        built, self._built = self._built, True
+        command = None if built else self.problem.settings.gate.compile
+        return self.require("compile", "the compile command", command)
+
+    def require(self, stage: str, subject: str, command: str | None) -> Failure | None:
+        """Run a command of the gate, if there is one."""
+        if not command:
+            return None
+        timeout = self.problem.settings.gate.timeout
+        outcome = self.workspace.shell(command, self.env, timeout, self.problem.shell)
+        self.record(stage, outcome)
+        return None if outcome.ok else Failure(stage, self.explain(subject, outcome))
+
+    def explain(self, subject: str, outcome: Outcome) -> str:
+        return self.advised(outcome.explain(subject), outcome.output)
+
+    def advised(self, reason: str, output: str) -> str:
+        """A failure of the seed is the user's to mend, and may be the sandbox's doing."""
+        advice = None if self.job.attempt else hint(self.problem, output)
+        return f"{reason}\n{advice}" if advice else reason
+
+    def record(self, heading: str, outcome: Outcome) -> None:
+        if outcome.output:
+            self.log.add(f"--- {heading}\n{outcome.output}\n".encode(errors="replace"))
+
+    def _mounts(self) -> dict[str, Path]:
+        gate, scorer = self.problem.settings.gate, self.problem.scorer
+        shown = self.problem.mounts_for(gate.compile, gate.smoke)
+        return shown | dict({} if scorer.refereed else scorer.mounts) | harness_for(scorer)
+
+
+def harness_for(scorer: Scorer) -> dict[str, Path]:
+    return HARNESS_MOUNT if scorer.module else {}
+
+
+@contextmanager
+def open_variant_box(problem: Problem, boxes: Boxes, job: EvaluationJob) -> Iterator[VariantBox]:
+    with (
+        boxes.in_turn(problem.settings.sandbox.gpus) as admitted,
+        admitted.charged_to(job.attempt, job.purpose.value) as charged,
+        closing(VariantBox(problem, charged, job)) as variant,
+    ):
+        yield variant

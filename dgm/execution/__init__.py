@@ -1,0 +1,1 @@
+"""Carries out the engine's jobs: in this process, on threads, or on a cluster."""

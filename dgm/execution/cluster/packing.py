@@ -1,0 +1,81 @@
+"""A problem packed for machines that share no files with the driver, and jobs that refer to it."""
+
+from __future__ import annotations
+
+import io
+import pickle
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from archive.tree import File, Tree
+from dgm.errors import InputError
+from dgm.problems.checkout import Checkout, Unreadable
+from dgm.problems.problem import Problem
+from viability.checks import Scope
+
+LIMIT = Scope(bool, max_files=200_000, max_size=1 << 30)
+
+
+@dataclass(frozen=True)
+class PackedProblem:
+    """`tree` is the problem's folder with the run's seed in it. A worker gets it once."""
+
+    tree: Tree
+
+    @classmethod
+    def of(cls, problem: Problem, seed: Tree) -> PackedProblem:
+        """Dot files, which may hold keys, and installed packages stay behind."""
+        plain = {n: p for n, p in problem.extras.items() if n == ".gitignore" or n[0] != "."}
+        named = {problem.path.name: problem.path} if problem.path.is_file() else {}
+        entries = {**plain, **named, **problem.context, **problem.scorer.sources}
+        files = {path: file for item in entries.items() for path, file in _files(*item)}
+        return cls(Tree({**problem.placed(seed).apply(files).entries}))
+
+    def dumps(self, value: object) -> bytes:
+        """Any file or folder that `tree` holds goes as its hash, so a job costs its changes."""
+        buffer, known = io.BytesIO(), self._index
+
+        class Pickler(pickle.Pickler):
+            def persistent_id(self, obj: object) -> tuple[str, str] | None:
+                is_known = isinstance(obj, File | Tree) and (obj.kind, obj.hash) in known
+                return (obj.kind, obj.hash) if is_known else None  # type: ignore[attr-defined]
+
+        Pickler(buffer).dump(value)
+        return buffer.getvalue()
+
+    def loads(self, data: bytes) -> Any:
+        known = self._index
+
+        class Unpickler(pickle.Unpickler):
+            def persistent_load(self, pid: tuple[str, str]) -> File | Tree:
+                return known[pid]
+
+        return Unpickler(io.BytesIO(data)).load()
+
+    @cached_property
+    def _index(self) -> Mapping[tuple[str, str], File | Tree]:
+        entries: list[File | Tree] = [self.tree]
+        for entry in entries:
+            entries += entry.entries.values() if isinstance(entry, Tree) else ()
+        return {(entry.kind, entry.hash): entry for entry in entries}
+
+
+def _files(name: str, path: Path) -> Iterator[tuple[str, File]]:
+    try:
+        if path.is_dir():
+            yield from Checkout(path).read(LIMIT.excess).files(f"{name}/")
+        elif reason := LIMIT.excess(1, path.stat().st_size):
+            raise Unreadable(reason)
+        else:
+            yield (
+                name,
+                File(path.read_bytes(), "executable" if path.stat().st_mode & 0o100 else "file"),
+            )
+    except Unreadable as reason:
+        raise InputError(
+            f"{path} cannot be sent to workers: it {str(reason).partition(' (')[0]}. "
+            "Put large data on each worker, and list it in sandbox.mounts."
+        ) from None

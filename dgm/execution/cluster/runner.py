@@ -1,0 +1,124 @@
+"""The driver's side: a runner whose jobs are done by workers."""
+
+from __future__ import annotations
+
+import logging
+import pickle
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from threading import Event, Lock, Semaphore
+from typing import Any
+
+from archive.records import Call, Failure
+from archive.tree import Tree
+from dgm.engine.jobs import Child, EvaluationJob, MutationJob, Mutator, Verdict
+from dgm.errors import RunError
+from dgm.execution.cluster import worker
+from dgm.execution.cluster.connection import Connection, connect
+from dgm.execution.cluster.packing import PackedProblem
+from dgm.execution.runner import ProblemRunner
+from dgm.models.models import Models
+from dgm.problems.problem import Problem
+from dgm.workspaces.sandboxing import hidden_paths
+from viability.faults import Cancelled, MachineFault
+
+log = logging.getLogger("dgm")
+
+
+class ClusterRunner(ProblemRunner):
+    """It is its own mutator. Models that make children are still called from here."""
+
+    def __init__(
+        self, problem: Problem, seed: Tree, run: Path | None, connection: Connection
+    ) -> None:
+        cancel = Event()
+        super().__init__(problem, Models(problem.settings, problem.scorer.sources, cancel), cancel)
+        self._connection, self._packed = connection, PackedProblem.of(problem, seed)
+        self._workers_call_models = self.models.expect_auxiliary()
+        self._scorers = Semaphore(
+            problem.settings.search.scorers or problem.settings.search.workers
+        )
+        self._renaming = Lock()
+        unlimited = {"stop.cost": None, "stop.tokens": None, "search.scorers": None}
+        settings = problem.settings.flat() | unlimited
+        entry, hidden = str(problem.path.relative_to(problem.folder)), hidden_paths(problem, run)
+        self._remote = worker.RemoteJob(
+            secrets.token_hex(8), self._packed.tree.hash, entry, settings, hidden, "describe", b""
+        )
+
+    @cached_property
+    def sandbox_name(self) -> str:
+        log.info("Waiting for a worker.")
+        name: str = self._send(self._remote, None)[0]
+        log.info("Sandbox: %s, on the first worker to answer.", name)
+        return name
+
+    def mutate(self, job: MutationJob) -> Child:
+        child: Child = self._ask("mutate", job)
+        return child
+
+    def evaluate(self, job: EvaluationJob) -> Verdict:
+        with self._scorers:
+            verdict: Verdict = self._ask("evaluate", job)
+        return verdict
+
+    def admit(self, job: EvaluationJob) -> Failure | None:
+        with self._scorers:
+            failure: Failure | None = self._ask("admit", job)
+        return failure
+
+    def end(self, run_id: str | None = None) -> None:
+        """Have the workers stop this run's jobs. Later ones go under a new name."""
+        with self._renaming:
+            if (name := self._remote.run_id) == (run_id or name):
+                self._remote = replace(self._remote, run_id=secrets.token_hex(8))
+                self._connection.tell_all(worker.end, name)
+
+    def _improver(self, command: str, seed: Tree) -> Mutator:
+        return self
+
+    def _agent(self, command: str) -> Mutator:
+        return self
+
+    def _ask(self, verb: worker.Verb, job: object) -> Any:
+        """The run's caps take all that a job spends on a worker for one call."""
+        remote, meter = replace(self._remote, verb=verb), self.models.meter
+        if self._workers_call_models:
+            with meter.admit(f"{verb} job") as spent:
+                result, calls = self._send(remote, job)
+                spent += calls
+        else:
+            result, _ = self._send(remote, job)
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def _send(self, remote: worker.RemoteJob, job: object) -> tuple[Any, tuple[Call, ...]]:
+        remote = replace(remote, job=self._packed.dumps(job))
+        try:
+            if self.cancel.is_set():
+                raise Cancelled
+            while not (reply := self._connection.call(worker.carry_out, remote, self.cancel)):
+                remote = replace(remote, enclosed=pickle.dumps(self._packed.tree))
+        except Cancelled:
+            self.end(remote.run_id)
+            raise
+        return self._packed.loads(reply.result), reply.calls
+
+
+@contextmanager
+def on_cluster(
+    cluster: object, problem: Problem, seed: Tree, run: Path | None
+) -> Iterator[ClusterRunner]:
+    with connect(cluster, problem.settings.sandbox.gpus) as connection:
+        remote = ClusterRunner(problem, seed, run, connection)
+        try:
+            yield remote
+        except MachineFault as fault:
+            raise RunError(str(fault)) from fault
+        finally:
+            remote.end()

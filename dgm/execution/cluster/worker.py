@@ -1,0 +1,138 @@
+"""The worker's side: it keeps a problem and its sandbox ready, and carries out jobs."""
+
+from __future__ import annotations
+
+import atexit
+import pickle
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from threading import RLock
+from typing import Any, Literal
+
+from archive.records import Call
+from dgm.engine.jobs import Mutator
+from dgm.errors import InputError, RunError
+from dgm.execution.cluster.packing import PackedProblem
+from dgm.execution.local import local_runner
+from dgm.problems import load_problem
+from dgm.problems.checkout import Checkout
+from viability.faults import Cancelled, MachineFault
+from viability.scratch import scratch_space
+
+KEPT = 8
+"""Idle runs and problems that a worker keeps: an Executor cannot say that a run is over."""
+
+Verb = Literal["mutate", "evaluate", "admit", "describe"]
+
+
+@dataclass(frozen=True)
+class RemoteJob:
+    """One job. The packed problem is enclosed only for a worker that has asked for it.
+
+    Attributes:
+        run_id: names the driver's run, until it abandons its jobs.
+        entry: the problem's path within the packed tree.
+        hidden: the driver's secrets, in case the worker can see the same disks.
+    """
+
+    run_id: str
+    packed: str
+    entry: str
+    settings: Mapping[str, Any]
+    hidden: tuple[Path, ...]
+    verb: Verb
+    job: bytes
+    enclosed: bytes | None = None
+
+
+@dataclass(frozen=True)
+class RemoteResult:
+    """The result, or the fault that took its place, and the calls to models that were made."""
+
+    result: bytes
+    calls: tuple[Call, ...]
+
+
+class _LoadedRun:
+    def __init__(self, remote: RemoteJob, packed: PackedProblem) -> None:
+        self.packed, self.jobs, self.is_over = packed, 0, False
+        with ExitStack() as stack:
+            folder = stack.enter_context(scratch_space()).path / "problem"
+            Checkout(folder).write(packed.tree)
+            problem = load_problem(folder / remote.entry, remote.settings)
+            self.runner = stack.enter_context(local_runner(problem, hidden=remote.hidden))
+            self._mutator = cache(self._make_mutator)
+            self.close = stack.pop_all().close
+
+    def do(self, verb: Verb, job: Any) -> object:
+        match verb:
+            case "evaluate":
+                return self.runner.evaluate(job)
+            case "admit":
+                return self.runner.admit(job)
+            case "mutate":
+                return self._mutator(job.mutator).mutate(job)
+            case "describe":
+                return self.runner.sandbox_name
+
+    def _make_mutator(self, name: str) -> Mutator:
+        return self.runner.mutator(self.runner.problem.seed(), only=name)
+
+
+_lock = RLock()
+_packed_problems: dict[str, PackedProblem] = {}
+_runs: dict[str, _LoadedRun] = {}
+
+
+def carry_out(remote: RemoteJob) -> RemoteResult | None:
+    """None asks for the job again, with the packed problem."""
+    with _lock:
+        if remote.enclosed:
+            _packed_problems.setdefault(remote.packed, PackedProblem(pickle.loads(remote.enclosed)))
+        if (packed := _packed_problems.pop(remote.packed, None)) is None:
+            return None
+        _packed_problems[remote.packed] = packed
+        for stale in list(_packed_problems)[:-KEPT]:
+            del _packed_problems[stale]
+    with _loaded_for(remote, packed) as loaded:
+        try:
+            result = loaded.do(remote.verb, packed.loads(remote.job))
+        except (InputError, RunError, MachineFault, Cancelled, OSError) as fault:
+            result = fault
+        return RemoteResult(packed.dumps(result), loaded.runner.models.meter.take())
+
+
+def end(name: str) -> None:
+    """Stop a run's jobs. The last of them removes its files."""
+    with _lock:
+        if loaded := _runs.pop(name, None):
+            loaded.is_over = True
+            loaded.runner.boxes.cancel.set()
+            if not loaded.jobs:
+                loaded.close()
+
+
+@contextmanager
+def _loaded_for(remote: RemoteJob, packed: PackedProblem) -> Iterator[_LoadedRun]:
+    with _lock:
+        loaded = _runs.pop(remote.run_id, None) or _LoadedRun(remote, packed)
+        _runs[remote.run_id] = loaded
+        loaded.jobs += 1
+        for name in [name for name, other in _runs.items() if not other.jobs][:-KEPT]:
+            end(name)
+    try:
+        yield loaded
+    finally:
+        with _lock:
+            loaded.jobs -= 1
+            if loaded.is_over and not loaded.jobs:
+                loaded.close()
+
+
+@atexit.register
+def _end_all() -> None:
+    for name in list(_runs):
+        end(name)

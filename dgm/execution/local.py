@@ -1,0 +1,93 @@
+"""Does a problem's jobs on this machine, with its sandbox and its models."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from threading import Event, Semaphore
+
+from archive.records import Failure
+from archive.tree import Tree
+from dgm.engine.jobs import EvaluationJob, Mutator, Verdict
+from dgm.errors import RunError
+from dgm.evaluation.critic import Critic
+from dgm.evaluation.gate import FileGate
+from dgm.evaluation.sandboxed import GateCheck, SandboxedEvaluator
+from dgm.execution.runner import ProblemRunner
+from dgm.models.meter import OverBudget
+from dgm.models.models import Models
+from dgm.mutators.self_rewrite import SelfRewrite
+from dgm.problems.problem import Problem
+from dgm.workspaces.boxes import Boxes
+from dgm.workspaces.pool import CheckoutPool
+from dgm.workspaces.sandboxing import choose_sandbox, hidden_paths, host_for, policy_for
+from viability.faults import MachineFault
+from viability.host import Host
+from viability.sandbox import Sandbox
+from viability.scratch import scratch_space
+
+
+class LocalRunner(ProblemRunner):
+    """A problem with a sandbox and its models at hand."""
+
+    def __init__(self, problem: Problem, boxes: Boxes, models: Models) -> None:
+        super().__init__(problem, models, boxes.cancel)
+        self.boxes, settings = boxes, problem.settings
+        own, checks = settings.mutator.self_, list[GateCheck]()
+        if own and settings.gate.reproduce and not settings.mutator.frozen:
+            improver = SelfRewrite(own, problem, boxes, None)
+            checks.append(partial(improver.check_fertility, inspect=FileGate.of(problem).inspect))
+        if settings.gate.critic:
+            checks.append(Critic(models.auxiliary("gate.critic"), settings).review)
+        self.evaluator = SandboxedEvaluator(problem, boxes, checks)
+
+    @property
+    def sandbox_name(self) -> str:
+        return self.boxes.sandbox.name
+
+    @cached_property
+    def host(self) -> Host:
+        return host_for(self.problem, self.boxes.policy, self.boxes.scratch)
+
+    def evaluate(self, job: EvaluationJob) -> Verdict:
+        verdict = self.evaluator.evaluate(job)
+        self.version.check()
+        return verdict
+
+    def admit(self, job: EvaluationJob) -> Failure | None:
+        return self.evaluator.admit(job)
+
+    def _improver(self, command: str, seed: Tree) -> Mutator:
+        frozen = seed if self.problem.settings.mutator.frozen else None
+        return SelfRewrite(command, self.problem, self.boxes, frozen)
+
+    def _agent(self, command: str) -> Mutator:
+        from dgm.mutators.agent import Agent  # Its git library is slow to load.
+
+        return Agent(command, self.problem, self.host, self.boxes.scratch, self.cancel)
+
+
+@contextmanager
+def local_runner(
+    problem: Problem,
+    run: Path | None = None,
+    sandbox: Sandbox | None = None,
+    hidden: tuple[Path, ...] = (),
+) -> Iterator[LocalRunner]:
+    """`run` and `hidden` are kept out of sight, and `sandbox` wins over the settings."""
+    policy, cancel = policy_for(problem, hidden_paths(problem, run) + hidden), Event()
+    models = Models(problem.settings, problem.scorer.sources, cancel)
+    try:
+        with scratch_space() as scratch, models.gateway(scratch) as gateway:
+            service = gateway.service if gateway else None
+            policy = replace(policy, service=service, store=scratch.make())
+            chosen = choose_sandbox(problem, policy, sandbox)
+            search = problem.settings.search
+            shared = CheckoutPool(scratch), Semaphore(search.scorers or search.workers)
+            boxes = Boxes(chosen, policy, scratch, cancel, *shared, gateway, problem.importable)
+            yield LocalRunner(problem, boxes, models)
+    except (MachineFault, OverBudget) as fault:
+        raise RunError(str(fault)) from fault

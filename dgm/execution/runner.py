@@ -1,0 +1,83 @@
+"""Where a problem's jobs are done, and which mutator its settings call for."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from threading import Event
+
+from archive.records import Failure
+from archive.tree import Tree
+from dgm.engine.jobs import Child, EvaluationJob, MutationJob, Mutator, Verdict
+from dgm.errors import InputError
+from dgm.execution.workers import Parts
+from dgm.models.models import Models
+from dgm.mutators.function import FunctionMutator, Mutate
+from dgm.problems.problem import Problem
+from dgm.problems.version import ScorerVersion
+from dgm.settings import plugins
+from dgm.settings.mutators import MixedIn, MutatorSettings
+from dgm.settings.presets import preset_command
+
+
+class ProblemRunner(ABC):
+    """It does them here or on a cluster. They end when `cancel` is set."""
+
+    def __init__(self, problem: Problem, models: Models, cancel: Event) -> None:
+        self.problem, self.models, self.cancel = problem, models, cancel
+        self.version = ScorerVersion(problem.scorer.sources, problem.scorer.terms)
+
+    @property
+    @abstractmethod
+    def sandbox_name(self) -> str: ...
+
+    @abstractmethod
+    def evaluate(self, job: EvaluationJob) -> Verdict: ...
+
+    @abstractmethod
+    def admit(self, job: EvaluationJob) -> Failure | None:
+        """The gate alone, as far as the smoke test."""
+
+    @abstractmethod
+    def _improver(self, command: str, seed: Tree) -> Mutator: ...
+
+    @abstractmethod
+    def _agent(self, command: str) -> Mutator: ...
+
+    def parts(self, mutator: Mutator | None) -> Parts:
+        self.models.check_budget()
+        scorer = self.problem.scorer.has_holdout, self.version.fingerprint, self.version.files
+        return Parts(mutator, self, *scorer, self.sandbox_name, self.cancel, self.models.meter)
+
+    def mutator(self, seed: Tree, function: Mutate | None = None, only: str = "") -> Mutator:
+        """`only` names the one entry of a mix that is needed."""
+        chosen = self.problem.settings.mutator
+        if function or chosen.plugin:
+            return FunctionMutator(function or plugins.resolve(str(chosen.plugin), "mutator"))
+        if chosen.self_:
+            return self._improver(chosen.self_, seed)
+        if chosen.mix:
+            wanted = [option for option in chosen.mix if only in ("", option.label)]
+            return ByName({option.label: self._agent_or_model(option) for option in wanted})
+        if chosen.kind:
+            return self._agent_or_model(chosen)
+        raise InputError(
+            "nothing says how to make a child; pass `-a COMMAND`, `--preset claude` or "
+            "`--model NAME`, or add `mutator:` to problem.yaml or `## Agent` to improve.md"
+        )
+
+    def _agent_or_model(self, chosen: MutatorSettings | MixedIn) -> Mutator:
+        if command := chosen.command or (chosen.preset and preset_command(chosen.preset)):
+            return self._agent(command)
+        from dgm.mutators.model import ModelMutator  # Its libraries are slow to load.
+
+        return ModelMutator(self.models.get(chosen), self.problem, self.admit)
+
+
+@dataclass(frozen=True)
+class ByName:
+    mutators: Mapping[str, Mutator]
+
+    def mutate(self, job: MutationJob) -> Child:
+        return self.mutators[job.mutator].mutate(job)

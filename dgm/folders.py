@@ -1,0 +1,176 @@
+"""A run's folder: its database, and the lock that admits one writer."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+from archive.ledger import FormatError, Ledger
+from dgm.errors import InputError
+
+DATABASE = "run.sqlite"
+COMPARISON = "comparison.json"
+"""The file that marks a folder of runs as a comparison."""
+HOME = ".dgm"
+"""The folder in which runs are kept by default."""
+
+_UNFINISHED = "unfinished.sqlite"
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / DATABASE).is_file()
+
+
+def is_comparison(folder: str | Path) -> bool:
+    return Path(folder, COMPARISON).is_file()
+
+
+def holds_run(folder: Path) -> bool:
+    """Whether it is a run, or has one near its top, as a folder of results does."""
+    return any(next(folder.glob("*/" * depth + DATABASE), None) for depth in range(4))
+
+
+def make_home(base: Path) -> Path:
+    """Its `.dgm/`, which git is told to ignore."""
+    home = base / HOME
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        (home / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise InputError(f"cannot write to {home}: {error.strerror}; use --out") from error
+    return home
+
+
+def default_folder(name: str, base: Path) -> Path:
+    home = make_home(base)
+    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{re.sub(r'[^A-Za-z0-9]+', '-', name)[:40]}"
+    for suffix in chain([""], (f"-{number}" for number in count(2))):
+        with suppress(FileExistsError):
+            (folder := home / (stem.rstrip("-") + suffix)).mkdir()
+            break
+    return folder
+
+
+def find_run(path: Path | None) -> Path:
+    """The run at `path`, or else the newest one under its `.dgm/`."""
+    start = path or Path()
+    if is_run(start):
+        return start
+    if is_comparison(start):
+        raise InputError(f"{start} is a comparison; `dgm compare {start}` shows it")
+    runs = [run for home in (start / HOME, start) for run in home.glob("*") if is_run(run)]
+    runs = [run for run in runs if run.parent.name == HOME]
+    if not runs:
+        where = f"{path} is not a run" if path else f"there is no run under {HOME}/ here"
+        raise InputError(f"{where}. Give the folder of a run, or start one with `dgm run`.")
+    # Folders made by default begin with their time, which settles ties.
+    return max(runs, key=lambda run: ((run / DATABASE).stat().st_mtime_ns, run.name))
+
+
+def open_ledger(folder: Path, *, write: bool = False) -> Ledger:
+    try:
+        return Ledger.open(folder / DATABASE, write=write)
+    except FormatError as error:
+        raise InputError(str(error)) from error
+
+
+def notes_of(folder: Path, *names: str) -> list[Any]:
+    with closing(open_ledger(folder)) as ledger:
+        return list(map(ledger.note, names))
+
+
+@contextmanager
+def new_run(folder: Path, fill: Callable[[Ledger], None]) -> Iterator[Ledger]:
+    """Make a run and hold it for writing. If its input proves bad at once, remove it again."""
+    existed = folder.exists()
+    if existed and not (folder.is_dir() and all(map(_is_leftover, folder.iterdir()))):
+        fix = f"continue it with `dgm resume {folder}`" if is_run(folder) else "name a new folder"
+        raise InputError(f"{folder} already exists; {fix}")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the run folder {folder}: {error.strerror}") from error
+    with locked(folder):
+        _remove(folder, _UNFINISHED)
+        is_empty = True
+        try:
+            with closing(Ledger.create(folder / _UNFINISHED)) as ledger:
+                fill(ledger)
+            (folder / _UNFINISHED).rename(folder / DATABASE)
+            with closing(open_ledger(folder, write=True)) as ledger:
+                try:
+                    yield ledger
+                except InputError:
+                    is_empty = not ledger.elapsed()
+                    raise
+        except InputError:
+            if is_empty:
+                _remove(folder, "*.sqlite")
+                if not existed or folder.parent.name == HOME:
+                    folder.rmdir()
+            raise
+
+
+@contextmanager
+def reopened_run(folder: Path) -> Iterator[Ledger]:
+    with locked(folder), closing(open_ledger(folder, write=True)) as ledger:
+        yield ledger
+
+
+def has_writer(folder: Path) -> bool:
+    with _opened(folder) as descriptor:
+        return not _try_lock(descriptor, fcntl.LOCK_SH)
+
+
+@contextmanager
+def locked(folder: Path, patience: float = 0.5) -> Iterator[None]:
+    """The kernel drops the lock with its holder, so a killed run needs no clean-up.
+
+    It waits `patience` seconds, since `has_writer` holds the lock for an instant.
+    """
+    deadline = time.monotonic() + patience
+    with _opened(folder) as descriptor:
+        while not _try_lock(descriptor, fcntl.LOCK_EX):
+            if time.monotonic() > deadline:
+                raise InputError(f"{folder} is in use by another dgm process; stop that one first")
+            time.sleep(0.05)
+        yield
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _try_lock(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _is_leftover(path: Path) -> bool:
+    return path.name.startswith(_UNFINISHED)
+
+
+def _remove(folder: Path, database: str) -> None:
+    for path in folder.glob(f"{database}*"):
+        path.unlink()
+
+
+def own_environment() -> dict[str, str]:
+    """Less the variables, set within hooks, that would send git to another repository."""
+    elsewhere = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+    return {name: value for name, value in os.environ.items() if name not in elsewhere}

@@ -1,0 +1,89 @@
+"""A scorer that is Python functions in `scoring/score.py`, in either of the two forms."""
+
+from __future__ import annotations
+
+import ast
+import symtable
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from archive.records import Failure, Purpose, Result, Score
+from dgm.errors import InputError
+from dgm.problems.problem import Scoring
+from dgm.problems.results import read_result
+from dgm.settings.schema import Settings
+
+
+@dataclass(frozen=True)
+class FunctionScorer:
+    sources: Mapping[str, Path]
+    mounts: Mapping[str, Path]
+    refereed: bool
+    has_holdout: bool
+    module: str = "scoring.score"
+    terms: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def find(
+        cls,
+        folder: Path,
+        settings: Settings,
+        context: Mapping[str, Path],
+        extras: Mapping[str, Path],
+    ) -> FunctionScorer:
+        """Read the form from the source, since no scorer is ever run outside a box."""
+        file = folder / "scoring" / "score.py"
+        forms = forms_in(file)
+        used = ["score", *(stage.function for stage in settings.score.stages)]
+        for name in used:
+            if name not in forms:
+                raise InputError(f"{file} defines no function {name}")
+        used += ["holdout"] * ("holdout" in forms)
+        for name in used:
+            if forms[name] is not None and forms[name] != bool(forms["score"]):
+                raise InputError(f"{file}: {name} and score must both take `variant`, or neither")
+        sources = {"scoring": file.parent.resolve(), **context}
+        # A dot file may hold keys, which a variant in the scorer's box could read.
+        plain = {name: path for name, path in extras.items() if not name.startswith(".")}
+        return cls(sources, {**plain, **sources}, bool(forms["score"]), "holdout" in used)
+
+    def score(self, scoring: Scoring) -> Result | Failure:
+        """Go through the stages for as long as the variant meets their thresholds."""
+        settings = scoring.settings
+        if scoring.purpose is Purpose.HOLDOUT:
+            return _call(scoring, "holdout", settings.last_stage)
+        metrics: dict[str, object] = {}
+        for number, stage in enumerate([*settings.stages, None], 1):
+            result = _call(scoring, stage.function if stage else "score", number)
+            if isinstance(result, Failure):
+                return result
+            metrics |= result.metrics
+            if stage and settings.direction.better(Score(stage.threshold, number), result.score):
+                break
+        return replace(result, metrics=metrics) if isinstance(result, Result) else result
+
+
+def _call(scoring: Scoring, function: str, stage: int) -> Result | Failure:
+    said = scoring.call(function)
+    return said if isinstance(said, Failure) else read_result(said, scoring.settings.name, stage)
+
+
+def forms_in(file: Path) -> dict[str, bool | None]:
+    """By each name that the file defines: whether it takes a variant, or None if it is no `def`."""
+    try:
+        source = file.read_bytes()
+        module = ast.parse(source, file)
+    except OSError as error:
+        fix = "write a function `score` there (git may have left that folder out of a clone)"
+        raise InputError(f"cannot read the scorer {file}: {error.strerror}; {fix}") from error
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"{file} is not valid Python: {error}") from error
+    symbols = symtable.symtable(ast.unparse(module), str(file), "exec").get_symbols()
+    forms: dict[str, bool | None] = {symbol.get_name(): None for symbol in symbols}
+    forms.pop("holdout", None)  # A list of cases may well have that name.
+    for node in module.body:
+        if isinstance(node, ast.FunctionDef):
+            positional = node.args.posonlyargs + node.args.args
+            forms[node.name] = len(positional) > len(node.args.defaults)
+    return forms

@@ -1,0 +1,23 @@
+"""The goal of a run and its rules, in words for a mutator or a critic."""
+
+from archive.records import Direction
+from dgm.settings.schema import Settings
+
+
+def goal(settings: Settings, variant: str = "the files under state/") -> str:
+    score, gate = settings.score, settings.gate
+    way = "lower" if score.direction is Direction.MINIMIZE else "higher"
+    listed = ", ".join(entry for entry in settings.mutable if not entry.startswith("!"))
+    barred = ", ".join(entry[1:] for entry in settings.mutable if entry.startswith("!"))
+    rules = [f"Change only {listed or variant}."]
+    rules += [f"Never change {barred}."] * bool(barred)
+    rules += [f"This must succeed: {command}" for command in (gate.compile, gate.smoke) if command]
+    rules += [f"No file may match the regular expression {pattern}" for pattern in gate.forbid]
+    rules += [f"This must hold: {guard}" for guard in gate.guards]
+    parts = [
+        f"# {settings.name}",
+        settings.description.strip(),
+        f"Improve the metric `{score.name}`: {way} is better. {score.description}".strip(),
+        "\n".join(f"- {rule}" for rule in rules),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"

@@ -1,1 +1,0 @@
-"""Task folders of OpenEvolve and ShinkaEvolve: one program, and an evaluator beside it."""

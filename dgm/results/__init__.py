@@ -1,0 +1,1 @@
+"""Reads a run: its status, tables, plots, report and exports."""

@@ -1,0 +1,59 @@
+"""Chooses the export that was asked for."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from dgm.errors import InputError
+from dgm.results.export import git
+from dgm.results.export.files import write_files
+from dgm.results.export.output import check_free, explained, write_text
+from dgm.results.export.tables import write_graphml, write_tables
+from dgm.results.history import History
+
+OF_A_VARIANT = ("files", "patch", "branch")
+OF_THE_RUN = ("git", "csv", "jsonl", "graphml")
+_SUFFIXES = ("patch", "csv", "jsonl", "graphml")
+
+
+def export(history: History, to: str, format: str | None, id: int | None, force: bool) -> str:
+    """Write the export, and say what was written."""
+    if not to:
+        raise InputError("the name to export to is empty; give a folder, a file or a branch")
+    place = Path(to)
+    with explained(to):
+        format = format or _implied_format(place)
+        if format in OF_A_VARIANT:
+            chosen = history.best() if id is None else id
+            return _export_variant(history, chosen, to, format, force)
+        if format not in OF_THE_RUN:
+            known = ", ".join(OF_A_VARIANT + OF_THE_RUN)
+            raise InputError(f"unknown format {format!r}; use {known}")
+        if id is not None:
+            raise InputError(f"the format {format} holds the whole run, so leave out the id")
+        if format == "git":
+            git.write_repository(history, history.best(), place)
+        elif format == "graphml":
+            write_graphml(history, place, force)
+        else:
+            write_tables(history, place, format, force)
+    return f"Wrote the run as {format} to {to}"
+
+
+def _implied_format(place: Path) -> str:
+    suffix = place.suffix.lower().removeprefix(".")
+    return suffix if suffix in _SUFFIXES and not place.is_dir() else "files"
+
+
+def _export_variant(history: History, id: int, to: str, format: str, force: bool) -> str:
+    if format == "branch":
+        git.write_branch(history, id, to)
+        return f"Committed attempt {id} on the new branch {to}"
+    if format == "files":
+        write_files(history.tree(id), history.tree(0), Path(to), force)
+        return f"Wrote the files of attempt {id} to {to}"
+    if history.tree(id).hash == history.tree(0).hash:
+        raise InputError(f"attempt {id} has the seed's files, so a patch would be empty")
+    check_free([Path(to)], force)
+    write_text(Path(to), git.patch(history, id))
+    return f"Wrote the change from the seed to attempt {id} to {to}"

@@ -1,0 +1,65 @@
+"""Plots as files for print."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from dgm.errors import InputError
+from dgm.results.export.output import drafting
+from dgm.results.history import History
+from dgm.results.plots.kinds import KINDS, SIZE, plot
+
+Drawing = Callable[..., object]
+"""Takes `ax=`."""
+
+_UNDATED: dict[str, dict[str, None]] = {
+    "png": {},
+    "svg": {"Date": None},
+    "pdf": {"CreationDate": None},
+}
+
+
+def drawings_of(history: History) -> dict[str, Drawing]:
+    return {name: partial(plot, history, name) for name in KINDS}
+
+
+def write_plots(
+    drawings: Mapping[str, Drawing],
+    to: Path,
+    kind: str | None,
+    format: str | None,
+    title: str | None = None,
+) -> Iterator[Path]:
+    """A file gets one plot and a folder all, unless a kind is named. Yields each file when done."""
+    if kind is not None and kind not in drawings:
+        raise InputError(f"unknown plot {kind!r}; use {', '.join(drawings)}")
+    suffix = "" if to.is_dir() else to.suffix.lower().removeprefix(".")
+    format = format or suffix or "png"
+    if format not in _UNDATED:
+        raise InputError(f"cannot write a plot as {format!r}; use {', '.join(_UNDATED)}")
+    if suffix not in ("", format):
+        raise InputError(f"{to} does not end in .{format}; leave out the format, or rename it")
+    places = {name: to / f"{name}.{format}" for name in ([kind] if kind else drawings)}
+    if suffix:
+        places = {to.stem if to.stem in places else next(iter(places)): to}
+    for name, place in places.items():
+        with drafting(place) as draft:
+            render(drawings[name], draft, format, title)
+        yield place
+
+
+def render(draw: Drawing, file: Path | IO[bytes], format: str, title: str | None = None) -> None:
+    """At 300 dpi, with fonts that publishers accept, and the same bytes for the same run."""
+    figure = Figure(SIZE, layout="constrained")
+    draw(ax=(ax := figure.subplots()))
+    if title is not None:
+        ax.set_title("")
+        ax.set_title(title, loc="left", parse_math=False)
+    with rc_context({"pdf.fonttype": 42, "svg.hashsalt": "dgm"}):
+        figure.savefig(file, format=format, dpi=300, metadata=_UNDATED[format])

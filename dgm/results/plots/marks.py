@@ -1,0 +1,126 @@
+"""The marks that mean the same in every plot. Shape tells them apart, so colour never has to."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.patheffects import withStroke
+
+from dgm.results.scene import Scene
+
+Points = Mapping[int, tuple[float, float]]
+
+# From Okabe and Ito's palette for colour-blind readers.
+BLUE, VERMILION = "#0072b2", "#d55e00"
+GREY, INK = "#999999", "#1a1a1a"
+SHADES = ListedColormap(colormaps["viridis"](np.linspace(0.96, 0, 256)))
+"""Better is darker, also when printed in grey."""
+
+
+def size_in_points(ax: Axes) -> tuple[float, float]:
+    return ax.bbox.width * 72 / ax.figure.dpi, ax.bbox.height * 72 / ax.figure.dpi
+
+
+def mark_area(ax: Axes, count: int) -> float:
+    """In square points: large for a few marks, and small enough for a crowd."""
+    return float(np.clip(math.prod(size_in_points(ax)) / 25 / count, 3, 45))
+
+
+def scatter(ax: Axes, points: Points, ids: Iterable[int], label: str = "", **style: Any) -> None:
+    """The legend gets a mark of its own, which is large enough to see and suggests no score."""
+    if places := [points[id_] for id_ in ids if id_ in points]:
+        ax.scatter(*np.transpose(places), **style, gid=label or None)
+        if label:
+            neutral = {"c": "#cccccc"} if isinstance(style.get("c"), np.ndarray) else {}
+            key = {**style, **neutral, "s": np.clip(style["s"], 14, 120), "clip_on": True}
+            ax.scatter([], [], **key, label=label)
+
+
+def draw_variants(ax: Axes, scene: Scene, points: Points, path_width: float) -> None:
+    """The scored variants by colour and membership, under the winner's path."""
+    area, shade, members = mark_area(ax, len(points)), scene.shades.of, set(scene.history.archive)
+
+    def shaded(ids: Iterable[int], **style: Any) -> None:
+        ordered = sorted(points.keys() & ids, key=shade.__getitem__)
+        scatter(ax, points, ordered, c=SHADES([shade[id_] for id_ in ordered]), **style)
+
+    others = shade.keys() - {*scene.stones, scene.winner}
+    kept = {"s": area + 10, "edgecolors": INK, "linewidths": 0.8}
+    shaded(others & members, **kept, zorder=5, label="in the archive")
+    shaded(others - members - scene.family, s=area * 0.7, linewidths=0, zorder=2, label="evicted")
+    shaded((others - members) & scene.family, s=area * 0.7 + 8, linewidths=0, zorder=5)
+    draw_family(ax, scene, points, path_width)
+    shaded(scene.stones, **stone_style(scene, area))
+    shaded([scene.winner], **winner_style(scene))
+    _add_colorbar(ax, scene)
+
+
+def draw_family(ax: Axes, scene: Scene, points: Points, width: float) -> None:
+    edges = [(points[a], points[b]) for a, b in scene.family_edges() if {a, b} <= points.keys()]
+    if edges:
+        width = width if len(edges) < 150 else width / 2
+        path = LineCollection(edges, colors=VERMILION, linewidths=width, label="winner's path")
+        path.set_zorder(4)
+        ax.add_collection(path)
+
+
+def stone_style(scene: Scene, area: float) -> dict[str, Any]:
+    size = area + 28 if len(scene.stones) < 40 else area + 6
+    edge = {"edgecolors": VERMILION, "linewidths": math.sqrt(size) / 4.5}
+    return {"marker": "D", "s": size, **edge, "zorder": 6, "label": "stepping stone"}
+
+
+def winner_style(scene: Scene) -> dict[str, Any]:
+    halo = [withStroke(linewidth=4, foreground="white")]
+    edge = {"edgecolors": VERMILION, "linewidths": 1.0, "path_effects": halo}
+    label = f"winner ({scene.winner})"
+    return {"marker": "*", "s": 230, **edge, "zorder": 7, "clip_on": False, "label": label}
+
+
+def label(ax: Axes, text: str, point: tuple[float, float], rise: float) -> None:
+    """Text at `rise` points above a mark, readable on whatever is behind it."""
+    ax.annotate(
+        text,
+        point,
+        (0, rise),
+        textcoords="offset points",
+        horizontalalignment="center",
+        verticalalignment="center",
+        fontsize="x-small",
+        path_effects=[withStroke(linewidth=2.5, foreground="white")],
+        zorder=8,
+    )
+
+
+def add_legend(ax: Axes) -> None:
+    """Above the axes, where it hides no data, in as many columns as fit."""
+    _, labels = ax.get_legend_handles_labels()
+    most = max(1, int(size_in_points(ax)[0] / 78))
+    columns = math.ceil(len(labels) / math.ceil(len(labels) / most))
+    ax.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        frameon=False,
+        fontsize="small",
+        borderaxespad=0.2,
+        columnspacing=1.2,
+        handlelength=1.5,
+        handletextpad=0.4,
+    )
+
+
+def _add_colorbar(ax: Axes, scene: Scene) -> None:
+    bar = ax.figure.colorbar(ScalarMappable(Normalize(0, 1), SHADES), ax=ax, aspect=35, pad=0.02)
+    ranks, labels = zip(*scene.shades.ticks, strict=True)
+    bar.set_ticks(ranks, labels=labels, fontsize="small")
+    bar.set_label(f"{scene.score_label}, by rank", parse_math=False)
+    bar.ax.spines[:].set_visible(False)

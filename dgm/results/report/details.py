@@ -1,0 +1,151 @@
+"""What the page shows of an attempt on a click: its diff, metrics, logs and model exchange."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+from archive.diff import unified_diff
+from archive.records import Attempt, Call, Evaluation, Purpose, Result
+from archive.tree import Tree
+from dgm.results.history import History
+from dgm.text import one_line, printable
+
+BATCH = 100
+"""Attempts whose details the page unpacks, or fetches, at once."""
+
+_CHARACTERS = 50_000_000
+"""Shared among the attempts to give the length at which a text is cut, within these bounds:"""
+_SHORTEST, _LONGEST = 4_000, 200_000
+_MOST_ROWS = 200
+
+Section = dict[str, Any]
+"""A `title`, and a `diff`, `rows` of names and values, or labelled `texts`."""
+
+
+def batch(history: History, number: int) -> list[list[Section]]:
+    """The sections of each attempt in one batch, in the order the attempts arrived."""
+    attempts = history.lineage.attempts
+    limit = min(max(_CHARACTERS // len(attempts), _SHORTEST), _LONGEST)
+    chosen = islice(attempts.values(), number * BATCH, (number + 1) * BATCH)
+    winner = history.lineage.best.id
+    return [list(_sections(history, a, _LONGEST if a.id == winner else limit)) for a in chosen]
+
+
+def _sections(history: History, attempt: Attempt, limit: int) -> Iterator[Section]:
+    ledger, lineage = history.ledger, history.lineage
+
+    def change(title: str, base: int | None) -> Iterator[Section]:
+        if attempt.tree:
+            old = Tree() if base is None else ledger.content.get(lineage.scored[base].tree)
+            lines = unified_diff(old, ledger.content.get(attempt.tree))
+            yield {"title": title, "diff": _beginning(lines, limit) or "No change."}
+
+    if attempt.failure:
+        yield _text("Why it failed", attempt.failure.reason, limit)
+    for parent in attempt.parents:
+        yield from change(f"Change from {parent}", parent)
+    if attempt.tree and attempt.original is None:
+        evaluations = [e for purpose in Purpose for e in ledger.evaluations(attempt.tree, purpose)]
+        yield from _results(evaluations, limit)
+    if log := ledger.mutation(attempt.id).log:
+        yield _text("Mutator's log", log, limit)
+    yield from _exchange(ledger.calls(attempt.id), limit)
+    if not attempt.parents:
+        yield from change("Files", None)
+    elif attempt.id == lineage.best.id and 0 not in attempt.parents:
+        yield from change("Change from the seed", 0)
+
+
+def _results(evaluations: list[Evaluation], limit: int) -> Iterator[Section]:
+    if evaluations and isinstance(result := evaluations[0].outcome, Result):
+        behavior = {"behavior": [float(f"{x:.4g}") for x in result.behavior]}
+        yield _table("Metrics", {**result.metrics, **(behavior if result.behavior else {})})
+        if result.cases:
+            yield _table("Cases", result.cases)
+        if result.feedback:
+            yield _text("Feedback", result.feedback, limit)
+    if later := {f"{e.purpose} {e.repeat}": _outcome(e) for e in evaluations[1:]}:
+        yield _table("Scored again", later)
+    # Under noise it may be a repeat that failed.
+    logged = [e for e in evaluations if e is evaluations[0] or not isinstance(e.outcome, Result)]
+    if log := "\n".join(evaluation.log for evaluation in logged if evaluation.log):
+        yield _text("Gate and scoring log", log, limit)
+
+
+def _outcome(evaluation: Evaluation) -> object:
+    outcome = evaluation.outcome
+    return outcome.score.value if isinstance(outcome, Result) else outcome.reason
+
+
+def _exchange(calls: Iterator[Call], limit: int) -> Iterator[Section]:
+    """A conversation sends its earlier messages again, and they are shown once."""
+    room = 4 * limit
+    earlier: list[str] = []
+    for number, call in enumerate(calls, 1):
+        if room <= 0:
+            rest = 1 + sum(1 for _ in calls)
+            yield _text("Model: later calls", f"[{rest:,} more, which `dgm show` has]", limit)
+            return
+        sent = [_message(message) for message in _messages(call.request)]
+        known = len(earlier) if [text for _, text in sent[: len(earlier)]] == earlier else 0
+        answer = ("error", call.error) if call.error else ("reply", _message(call.reply)[1])
+        earlier = [text for _, text in (*sent, answer)]
+        texts = [(role, _ends(text, limit)) for role, text in (*sent[known:], answer)]
+        room -= sum(len(text) for _, text in texts)
+        spent = f"{call.input_tokens:,} + {call.output_tokens:,} tokens"
+        spent += "" if call.cost is None else f", cost {call.cost:.3g}"
+        title = f"Model call {number}: {call.purpose}, {one_line(call.model, 60)}, {spent}"
+        yield {"title": title, "texts": texts}
+
+
+def _messages(request: Mapping[str, Any]) -> list[object]:
+    """A variant may send a request of any shape."""
+    messages = request.get("messages")
+    return messages if isinstance(messages, list) else [request]
+
+
+def _message(message: object) -> tuple[str, str]:
+    """Its role, and its text followed by whatever else it holds."""
+    fields = dict(message) if isinstance(message, Mapping) else {"content": message}
+    role = one_line(str(fields.pop("role", "request")), 30)
+    pieces = [str(fields.pop("content"))] if isinstance(fields.get("content"), str) else []
+    if rest := {name: value for name, value in fields.items() if value}:
+        pieces.append(json.dumps(rest, indent=1, ensure_ascii=False))
+    return role, "\n".join(pieces)
+
+
+def _table(title: str, values: Mapping[str, object]) -> Section:
+    rows = [(one_line(n, 80), _value(value)) for n, value in islice(values.items(), _MOST_ROWS)]
+    if len(values) > _MOST_ROWS:
+        rows.append(("…", f"{len(values) - _MOST_ROWS:,} more"))
+    return {"title": title, "rows": rows}
+
+
+def _value(value: object) -> str:
+    return one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 300)
+
+
+def _text(title: str, text: str, limit: int) -> Section:
+    return {"title": title, "texts": [("", _ends(text, limit))]}
+
+
+def _ends(text: str, limit: int) -> str:
+    """A log's cause tends to be at one of its ends."""
+    if len(text) > limit:
+        note = f"\n[{len(text) - limit:,} characters left out, which `dgm show` has]\n"
+        text = text[: limit // 2] + note + text[-limit // 2 :]
+    return printable(text)
+
+
+def _beginning(lines: Iterable[str], limit: int) -> str:
+    kept = []
+    for line in lines:
+        kept.append(line[:limit])
+        limit -= len(line)
+        if limit < 0:
+            kept.append("\n[the rest is left out; `dgm show` has it]\n")
+            break
+    return printable("".join(kept))

@@ -1,0 +1,55 @@
+"""What `dgm view` serves. The page fetches itself anew when `/version` changes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import flask
+
+from dgm.results.history import History
+from dgm.results.report import details, pages
+from dgm.results.status import status_of
+from dgm.serving import listen, serving
+
+Site = Callable[[str], str | None]
+"""The text at a path, or None."""
+
+_OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
+"""Any port, for the sake of tunnels. Another name is a web page that has rebound its own to us."""
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+def run_site(history: History, path: str) -> str | None:
+    if path == "/":
+        return "".join(pages.run_page(history, served=True))
+    if path == "/version":
+        status = status_of(history)
+        return repr([status[name] for name in ("state", "attempts", "tokens", "best")])
+    if (match := re.fullmatch(r"/batch/(\d{1,9})", path)) and history.refresh().lineage.records:
+        return pages.packed(details.batch(history, int(match[1])))
+    return None
+
+
+@contextmanager
+def viewing(site: Site, port: int) -> Iterator[str]:
+    """Serve a site on loopback, to one request at a time, and give its address."""
+    app, listener = flask.Flask(__name__, static_folder=None), listen("127.0.0.1", port)
+    url = "http://{}:{}/".format(*listener.getsockname())
+
+    @app.before_request
+    def answer() -> flask.Response:
+        if not _OWN_HOST.fullmatch(flask.request.headers.get("Host", "")):
+            flask.abort(403, f"Open {url}")
+        if (text := site(path := flask.request.path)) is None:
+            flask.abort(404)
+        kind = "text/html" if path == "/" else "text/plain"
+        return flask.Response(text.encode(errors="backslashreplace"), 200, _HEADERS, kind)
+
+    with serving(app, listener, threads=1):
+        yield url

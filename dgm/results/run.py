@@ -1,0 +1,166 @@
+"""A run, opened for reading."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from archive.diff import unified_diff
+from archive.ledger import Ledger
+from archive.tree import Files, Tree
+from dgm import folders
+from dgm.results.history import History
+from dgm.results.status import holdout_of, status_of
+from dgm.results.stepping_stones import ancestors
+from dgm.results.tables import TABLES, attempt_rows
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+def open_run(path: str | os.PathLike[str] | None = None) -> Run:
+    """Open a run read-only, also while it is running. By default, the newest under `.dgm/`."""
+    found = folders.find_run(None if path is None else Path(path))
+    return Run(folders.open_ledger(found), found)
+
+
+def history_of(run: Run) -> History:
+    """The run as it stands now, for dgm's own readers. It is kept off Run, whose members last."""
+    return run._history.refresh()
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One attempt's content. `score` and `holdout` are None where it has none."""
+
+    id: int
+    score: float | None
+    holdout: float | None
+    _tree: Tree = field(repr=False, compare=False)
+
+    @property
+    def files(self) -> Files:
+        """Text by path under `state/`. Bytes that are not UTF-8 appear as surrogate escapes."""
+        return self._tree.texts()
+
+
+class Run:
+    """Each call reads the ledger as it stands then, so a live run stays current.
+
+    Attributes:
+        path: the run's folder, or None for a run that is kept in memory.
+    """
+
+    def __init__(self, ledger: Ledger, path: Path | None) -> None:
+        self.path = path
+        self._history = History(ledger, path)
+
+    def __repr__(self) -> str:
+        status = self.status()
+        best = status["best"] and f", best {status['best']['score']:.6g}"
+        return (
+            f"<Run {status['name']}: {status['state']}, {status['attempts']} attempts{best or ''}>"
+        )
+
+    def _repr_html_(self) -> str:
+        from dgm.results.report.pages import notebook_cell
+
+        return notebook_cell(self._history)
+
+    @property
+    def best(self) -> Variant:
+        """The first variant to reach the best score, whether or not it is still in the archive."""
+        return self.variant(history_of(self).best())
+
+    def variant(self, id: int) -> Variant:
+        """The content of any attempt that has one."""
+        history = history_of(self)
+        attempt, tree = history.attempt(id), history.tree(id)
+        score = attempt.score.value if attempt.score else None
+        return Variant(attempt.id, score, holdout_of(history, tree.hash), tree)
+
+    def diff(self, a: int, b: int) -> str:
+        """The change from the files of attempt `a` to those of attempt `b`, as a unified diff."""
+        history = history_of(self)
+        return "".join(unified_diff(history.tree(a), history.tree(b)))
+
+    def status(self) -> dict[str, Any]:
+        """What `dgm status --json` prints."""
+        return status_of(self._history)
+
+    def attempts(self) -> pd.DataFrame:
+        """A row for each attempt, with the columns of `dgm history`."""
+        return self._table("attempts")
+
+    def evaluations(self) -> pd.DataFrame:
+        """A row for each time a variant was gated and scored, repeats and holdouts included."""
+        return self._table("evaluations")
+
+    def cases(self) -> pd.DataFrame:
+        """A row for each case of each evaluation."""
+        return self._table("cases")
+
+    def evictions(self) -> pd.DataFrame:
+        """A row for each time a variant was put out of the archive, with the reason."""
+        return self._table("evictions")
+
+    def costs(self) -> pd.DataFrame:
+        """A row for each call to a model, with its tokens and cost."""
+        return self._table("costs")
+
+    def stepping_stones(self) -> pd.DataFrame:
+        """The winner's ancestors that a greedy ratchet would have discarded."""
+        return self._table("stepping_stones")
+
+    def ancestry(self, id: int | None = None) -> pd.DataFrame:
+        """The rows of `attempts()` that lead from the seed to an attempt, by default the winner."""
+        last = self.best.id if id is None else history_of(self).attempt(id).id
+        return self._rows_of(ancestors(self._history.lineage, last))
+
+    def archive(self, at: int | None = None) -> pd.DataFrame:
+        """The rows of `attempts()` for the archive's members just after attempt `at`, or now."""
+        if at is None:
+            return self._rows_of(history_of(self).archive)
+        moment = history_of(self).attempt(at).id
+        return self._rows_of(next(ids for id_, ids in self._history.replay() if id_ == moment))
+
+    def lineage(self) -> nx.DiGraph[int]:
+        """Edges go from parent to child. Nodes are attempt ids, with their rows as attributes."""
+        return history_of(self).graph()
+
+    def plot(self, kind: str = "lineage", *, ax: Axes | None = None) -> Axes:
+        """Draw `lineage`, `progress`, `diversity`, `behavior` or `failures`, on `ax` if given."""
+        from dgm.results.plots.kinds import plot
+
+        return plot(history_of(self), kind, ax)
+
+    def report(self, to: str | os.PathLike[str]) -> None:
+        """As `dgm report`: write one HTML file that works offline."""
+        from dgm.results.report.pages import run_page, write_page
+
+        write_page(Path(to), run_page(self._history))
+
+    def export(
+        self,
+        to: str | os.PathLike[str],
+        format: str | None = None,
+        *,
+        id: int | None = None,
+        force: bool = False,
+    ) -> None:
+        """As `dgm export`: by default, write the winner's files into the folder `to`."""
+        from dgm.results.export.formats import export
+
+        export(history_of(self), os.fspath(to), format, id, force)
+
+    def _table(self, name: str) -> pd.DataFrame:
+        table = TABLES[name]
+        return table.frame(table.rows(history_of(self)))
+
+    def _rows_of(self, ids: Iterable[int]) -> pd.DataFrame:
+        return TABLES["attempts"].frame(attempt_rows(self._history, ids))

@@ -1,0 +1,46 @@
+"""What every picture of a run needs to know."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from dgm.errors import InputError
+from dgm.results import layout, scales
+from dgm.results.history import History
+from dgm.results.stepping_stones import ancestors, stepping_stones
+
+
+class Scene:
+    """A run at one moment. It holds until the history is next refreshed.
+
+    Attributes:
+        family: the winner and its ancestors, in the order they arrived.
+        stones: those of them that are stepping stones.
+        arrival: by id, the number of attempts that were committed earlier.
+    """
+
+    def __init__(self, history: History) -> None:
+        self.history, self.lineage = history, history.lineage
+        if not self.lineage.records:
+            raise InputError("there is nothing to draw yet, since the seed has not been scored")
+        self.score_label = scales.score_label(history.settings.score)
+        self.winner = self.lineage.best.id
+        self.family = dict.fromkeys(ancestors(self.lineage, self.winner)).keys()
+        self.stones = [stone.id for stone in stepping_stones(self.lineage)]
+        self.arrival = {id_: index for index, id_ in enumerate(self.lineage.attempts)}
+
+    @cached_property
+    def heights(self) -> dict[int, float]:
+        return layout.heights(self.lineage, self.family)
+
+    @cached_property
+    def shades(self) -> scales.Shades:
+        return scales.shades(self.lineage)
+
+    @cached_property
+    def score_axis(self) -> scales.ScoreAxis:
+        return scales.score_axis(self.lineage, self.family)
+
+    def family_edges(self) -> list[tuple[int, int]]:
+        attempts = self.lineage.attempts
+        return [(parent, child) for child in self.family for parent in attempts[child].parents]

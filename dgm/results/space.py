@@ -1,0 +1,96 @@
+"""Variants as points, described as novelty describes them but on one scale for a whole run."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+from rapidfuzz.process import cdist
+from scipy.spatial.distance import pdist, squareform
+
+from archive.descriptors import Describer
+from archive.novelty import Floats
+from archive.tree import Tree
+from dgm.results.history import History
+
+Item = TypeVar("Item")
+
+MOMENTS = 80
+"""Times at which the archive's diversity is measured."""
+SAMPLE = 64
+"""Members that are compared at each of them."""
+_LANDMARKS = 16
+
+
+class Diversity(NamedTuple):
+    """Mean distances in the archive after so many attempts: over all pairs, and to the nearest."""
+
+    attempts: int
+    pairs: float
+    nearest: float
+
+
+class Space:
+    """Each number is scaled by its range over all these variants, so that times are comparable."""
+
+    def __init__(self, history: History, ids: Iterable[int]) -> None:
+        content, scored = history.ledger.content, history.lineage.scored
+        describe = Describer(history.ledger)
+        self._row = {id_: row for row, id_ in enumerate(ids)}
+        descriptors = []
+        for id_ in self._row:
+            result = history.archive.result(id_)
+            tree = Tree() if result.behavior or result.cases else content.get(scored[id_].tree)
+            descriptors.append(describe(tree, result))
+        numbers = np.array([descriptor.numbers for descriptor in descriptors])
+        ranges = np.ptp(numbers, axis=0)
+        self._numbers: Floats = numbers[:, ranges > 0] / ranges[ranges > 0]
+        self._symbols = [descriptor.symbols for descriptor in descriptors]
+
+    def distances(self, ids: Iterable[int]) -> Floats:
+        """The square matrix of edit distances plus differences of the numbers."""
+        rows = [self._row[id_] for id_ in ids]
+        symbols = [self._symbols[row] for row in rows]
+        edits = cdist(symbols, symbols, scorer=Levenshtein.distance)
+        distances: Floats = edits + squareform(pdist(self._numbers[rows], "cityblock"))
+        return distances
+
+    def principal_components(self) -> tuple[Floats, Floats]:
+        """Two coordinates for each variant, and the share of the variance along each.
+
+        A text takes part through its edit distances to a few of the texts.
+        """
+        landmarks = evenly(self._symbols, _LANDMARKS)
+        edits = cdist(self._symbols, landmarks, scorer=Levenshtein.distance)
+        features = np.hstack([self._numbers, edits / np.sqrt(len(landmarks))])
+        features = np.pad(features - features.mean(axis=0), [(0, 0), (0, 1)])
+        variances, axes = np.linalg.eigh(features.T @ features)
+        return features @ axes[:, :-3:-1], variances[:-3:-1].clip(0) / (variances.sum() or 1)
+
+
+def diversity(history: History) -> list[Diversity]:
+    moments = set(evenly(range(len(history.changes)), MOMENTS))
+    archives = {
+        moment: evenly(members.ids, SAMPLE)
+        for moment, (_, members) in enumerate(history.replay())
+        if moment in moments
+    }
+    space = Space(history, {member for members in archives.values() for member in members})
+    return [Diversity(at, *_mean_distances(space.distances(ids))) for at, ids in archives.items()]
+
+
+def evenly(items: Collection[Item], count: int) -> Sequence[Item]:
+    """At most `count` items at even steps, with the first and the last."""
+    listed = list(items)
+    places = np.linspace(0, len(listed) - 1, min(count, len(listed))).round()
+    return [listed[int(place)] for place in places]
+
+
+def _mean_distances(distances: Floats) -> tuple[float, float]:
+    count = len(distances)
+    if count < 2:
+        return 0.0, 0.0
+    others = distances[~np.eye(count, dtype=bool)].reshape(count, count - 1)
+    return float(others.mean()), float(others.min(axis=1).mean())

@@ -1,0 +1,112 @@
+"""`dgm.evolve`: the engine with trusted Python functions for parts."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from archive.ledger import Ledger
+from archive.tree import Tree
+from dgm.errors import InputError
+from dgm.evaluation.function import FunctionEvaluator, GateFunction, ScoreFunction
+from dgm.evaluation.gate import FileGate
+from dgm.execution.workers import Parts
+from dgm.mutators.function import FunctionMutator, Mutate
+from dgm.problems.problem import scope_of
+from dgm.results.run import Run
+from dgm.runs.progress import watching
+from dgm.runs.start import Recipe, start
+from dgm.settings import plugins
+from dgm.settings.schema import Settings
+
+CRASHES = 50
+"""A function costs nothing to call again, so it gets more tries than an agent."""
+
+
+def evolve(
+    files: Mapping[str, str],
+    mutate: Mutate,
+    score: ScoreFunction,
+    *,
+    direction: str = "maximize",
+    gate: GateFunction | None = None,
+    holdout: ScoreFunction | None = None,
+    strategy: object = "archive",
+    attempts: int | None = None,
+    seed: int = 0,
+    workers: int = 1,
+    window: int | None = None,
+    capacity: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    accept_changes: bool = False,
+    progress: bool = False,
+) -> Run:
+    """Evolve `files` with trusted functions, in this process and with no sandbox.
+
+    Args:
+        files: the seed, as text by path.
+        mutate: takes a parent's files and a numpy Generator, and returns all the child's files.
+        score: takes files, and a Generator too if it has a second parameter. It returns a number,
+            or a dict with `score` and optionally other metrics, `behavior`, `cases`, `feedback`.
+        gate: takes files. It rejects them by returning False or a reason, or by raising.
+        holdout: like `score`, and called only for the winner and the seed.
+        strategy: a short name, `module:object`, or a sampler, retention rule or Strategy.
+        settings: more settings by dotted name, such as `{"stop.target": 0.9}`.
+        out: a new folder for the run. Without it no file is left behind.
+        resume: continue the run in `out`, if there is one.
+        accept_changes: go on although a strategy of your own has changed. The run records it.
+    """
+    search = {"seed": seed, "workers": workers, "window": window, "capacity": capacity}
+    stops = {"attempts": attempts, "crashes": CRASHES}
+    chosen = settings_for("evolve", direction, strategy, search, stops, settings)
+    stop, tree = chosen.stop, seed_of(files)
+    if (stop.attempts, stop.time, stop.target, stop.stale) == (None,) * 4:
+        raise InputError("the run would never end; give attempts= or another stop condition")
+
+    def parts(ledger: Ledger) -> AbstractContextManager[Parts]:
+        ledger.sync_lazily()
+        evaluator = FunctionEvaluator(gate_for(ledger, chosen, tree), score, gate, holdout)
+        return nullcontext(Parts(FunctionMutator(mutate), evaluator, holdout is not None))
+
+    path, own = None if out is None else Path(out), None if isinstance(strategy, str) else strategy
+    recipe = Recipe(chosen, lambda: tree, parts, path, resume, accept_changes, own, briefs=False)
+    with start(recipe) as started, watching(chosen, progress) as watch:
+        started.drive(watch)
+    return started.open()
+
+
+def settings_for(
+    name: str,
+    direction: str,
+    strategy: object,
+    search: Mapping[str, Any],
+    stop: Mapping[str, Any],
+    more: Mapping[str, Any] | None,
+) -> Settings:
+    """Of a run that has no problem folder. What it could not obey is refused."""
+    search = {**search, "strategy": plugins.name_of(strategy)}
+    given = {"name": name, "score": {"direction": direction}, "search": search, "stop": stop}
+    settings = Settings.parse(given).override(more or {})
+    if settings.stop.cost or settings.stop.tokens:
+        raise InputError("dgm cannot see what your functions spend; use another stop")
+    for key in (key for key in ("compile", "smoke", "critic") if getattr(settings.gate, key)):
+        raise InputError(f"gate.{key} needs a problem folder; with functions, check it in your own")
+    return settings
+
+
+def seed_of(files: object) -> Tree:
+    try:
+        return Tree().rewritten(files)
+    except ValueError as error:
+        raise InputError(f"files: {error}") from error
+
+
+def gate_for(ledger: Ledger, settings: Settings, seed: Tree) -> FileGate:
+    if ledger.mutation(0).outcome != seed.hash:
+        raise InputError("the run in that folder began from other files; name a new folder")
+    return FileGate(settings, scope_of(settings), parses=ledger.revision > 1)

@@ -1,0 +1,223 @@
+"""`dgm.run` and `dgm.resume`: the engine on a problem, with sandboxed parts."""
+
+from __future__ import annotations
+
+import logging
+import os
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from archive.ledger import Ledger
+from dgm import folders
+from dgm.errors import InputError
+from dgm.execution.local import local_runner
+from dgm.execution.runner import ProblemRunner
+from dgm.execution.workers import Parts
+from dgm.mutators.function import Mutate
+from dgm.problems import load_problem
+from dgm.problems.problem import Problem
+from dgm.results.run import Run
+from dgm.runs.progress import watching
+from dgm.runs.start import Recipe, start
+from dgm.settings import plugins
+from dgm.settings.sections import normal_key
+from viability.sandbox import Sandbox
+
+PathLike = str | os.PathLike[str]
+
+log = logging.getLogger("dgm")
+
+
+def run(
+    problem: PathLike = ".",
+    *,
+    agent: str | None = None,
+    model: str | None = None,
+    base_url: str | None = None,
+    mutate: Mutate | None = None,
+    strategy: object = None,
+    attempts: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    window: int | None = None,
+    capacity: int | None = None,
+    sandbox: str | Sandbox | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: PathLike | None = None,
+    resume: bool = False,
+    accept_changes: bool = False,
+    cluster: object = None,
+    progress: bool | None = None,
+) -> Run:
+    """Evolve a problem, as `dgm run` does. What is given here wins over the problem's settings.
+
+    Args:
+        problem: a problem folder, an `improve.md`, an OpenEvolve or ShinkaEvolve task, or the
+            name of a bundled example.
+        agent: a shell command that edits `state/`.
+        model: a model that edits it, at any OpenAI-compatible `base_url`.
+        mutate: a trusted function in place of an agent, as for `evolve`.
+        strategy: a short name, `module:object`, or a sampler, retention rule or Strategy.
+        settings: more settings by dotted name, such as `{"stop.target": 0.9}`.
+        out: a new folder for the run; by default one under `.dgm/`.
+        resume: continue the run in `out`, if there is one.
+        accept_changes: as for `dgm.resume`.
+        cluster: a Dask scheduler's address, a Dask client or an Executor, to do the jobs.
+        progress: show progress; by default only in a notebook.
+    """
+    given = {
+        "mutator.command": agent,
+        "mutator.model": model,
+        "mutator.base_url": base_url,
+        "mutator.plugin": mutate and plugins.name_of(mutate),
+        "search.strategy": strategy and plugins.name_of(strategy),
+        "search.seed": seed,
+        "search.workers": workers,
+        "search.window": window,
+        "search.capacity": capacity,
+        "stop.attempts": attempts,
+        "sandbox.backend": sandbox and plugins.name_of(sandbox),
+    }
+    overrides = {**{k: v for k, v in given.items() if v is not None}, **(settings or {})}
+    if replay := overrides.get("mutator.replay"):
+        earlier = folders.find_run(Path(replay)).resolve()
+        inherited = folders.notes_of(earlier, "overrides")[0] or {}
+        overrides = {**inherited, **overrides, "mutator.replay": str(earlier)}
+    path = None if out is None else Path(out)
+    if is_resumed := bool(resume and path and folders.is_run(path)):
+        loaded, overrides = _load_again(Path(out or ""), problem, overrides)
+    else:
+        loaded = load_problem(problem, overrides)
+        path = _place_for(loaded, path)
+    box = None if isinstance(sandbox, str) else sandbox
+    recipe = Recipe(
+        loaded.settings,
+        loaded.seed,
+        _parts(loaded, path, cluster, mutate, box),
+        path,
+        is_resumed,
+        accept_changes,
+        strategy=None if isinstance(strategy, str) else strategy,
+        origin=origin_notes(loaded, overrides),
+    )
+    return _drive(recipe, progress)
+
+
+def resume(
+    path: PathLike | None = None,
+    *,
+    attempts: int | None = None,
+    workers: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    problem: PathLike | None = None,
+    accept_changes: bool = False,
+    cluster: object = None,
+    progress: bool | None = None,
+) -> Run:
+    """Carry a run on, as `dgm resume` does. By default, the newest under `.dgm/`.
+
+    Args:
+        attempts: a new budget, counted from the start of the run.
+        problem: where the problem is now, if it has moved.
+        accept_changes: go on although the scorer, the strategy's code or a setting has changed.
+            The run records it.
+    """
+    given = {"stop.attempts": attempts, "search.workers": workers}
+    overrides = {**{k: v for k, v in given.items() if v is not None}, **(settings or {})}
+    found = folders.find_run(None if path is None else Path(path))
+    loaded, overrides = _load_again(found, problem, overrides)
+    parts, origin = _parts(loaded, found, cluster), origin_notes(loaded, overrides)
+    recipe = Recipe(loaded.settings, loaded.seed, parts, found, True, accept_changes, origin=origin)
+    return _drive(recipe, progress)
+
+
+def _drive(recipe: Recipe, progress: bool | None) -> Run:
+    with start(recipe) as started, watching(recipe.settings, progress) as watch:
+        started.drive(watch)
+    return started.open()
+
+
+def _parts(
+    problem: Problem,
+    path: Path | None,
+    cluster: object,
+    mutate: Mutate | None = None,
+    sandbox: Sandbox | None = None,
+) -> Callable[[Ledger], AbstractContextManager[Parts]]:
+    def open_runner(ledger: Ledger) -> AbstractContextManager[ProblemRunner]:
+        if cluster is None:
+            return local_runner(problem, path, sandbox)
+        if sandbox:
+            raise InputError("workers cannot be given a sandbox object; name it as module:object")
+        from dgm.execution.cluster.runner import on_cluster
+
+        return on_cluster(cluster, problem, ledger.seed(), path)
+
+    @contextmanager
+    def parts(ledger: Ledger) -> Iterator[Parts]:
+        with open_runner(ledger) as runner:
+            yield runner.parts(runner.mutator(ledger.seed(), mutate))
+
+    return parts
+
+
+def _load_again(
+    path: Path, moved: PathLike | None, overrides: Mapping[str, Any]
+) -> tuple[Problem, dict[str, Any]]:
+    with closing(folders.open_ledger(path)) as ledger:
+        if ledger.note("swarm"):
+            again = f"dgm evaluate --out {shlex.quote(str(path))}"
+            raise InputError(f"{path} is a swarm's run; carry it on with `{again}`")
+        merged = {**(ledger.note("overrides") or {}), **overrides}
+        return load_problem(moved or stored_problem(ledger, path), merged), merged
+
+
+def _place_for(problem: Problem, out: Path | None) -> Path:
+    problem.seed()  # One that cannot be read leaves no folder behind.
+    check_ready(problem, out or Path())
+    with suppress(InputError):
+        earlier = folders.find_run(None)
+        if not out and folders.notes_of(earlier, "problem") == [str(problem.path)]:
+            log.info(
+                "This run starts from the problem's own files, which no run changes. "
+                "To build on the last one instead: dgm resume %s",
+                shlex.quote(str(earlier.absolute())),
+            )
+    return out or folders.default_folder(problem.settings.name, Path())
+
+
+def check_ready(problem: Problem, run: Path) -> None:
+    if problem.described_scope:
+        raise InputError(
+            f"the scope {problem.described_scope!r} is prose. Have `dgm run` resolve it, "
+            "or list paths, as in `scope: src/parser.py, lib/`"
+        )
+    # Where the variant is the whole folder, it leaves runs out wherever they are kept.
+    for inside in (problem.root, *problem.context.values(), *problem.secrets):
+        if problem.state and run.resolve().is_relative_to(inside.resolve()):
+            raise InputError(f"the run cannot be kept inside {inside}; name another --out")
+
+
+def origin_notes(problem: Problem, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """The notes from which a resume loads the problem just as it is now."""
+    touched = {".".join(map(normal_key, name.split(".")[:2])) for name in overrides}
+    kept = {
+        name: value
+        for name, value in problem.settings.flat().items()
+        if name in touched or name.partition(".")[0] in touched
+    }
+    return {"problem": str(problem.path), "root": str(problem.root), "overrides": kept}
+
+
+def stored_problem(ledger: Ledger, path: Path) -> Path:
+    stored = ledger.note("problem")
+    if stored is None:
+        raise InputError(
+            f"{path} was made by dgm.evolve or dgm.Search; call that again with resume=True"
+        )
+    if not os.path.exists(stored):
+        raise InputError(f"the problem is no longer at {stored}; say where it is with --problem")
+    return Path(stored)

@@ -1,0 +1,1 @@
+"""Tries a problem, and completes it, before a run spends anything on it."""

@@ -1,0 +1,129 @@
+"""Tries a problem's seed before a run spends anything on it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import stdev
+
+from archive.records import Failure, Purpose, Result
+from archive.tree import File
+from dgm.engine.jobs import Verdict
+from dgm.engine.scores import evaluation_job, explain_seed
+from dgm.errors import InputError
+from dgm.execution.local import local_runner
+from dgm.problems.improve.scorer import CommandScorer
+from dgm.problems.problem import Problem, words_in
+
+REPEATS = 4
+NAMED = 5
+BROKEN = File(b"\x00) a broken file (\n")
+
+
+@dataclass(frozen=True)
+class Finding:
+    text: str
+    is_warning: bool = False
+
+
+def score(problem: Problem) -> Result:
+    """What a run would record for the seed."""
+    with local_runner(problem) as runner:
+        seed = problem.seed()
+        return _passing(runner.evaluate(evaluation_job(problem.settings, 0, seed, seed)))
+
+
+def examine(problem: Problem) -> Iterator[Finding]:
+    """Raises InputError for what would stop a run."""
+    settings, seed = problem.settings, problem.seed()
+    mutable = [path for path, _ in seed.files() if problem.scope.is_mutable(path)]
+    yield Finding(f"{settings.name}: {settings.score.direction} {settings.score.name}")
+    yield _scope(problem, mutable)
+    if isinstance(problem.scorer, CommandScorer):
+        yield from _commands(problem, problem.scorer, mutable)
+    with local_runner(problem) as runner:
+        job = partial(evaluation_job, settings, 0, seed, seed)
+        results = [_passing(first := runner.evaluate(job()))]
+        yield Finding(f"the seed passes the gate and scores {results[0].score.value:.6g}")
+        yield from (Finding(warning, is_warning=True) for warning in first.warnings)
+        results += [_passing(runner.evaluate(job(repeat=n))) for n in range(1, REPEATS)]
+        yield _noise([result.score.value for result in results], problem)
+        broken = seed.apply(dict.fromkeys(mutable, BROKEN))
+        blind = runner.evaluator.evaluate(replace(job(), tree=broken), gated=False)
+        yield _blindness(blind, results)
+        if problem.scorer.has_holdout:
+            outcome = runner.evaluate(job(Purpose.HOLDOUT)).outcome
+            if isinstance(outcome, Failure):
+                raise InputError(f"holdout fails on the seed: {outcome.reason}")
+            yield Finding(f"the seed scores {outcome.score.value:.6g} held out")
+    yield _exposure(problem)
+
+
+def _passing(verdict: Verdict) -> Result:
+    if isinstance(verdict.outcome, Failure):
+        raise InputError(explain_seed(verdict.outcome, verdict.log))
+    return verdict.outcome
+
+
+def _scope(problem: Problem, mutable: list[str]) -> Finding:
+    if problem.described_scope:
+        fix = "`dgm run` has your agent or model resolve it; to do without, list paths"
+        return Finding(f"the scope is prose: {fix}.", is_warning=True)
+    more = ", ..." * (len(mutable) > NAMED)
+    return Finding(f"mutable files: {len(mutable)} ({', '.join(mutable[:NAMED])}{more})")
+
+
+def _commands(problem: Problem, scorer: CommandScorer, mutable: list[str]) -> Iterator[Finding]:
+    test = problem.settings.gate.smoke
+    if not test:
+        fix = "Add a `test:` line; `dgm bootstrap` says what to test"
+        yield Finding(f"nothing checks that a variant still works. {fix}.", is_warning=True)
+    words = words_in(scorer.command, test)
+    named = [path for path in mutable if words.issuperset(path.split("/"))]
+    if named and not problem.described_scope:
+        fix = "If it tests or measures, list it under `exclude:`"
+        yield Finding(f"a command names {named[0]}, which may change. {fix}.", is_warning=True)
+    if problem.dependencies:
+        yield Finding(f"shown read-only, and not stored: {', '.join(problem.dependencies)}")
+
+
+def _noise(values: list[float], problem: Problem) -> Finding:
+    marked = problem.settings.score.noisy
+    if len(set(values)) == 1:
+        waste = ", so score.noisy may only cost repeats" * marked
+        return Finding(f"no noise: {len(values)} scores of the seed are equal{waste}")
+    spread = f"{len(values)} scores of the seed have a standard deviation of {stdev(values):.3g}"
+    if marked:
+        return Finding(f"noisy, as marked: {spread}")
+    way = "Set `noisy: true` under `score:`" if problem.state else "Pass `--set score.noisy=true`"
+    if isinstance(problem.scorer, CommandScorer):
+        way = "Add `noisy: true` under ## Check"
+    fix = f"{way}, or a lucky draw will win"
+    return Finding(f"the score is noisy: {spread}. {fix}.", is_warning=True)
+
+
+def _blindness(broken: Verdict, results: list[Result]) -> Finding:
+    """Under noise, "the same" is within three times the range of the seed's own scores."""
+    values = [result.score.value for result in results]
+    if isinstance(broken.outcome, Failure):
+        return Finding("a broken copy of the seed fails, as it should")
+    value = broken.outcome.score.value
+    if abs(value - values[0]) > 3 * (max(values) - min(values)):
+        return Finding(f"a broken copy of the seed scores differently: {value:.6g}")
+    fix = "Check that the scorer reads the mutable files, by paths relative to its working folder"
+    return Finding(
+        f"a broken copy of the seed scores the same as the seed. {fix}.", is_warning=True
+    )
+
+
+def _exposure(problem: Problem) -> Finding:
+    if problem.scorer.refereed:
+        return Finding("scoring is refereed: variants can neither read the scorer nor set a score")
+    if not problem.state:
+        return Finding("scoring shares a sandbox with the variant, so read the winner's change")
+    return Finding(
+        "the scorer shares its sandbox with the variant, so a hostile variant could read or fool "
+        "it. The refereed form, `def score(variant):`, keeps them apart.",
+        is_warning=True,
+    )

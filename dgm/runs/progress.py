@@ -1,0 +1,116 @@
+"""Shows how a run is going: a live panel on a terminal or in a notebook, plain lines elsewhere."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.text import Text
+
+from dgm.engine.engine import Engine
+from dgm.execution.driver import Watcher
+from dgm.settings.schema import Settings
+from dgm.text import by_stage, format_duration
+
+
+class StatusLine:
+    """A live line and bar where that can be drawn. No thread draws, since runs may be forked."""
+
+    def __init__(self, console: Console, live: Live | None) -> None:
+        self._console, self.live = console, live
+
+    def show(self, facts: list[str], done: float, total: float | None) -> None:
+        line = Text(" | ".join(facts))
+        if self.live:
+            self.live.update(Group(line, ProgressBar(total, done, width=60)), refresh=True)
+        else:
+            self._console.print(line, soft_wrap=True)
+
+
+@contextmanager
+def status_line(show: bool | None, redirect: bool = True) -> Iterator[StatusLine | None]:
+    """With None for `show`, progress is shown in a notebook alone.
+
+    `redirect` keeps what else is printed above the line, which works within one process only.
+    """
+    console = Console(stderr=True)
+    if not (console.is_jupyter if show is None else show):
+        yield None
+    elif console.is_interactive or console.is_jupyter:
+        with Live(
+            console=console, auto_refresh=False, redirect_stdout=redirect, redirect_stderr=redirect
+        ) as live:
+            yield StatusLine(console, live)
+    else:
+        yield StatusLine(console, None)
+
+
+@contextmanager
+def watching(settings: Settings, show: bool | None) -> Iterator[Watcher]:
+    with status_line(show) as line:
+        display = line and _Display(settings, line)
+        yield display.update if display else lambda engine: None
+        if display:
+            display.finish()
+
+
+class _Display:
+    def __init__(self, settings: Settings, line: StatusLine) -> None:
+        self._settings, self._line, self._live = settings, line, line.live
+        self._failures: Counter[str] = Counter()
+        self._counted = 0
+        self._first: tuple[int, float] | None = None
+        self._shown = (-math.inf, 0, 0)
+        self._latest: Engine | None = None
+
+    def update(self, engine: Engine) -> None:
+        lineage, elapsed = engine.state.lineage, engine.elapsed
+        if not lineage.records:
+            return
+        self._latest = engine
+        self._first = self._first or (len(lineage.attempts), elapsed)
+        when, attempts, records = self._shown
+        pause = 0.2 if self._live else 1.0 if len(lineage.records) > records else 10.0
+        finished = len(lineage.attempts) - 1 == self._settings.stop.attempts
+        news = len(lineage.attempts) > attempts
+        if (elapsed - when >= pause and (self._live or news)) or (finished and news):
+            self._show(engine)
+
+    def finish(self) -> None:
+        if self._latest and len(self._latest.state.lineage.attempts) > self._counted:
+            self._show(self._latest)
+
+    def _show(self, engine: Engine) -> None:
+        lineage, elapsed, budget = (
+            engine.state.lineage,
+            engine.elapsed,
+            self._settings.stop.attempts,
+        )
+        total = len(lineage.attempts)
+        self._shown = elapsed, total, len(lineage.records)
+        fresh = islice(reversed(lineage.attempts.values()), total - self._counted)
+        self._failures.update(attempt.failure.stage for attempt in fresh if attempt.failure)
+        self._counted = total
+        left = self._time_left(total, elapsed)
+        facts = [
+            f"attempt {total - 1}" + ("" if budget is None else f"/{budget}"),
+            f"best {lineage.best.score.value:.6g} (id {lineage.best.id})",
+            f"archive {len(engine.state.archive)}",
+            f"failed {by_stage(self._failures)}",
+            f"{format_duration(elapsed)} in" if left is None else f"{format_duration(left)} left",
+        ]
+        self._line.show(facts, elapsed, None if left is None else elapsed + left)
+
+    def _time_left(self, total: int, elapsed: float) -> float | None:
+        stop = self._settings.stop
+        bounds = [] if stop.time is None else [stop.time - elapsed]
+        if stop.attempts is not None and self._first and total > self._first[0]:
+            pace = (elapsed - self._first[1]) / (total - self._first[0])
+            bounds.append(pace * (stop.attempts + 1 - total))
+        return max(0.0, min(bounds)) if bounds else None

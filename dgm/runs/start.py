@@ -1,0 +1,175 @@
+"""The one place where a run is put together, for every way in."""
+
+from __future__ import annotations
+
+import logging
+import platform
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from functools import cache, partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from archive.ledger import Ledger
+from archive.records import Mutation
+from archive.state import RuleError
+from archive.tree import Tree
+from dgm import folders
+from dgm.engine.engine import Engine
+from dgm.errors import InputError, RunError
+from dgm.execution.driver import Driver, Inbox, Watcher
+from dgm.execution.interrupts import between_steps
+from dgm.execution.workers import Parts, Workers
+from dgm.results.run import Run, open_run
+from dgm.runs import changes
+from dgm.settings.schema import Settings
+from dgm.settings.strategies import make_strategy, own_part, strategy_of, versioned
+from viability.faults import MachineFault
+
+log = logging.getLogger("dgm")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What differs between the ways in.
+
+    Attributes:
+        seed: is called only for a new run.
+        out: the run's folder, or None to keep it in memory.
+        resume: carry on the run in `out`, if there is one.
+        strategy: one that was given as an object, and not by a name in the settings.
+        origin: notes on where the problem is, unless it is made of functions.
+        breeds, briefs: as for the Engine.
+    """
+
+    settings: Settings
+    seed: Callable[[], Tree]
+    parts: Callable[[Ledger], AbstractContextManager[Parts]]
+    out: Path | None
+    resume: bool = False
+    accept_changes: bool = False
+    strategy: object = None
+    origin: Mapping[str, Any] = field(default_factory=dict)
+    breeds: bool = True
+    briefs: bool = True
+
+
+class Started:
+    """A run that is held for writing, with its engine ready."""
+
+    def __init__(self, recipe: Recipe, ledger: Ledger, parts: Parts) -> None:
+        self.ledger, self._recipe, self._parts = ledger, recipe, parts
+        settings, given = recipe.settings, recipe.strategy
+        changed = changes.changed_settings(ledger, settings)
+        self._own = own_part(settings.search.strategy if given is None else given)
+        strategy = make_strategy(self._own, strategy_of(ledger))
+        self._accept(changed, is_other := changes.changed_strategy(ledger, self._own, strategy))
+        known = [] if is_other else ledger.note("strategy_fingerprints") or []
+        self._fingerprints = sorted({*known, *self._fingerprint()})
+        self.engine = Engine(ledger, settings, strategy, parts.scorer, recipe.breeds, recipe.briefs)
+
+    def drive(self, watch: Watcher, inbox: Inbox | None = None) -> None:
+        """Have the parts carry out the engine's jobs until it stops."""
+        parts, count = self._parts, self._recipe.settings.search.workers
+        save_calls = parts.meter.keep_in(self.ledger) if parts.meter else lambda: None
+        with (
+            between_steps(watch) if parts.sandbox else nullcontext(watch) as watch,
+            closing(Workers(parts, count, save_calls)) as workers,
+            self.running() as ending,
+        ):
+            stop = Driver(self.engine, workers, watch, inbox).run(parts.has_holdout)
+            ending |= {"state": "finished", "stopped_by": stop}
+
+    @contextmanager
+    def running(self) -> Iterator[dict[str, Any]]:
+        """Note that the run goes on, and afterwards what the block made of its ending."""
+        ending: dict[str, Any] = {"state": "interrupted"}
+        try:
+            self.ledger.add_notes(self._opening())
+            yield ending
+        except Exception as error:
+            ending = {"state": "failed", "error": str(error)}
+            if isinstance(error, MachineFault | OSError | sqlite3.OperationalError | RuleError):
+                raise RunError(str(error)) from error
+            raise
+        finally:
+            ending["strategy_fingerprints"] = self._fingerprints + self._fingerprint()
+            # On a full disk this cannot be noted, and the run then reads as interrupted.
+            with suppress(sqlite3.OperationalError):
+                self.ledger.add_notes({**ending, "elapsed": self.engine.elapsed})
+
+    def open(self) -> Run:
+        return open_run(self._recipe.out) if self._recipe.out else Run(self.ledger, None)
+
+    def _accept(self, changed: list[str], of_strategy: list[str]) -> None:
+        """Functions may be given other settings, since their code can change unseen anyway."""
+        ledger, recipe = self.ledger, self._recipe
+        done, budget = len(ledger.elapsed()) - 1, recipe.settings.stop.attempts
+        if recipe.origin and budget is not None and budget < done:
+            raise InputError(f"the run has made {done} attempts, so its budget cannot be {budget}")
+        changed += [*changes.changed_scorer(ledger, self._parts.scorer_files), *of_strategy]
+        if recipe.origin:
+            changes.consent(changed, recipe.accept_changes, "--accept-changes")
+        changes.consent(of_strategy, recipe.accept_changes, "accept_changes=True")
+        for change in changed:
+            log.info("Changed: %s.", change)
+        accepted = [{"after_attempt": done, "change": change} for change in changed]
+        self._accepted = {"accepted_changes": (ledger.note("accepted_changes") or []) + accepted}
+        self._accepted |= {"strategy_since": done + 1} if of_strategy else {}
+
+    def _opening(self) -> dict[str, Any]:
+        parts = self._parts
+        return {
+            **self._recipe.origin,
+            **self._accepted,
+            "settings": self._recipe.settings.to_json(),
+            "scorer": parts.scorer,
+            "scorer_files": parts.scorer_files,
+            "sandbox": parts.sandbox or "none",
+            "strategy": strategy_of(self.ledger),
+            "strategy_fingerprints": self._fingerprints,
+            "versions": _versions(),
+            "state": "running",
+            "stopped_by": None,
+            "error": None,
+        }
+
+    def _fingerprint(self) -> list[str]:
+        return [] if self._own is None else [changes.strategy_fingerprint(self._own)]
+
+
+@contextmanager
+def start(recipe: Recipe) -> Iterator[Started]:
+    """Begin a run or carry one on. A new run is a ledger in which the seed awaits the gate."""
+    with _ledger(recipe) as ledger, recipe.parts(ledger) as parts:
+        started = Started(recipe, ledger, parts)
+        if recipe.origin:
+            log.info("Run: %s", recipe.out, extra={"folder": recipe.out})
+        yield started
+
+
+def _ledger(recipe: Recipe) -> AbstractContextManager[Ledger]:
+    if recipe.out and recipe.resume and folders.is_run(recipe.out):
+        return folders.reopened_run(recipe.out)
+    fill = partial(_fill, recipe, recipe.seed())
+    if recipe.out:
+        return folders.new_run(recipe.out, fill)
+    fill(ledger := Ledger.create(None))
+    return nullcontext(ledger)
+
+
+def _fill(recipe: Recipe, seed: Tree, ledger: Ledger) -> None:
+    strategy = versioned(recipe.settings.search.strategy)
+    notes = {"settings": recipe.settings.to_json(), "strategy": strategy, "state": "interrupted"}
+    ledger.add_notes({**recipe.origin, **notes})
+    ledger.add_mutation(Mutation(0, (), 0, seed.hash, title="seed"), seed)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    """The versions on which a replay of the run's decisions depends."""
+    packages = {name: metadata.version(name) for name in ("dgm", "numpy", "rapidfuzz")}
+    return {**packages, "python": platform.python_version(), "platform": platform.platform()}

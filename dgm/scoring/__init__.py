@@ -1,1 +1,0 @@
-"""From a variant to a result: the gate, the scorer, and what the scorer may say."""

@@ -1,0 +1,147 @@
+"""The settings that say what makes children, and how models are reached."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
+
+from dgm.settings.sections import (
+    Command,
+    Count,
+    Number,
+    Seconds,
+    Section,
+    Url,
+    Variable,
+    Whole,
+    as_list,
+)
+
+
+class Price(Section):
+    input: Annotated[Number, Field(ge=0)]
+    """For a million tokens sent."""
+    output: Annotated[Number, Field(ge=0)]
+    """For a million tokens received, reasoning included."""
+
+
+class Endpoint(Section):
+    """A model, and how to reach it."""
+
+    model: str | None = None
+    """The name that the server knows the model by."""
+    base_url: Url | None = None
+    """Any OpenAI-compatible endpoint; by default `OPENAI_BASE_URL`, or else OpenAI."""
+    api_key_env: Variable | None = None
+    """The variable that holds the key; by default `OPENAI_API_KEY`."""
+    price: Price | None = None
+    """`{input: 3, output: 15}`, for a million tokens. Without it, only tokens are counted."""
+    params: dict[str, JsonValue] | None = None
+    """More fields of each request, such as `{temperature: 0.7, max_tokens: 4096}`."""
+    request_timeout: Seconds | None = None
+    """Time allowed for each request; by default 10 minutes."""
+    retries: Whole | None = None
+    """New tries after a timeout, a rate limit or a server's error; by default 5."""
+
+    def within(self, outer: Endpoint) -> Endpoint:
+        """With what is not set here taken from `outer`, but not another model's price."""
+        own = {name: getattr(self, name) for name in Endpoint.model_fields}
+        taken = {name: getattr(outer, name) for name in Endpoint.model_fields}
+        if self.base_url not in (None, outer.base_url):
+            taken |= {"api_key_env": None, "price": None}
+        if self.model not in (None, outer.model):
+            taken["price"] = None
+        return Endpoint.model_validate(taken | {k: v for k, v in own.items() if v is not None})
+
+
+Preset = Annotated[Literal["claude", "codex", "gemini"], BeforeValidator(lambda v: str(v).lower())]
+
+
+class MixedIn(Endpoint):
+    """One of several mutators that share a run."""
+
+    name: str | None = None
+    """What the history calls it; by default its model, preset or command."""
+    command: Command | None = None
+    """An agent, in place of a model."""
+    preset: Preset | None = None
+    """An agent by name, in place of a model."""
+    weight: Annotated[Number, Field(gt=0)] = 1
+    """Its share of the attempts."""
+
+    @property
+    def label(self) -> str:
+        return self.name or self.model or self.preset or self.command or ""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(map(bool, (self.model, self.command, self.preset))) != 1:
+            raise ValueError("give one of model, command and preset")
+        return self
+
+
+MUTATOR_KINDS = ("command", "preset", "self", "plugin", "mix")
+"""Beside any of these, `mutator.model` makes no children, and serves the gateway and the critic."""
+
+
+class MutatorSettings(Endpoint):
+    command: Command | None = None
+    """An agent: a shell command that edits `state/`, run on the host."""
+    preset: Preset | None = None
+    """An agent by name: `claude`, `codex` or `gemini`."""
+    self_: Command | None = Field(None, alias="self")
+    """The parent's own improver: a command that runs in the sandbox."""
+    plugin: str | None = None
+    """A trusted Python function `mutate(files, rng)`, as `module:object`."""
+    mix: tuple[MixedIn, ...] | None = None
+    """Several models or agents, each with a `weight`."""
+    bandit: bool = False
+    """With `mix`, favour those whose children beat their parents."""
+    frozen: bool = False
+    """With `self`, let the seed's improver make every child (a control)."""
+    timeout: Seconds = 3600
+    """Time allowed for each run of an agent or improver."""
+    confine: bool = True
+    """Hide the scorer and the runs from the agent."""
+    repairs: Annotated[Whole, Field(le=20)] = 2
+    """How often a model gets a bad reply or a failure of the gate back, to mend it."""
+    inspirations: Annotated[Whole, Field(le=20)] = 2
+    """Other members of the archive that a model is shown."""
+    crossover: Annotated[Number, Field(ge=0, le=1)] = 0
+    """The share of attempts in which a model is asked to combine two parents."""
+    template: str | None = None
+    """A Jinja file to use for the prompt."""
+    prompt_size: Annotated[Count, Field(ge=2000)] = 100_000
+    """Characters that a prompt may hold."""
+    replay: str | None = None
+    """A run whose stored replies answer in place of any model."""
+
+    @property
+    def kind(self) -> str | None:
+        given = self.model_dump(by_alias=True)
+        return next((kind for kind in (*MUTATOR_KINDS, "model") if given[kind]), None)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(map(bool, (self.command, self.preset, self.self_, self.plugin, self.mix))) > 1:
+            raise ValueError(f"give only one of {', '.join(MUTATOR_KINDS)}")
+        if self.frozen and not self.self_:
+            raise ValueError("frozen needs a self-rewriting mutator (mutator.self)")
+        if self.mix and len({option.label for option in self.mix}) < len(self.mix):
+            raise ValueError("two entries of mix are called the same; give each a `name`")
+        return self
+
+
+Role = Literal["improver", "variant", "scorer"]
+
+
+class GatewaySettings(Endpoint):
+    """The model for sandboxed code and for the critic. What is not set comes from `mutator`."""
+
+    open_to: Annotated[tuple[Role, ...], BeforeValidator(as_list)] | None = None
+    """Of `improver`, `variant` and `scorer`. By default the improver, and a scorer that asks."""
+    calls: Count = 100
+    """Calls allowed for each mutation, and for each evaluation."""
+    tokens: Count = 1_000_000
+    """Tokens after which a mutation or an evaluation gets no further call."""

@@ -1,0 +1,235 @@
+"""Every setting of a run: the sections of `problem.yaml`, with their defaults and meanings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, ValidationError
+
+from archive.ledger import Ledger
+from archive.records import Direction
+from dgm.errors import InputError, SettingsError
+from dgm.settings.mutators import MUTATOR_KINDS, GatewaySettings, MutatorSettings
+from dgm.settings.sections import (
+    Bytes,
+    Command,
+    Count,
+    Guards,
+    Name,
+    Number,
+    Regexes,
+    Seconds,
+    Section,
+    Texts,
+    Whole,
+)
+
+
+def _direction(value: object) -> object:
+    return value.strip().lower().replace("mise", "mize") if isinstance(value, str) else value
+
+
+def _critic(value: object) -> object:
+    default = "it games the scorer instead of serving the goal, or is plainly broken"
+    return {"true": default, "false": ""}.get(str(value).lower(), value)
+
+
+class Stage(Section):
+    function: str
+    """A function in `scoring/score.py`, of the same form as `score`."""
+    threshold: Number
+    """A variant goes on to the next stage if it scores this or better."""
+
+
+class ScoreSettings(Section):
+    direction: Annotated[Direction, BeforeValidator(_direction)]
+    """`minimize` or `maximize`."""
+    name: str = "score"
+    """The key of the score in what the scorer returns."""
+    description: str = ""
+    """What the score means, for briefs."""
+    bounded: bool = False
+    """Whether the score has a known optimum. Kept for Darwin Derby; it changes nothing."""
+    timeout: Seconds = 900
+    """Time allowed for each call of the scorer."""
+    noisy: bool = False
+    """Re-score the seed and each would-be best on fresh seeds."""
+    repeats: Annotated[int, Field(ge=2, le=10_000)] = 8
+    """How many fresh seeds, for a noisy problem."""
+    stages: tuple[Stage, ...] = ()
+    """Cheap stages before `score`, each `{function: NAME, threshold: NUMBER}`."""
+
+    @property
+    def last_stage(self) -> int:
+        return len(self.stages) + 1
+
+
+class GateSettings(Section):
+    compile: Command | None = None
+    """A command that builds the variant. Python, JSON, YAML and TOML files are always parsed."""
+    forbid: Regexes = ()
+    """Regular expressions that no mutable file may match."""
+    smoke: Command | None = None
+    """A command that must succeed."""
+    reproduce: bool = True
+    """With `mutator.self`, reject a child that cannot make a child."""
+    critic: Annotated[str, BeforeValidator(_critic)] = ""
+    """What a model should reject a change for, or `true` for cheating and broken code."""
+    guards: Guards = ()
+    """Conditions on the scorer's metrics, such as `error_rate < 0.1`."""
+    timeout: Seconds = 300
+    """Time allowed for each command of the gate."""
+    max_files: Count = 100_000
+    """Files that a variant may hold."""
+    max_size: Bytes = 256 << 20
+    """Bytes that a variant may hold."""
+
+
+class SearchSettings(Section):
+    strategy: Name = "archive"
+    """A short name, perhaps with a version as in `archive@1`, or `module:object`."""
+    capacity: Annotated[Count, Field(le=10_000)] = 64
+    """Members that the archive may hold."""
+    seed: Whole = 0
+    """The source of all randomness."""
+    workers: Annotated[Count, Field(le=4096)] = 1
+    """Attempts in progress at once."""
+    scorers: Count | None = None
+    """Of those, how many may be in the gate or the scorer; 1 keeps timed benchmarks apart."""
+    window: Annotated[Count, Field(le=100_000)] | None = None
+    """Attempt *i* sees exactly the attempts up to *i - window*, which makes a run repeatable."""
+
+
+class StopSettings(Section):
+    attempts: Whole | None = None
+    """Attempts after the seed, failed ones too."""
+    time: Seconds | None = None
+    """Running time after the seed is scored, summed over resumes."""
+    target: Number | None = None
+    """A score that is good enough."""
+    stale: Count | None = None
+    """Attempts in a row without a new best."""
+    cost: Annotated[Number, Field(gt=0)] | None = None
+    """Spending on models, in the unit of their prices."""
+    tokens: Count | None = None
+    """Tokens sent to and received from models."""
+    crashes: Count = 5
+    """Failures of the mutator in a row. A variant's own improver does not count."""
+
+
+class SandboxSettings(Section):
+    backend: Name = "auto"
+    """`auto`, `bwrap`, `docker`, `process` or `module:object`."""
+    image: str | None = None
+    """A Docker image. Naming one makes `auto` choose Docker."""
+    python: str | None = None
+    """The interpreter with the problem's dependencies; by default dgm's own, or the image's."""
+    network: bool = False
+    """Let variants and the scorer use the network."""
+    mounts: Texts = ()
+    """More host paths to show, read-only and at the same place."""
+    env: Texts = ()
+    """Variables to pass in: `NAME` takes your value, `NAME=VALUE` sets one."""
+    gpus: Whole = 0
+    """NVIDIA GPUs for each evaluation, which waits until it can have them to itself."""
+    memory: Annotated[Bytes, Field(ge=16 << 20)] = 2 << 30
+    """Memory for all the processes of a command."""
+    processes: Count = 512
+    """Processes and threads at once."""
+    disk: Bytes = 2 << 30
+    """Bytes that may be written."""
+    output: Bytes = 64 << 10
+    """Bytes kept of a command's output. The middle of the rest is dropped."""
+
+
+class Settings(Section):
+    name: str
+    """The problem's name."""
+    description: str = ""
+    """The goal, for briefs."""
+    mutable: Texts = ()
+    """Paths or globs under `state/` that may change; by default all. `!PATH` is an exception."""
+    score: ScoreSettings
+    gate: GateSettings = GateSettings()
+    mutator: MutatorSettings = MutatorSettings()
+    gateway: GatewaySettings = GatewaySettings()
+    search: SearchSettings = SearchSettings()
+    stop: StopSettings = StopSettings()
+    sandbox: SandboxSettings = SandboxSettings()
+
+    @classmethod
+    def parse(cls, data: object, source: str = "") -> Settings:
+        """Validate, or raise one InputError that names each bad setting."""
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            raise explained(error, source) from None
+
+    @classmethod
+    def of(cls, ledger: Ledger) -> Settings:
+        return cls.parse(ledger.note("settings"), "the run's stored settings")
+
+    @classmethod
+    def homes_of(cls, key: str) -> list[str]:
+        """The sections that have a setting of this name."""
+        kinds = {name: field.annotation for name, field in cls.model_fields.items()}
+        return [
+            name
+            for name, kind in kinds.items()
+            if isinstance(kind, type) and issubclass(kind, Section) and key in kind.names()
+        ]
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True)
+
+    def flat(self) -> dict[str, Any]:
+        """The values by dotted name, such as `search.seed`."""
+        flat: dict[str, Any] = {}
+        for name, value in self.to_json().items():
+            is_section = isinstance(value, dict)
+            flat |= (
+                {f"{name}.{key}": item for key, item in value.items()}
+                if is_section
+                else {name: value}
+            )
+        return flat
+
+    def override(self, values: Mapping[str, Any]) -> Settings:
+        """A copy with these values, given by dotted name. A mutator replaces the one there is."""
+        data = self.to_json()
+        kinds = [*MUTATOR_KINDS, *["model"] * ("improver" not in (self.gateway.open_to or ()))]
+        if any(values.get(f"mutator.{kind}") for kind in kinds):
+            data["mutator"] |= dict.fromkeys(MUTATOR_KINDS)
+        if (
+            values.get("mutator.model", self.mutator.model) != self.mutator.model
+            and self.mutator.model
+        ):
+            data["mutator"]["price"] = None
+        for name, value in values.items():
+            *sections, key = name.split(".")
+            target = data
+            for section in sections:
+                target[section] = target.get(section) or {}
+                if not isinstance(target := target[section], dict):
+                    raise InputError(f"unknown setting {name!r}")
+            target[key] = value
+        return Settings.parse(data)
+
+
+def explained(error: ValidationError, source: str) -> SettingsError:
+    return SettingsError(
+        [(".".join(map(str, f["loc"])), _cause(f)) for f in error.errors()], source
+    )
+
+
+def _cause(fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "missing":
+        return "is required"
+    if fault["type"] == "value_error":
+        return str(fault["ctx"]["error"])
+    if fault["type"] == "model_type":
+        return "expected `key: value` lines, indented alike"
+    given = fault["input"]
+    shown = repr(given)[:60] if isinstance(given, str | int | float) else type(given).__name__
+    return f"{fault['msg'].removeprefix('Input ')}, not {shown}"

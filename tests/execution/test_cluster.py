@@ -1,0 +1,129 @@
+"""A real Dask scheduler and workers, on loopback."""
+
+import json
+import multiprocessing
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+import pytest
+
+import dgm
+from archive.tree import File, Tree
+from dgm.execution.cluster.packing import PackedProblem
+from dgm.results.run import history_of
+from tests.support import (
+    ADD_ONE,
+    RANDOM_STEP,
+    cli,
+    processes_marked,
+    rows,
+    start,
+    wait_until,
+    write_problem,
+)
+
+
+class Dask:
+    """Each worker has a folder of its own, and says its name in WORKER."""
+
+    def __init__(self, folder):
+        self.folder, self.processes = folder, []
+        file = folder / "scheduler.json"
+        self.scheduler = self._start("scheduler", "--port=0", f"--scheduler-file={file}")
+        wait_until(lambda: file.exists() and file.read_text().endswith("}"))
+        self.address = json.loads(file.read_text())["address"]
+
+    def worker(self, name, *flags):
+        flags = (self.address, "--no-nanny", "--nthreads=2", "--death-timeout=5", *flags)
+        return self._start("worker", *flags, name=name)
+
+    def _start(self, role, *flags, name="scheduler"):
+        (home := self.folder / name).mkdir()
+        local = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+        command = ["env", f"WORKER={name}", f"TMPDIR={home}", sys.executable, "-m", "dask", role]
+        self.processes.append(subprocess.Popen([*command, *local, *flags], cwd=home))
+        return self.processes[-1]
+
+
+@pytest.fixture
+def dask(open_folder):
+    cluster = Dask(open_folder)
+    yield cluster
+    for process in cluster.processes:
+        process.kill()
+        process.wait()
+
+
+def test_workers_come_and_go_and_the_history_is_that_of_a_local_run(dask, tmp_path):
+    """The first worker hangs in attempt 5 and is killed. The second joins only after that."""
+    mark = f"{tmp_path}/hanging"
+    agent = f"""echo $WORKER; cat {tmp_path}/p/scoring/score.py $TMPDIR/dgm-*/*/problem/scoring/*
+    test "$WORKER $DGM_ATTEMPT" = "first 5" && sh -c "sleep 600; : {mark}$WORKER"; {RANDOM_STEP}"""
+    problem, first = write_problem(tmp_path / "p"), dask.worker("first")
+    flags = ["-a", agent, "-n", 14, "--window", 3, "--workers", 3, "--out", "run"]
+    driver = start("run", problem, *flags, "--cluster", dask.address)
+    wait_until(lambda: processes_marked(f"{mark}first"))
+    first.kill()
+    dask.worker("second")
+    dask.worker("third")
+    assert driver.wait(timeout=200) == 0, driver.stdout.read()
+    driver.stdout.close()
+
+    run = dgm.open_run("run")
+    assert rows(run) == rows(dgm.run(problem, agent=agent, attempts=14, window=3))
+    logs = [history_of(run).ledger.mutation(id).log for id in range(1, 15)]
+    assert (logs[0].split()[0], logs[4].split()[0] in ("second", "third")) == ("first", True)
+    assert "def score" not in "".join(logs)
+    wait_until(lambda: not list(dask.folder.glob("[st][eh]*/dgm-*/*")))
+    cli("verify", "run")
+
+
+def test_a_lost_scheduler_stops_the_run_resumably(dask, tmp_path):
+    dask.worker("only")
+    mark = f"{tmp_path}/hanging"
+    agent = (
+        f'test "$WORKER $DGM_ATTEMPT" = "only 3" && sh -c "sleep 600; : {mark}$WORKER"; {ADD_ONE}'
+    )
+    driver = start("run", write_problem("p"), "-a", agent, "-n", 4, "--cluster", dask.address)
+    wait_until(lambda: processes_marked(f"{mark}only"))
+    dask.scheduler.kill()
+    output, _ = driver.communicate(timeout=200)
+    assert (driver.returncode, "dgm resume" in output) == (1, True), output
+    run = dgm.resume()
+    assert (run.best.score, run.status()["failures"]) == (4, {})
+
+
+def test_a_comparison_shares_the_cluster_and_a_stop_ends_the_workers_jobs(dask, tmp_path):
+    dask.worker("only")
+    agent = f'test "$WORKER" = only && {ADD_ONE}'
+    found = dgm.compare(
+        write_problem("p", mutator={"command": agent}), attempts=2, seeds=2, cluster=dask.address
+    )
+    assert list(found.runs().best) == [2] * 4
+    mark = f"{tmp_path}/hanging"
+    stop = {"stop.time": 3}
+    dgm.run("p", agent=f"sleep 600; : {mark}", settings=stop, cluster=dask.address)
+    wait_until(lambda: not processes_marked(mark))
+
+
+def test_any_executor_will_do_and_calls_from_workers_count_against_the_cap(serve):
+    server = serve("5")
+    improver = "import dgm_model, os\nopen('state/x.txt', 'a').write(dgm_model.chat('?'))"
+    problem = write_problem(
+        "p",
+        files={"state/improver.py": improver, "state/x.txt": "1"},
+        mutator={"self": "python state/improver.py", "model": "m", "base_url": server.url},
+        gate={"reproduce": False},
+    )
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        run = dgm.run(problem, cluster=pool, settings={"stop.tokens": 3500})
+    status = run.status()
+    assert (run.best.score, status["tokens"], status["stopped_by"]) == (1555, 3000, "tokens")
+
+
+def test_a_job_carries_its_changes_and_not_the_whole_tree():
+    seed = Tree.of({f"d{n % 10}/f{n}": File(b"%d" % n * 1000) for n in range(300)})
+    child, packed = seed.apply({"d1/f1": File(b"new")}), PackedProblem(Tree({"state": seed}))
+    assert len(packed.dumps(child)) < 10_000 < seed.extent[1] / 50
+    assert dict(packed.loads(packed.dumps(child)).files()) == dict(child.files())
