@@ -64,7 +64,7 @@ class Describer:
     ) -> Descriptor:
         """Each name has a place of its own: the seed's come first, and others go by a checksum."""
         if not (names and self._by_name) or names == seeds:
-            return Descriptor("", _fold(range(len(values)), values))
+            return of_numbers(values)
         known = {name: place for place, name in enumerate(seeds)}
         free = range(len(seeds) if len(seeds) < WIDTH // 2 else 0, WIDTH)
         places = [known.get(name, free[_checksum(name) % len(free)]) for name in names]
@@ -102,6 +102,10 @@ class Describer:
                 symbols.append(text)
             rows.append("".join(symbols))
         return Descriptor(_shortened(rows), _fold(places, values))
+
+
+def of_numbers(values: list[float]) -> Descriptor:
+    return Descriptor("", _fold(range(len(values)), values))
 
 
 def _lines_of(file: File | None) -> list[str]:

@@ -7,18 +7,20 @@ import os
 import sqlite3
 import time
 import zlib
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from archive import formats, rows
+from archive.formats import FORMAT
 from archive.records import (
     ArchiveChange,
     Attempt,
     Call,
-    Evaluation,
+    Commit,
+    Decision,
     Eviction,
     Failure,
     Mutation,
@@ -27,11 +29,12 @@ from archive.records import (
     Score,
     Spending,
     Status,
+    Trial,
 )
+from archive.rows import failure_columns, storable
 from archive.store import ContentStore
 from archive.tree import Tree
 
-FORMAT = 1
 REVISION = 2
 """Of the rules by which a run decides, whatever its strategy. A run keeps the one it began with.
 
@@ -48,15 +51,14 @@ class Ledger:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._db = connection
+        self._is_old = formats.format_of(connection) < FORMAT
         self.content = ContentStore(connection)
 
     @classmethod
     def create(cls, path: Path | None) -> Ledger:
         """A new ledger, in memory if there is no path."""
         db = sqlite3.connect(path or ":memory:", check_same_thread=False)
-        db.execute("PRAGMA journal_mode = WAL")
-        schema = files("archive").joinpath("schema.sql").read_text()
-        db.executescript(f"BEGIN; {schema} {_APPEND_ONLY} PRAGMA user_version = {FORMAT}; COMMIT;")
+        formats.create(db)
         ledger = cls(db)
         ledger.add_notes({"revision": REVISION})
         return ledger
@@ -69,7 +71,7 @@ class Ledger:
             uri += "&immutable=1"
         db = sqlite3.connect(uri, uri=True, check_same_thread=False)
         try:
-            (version,) = db.execute("PRAGMA user_version").fetchone()
+            version = formats.format_of(db)
         except sqlite3.DatabaseError as error:
             raise FormatError(f"{path} cannot be read as a run: {error}") from error
         if version > FORMAT:
@@ -78,6 +80,8 @@ class Ledger:
             )
         if version < 1:
             raise FormatError(f"{path} is not the database of a run")
+        if version < FORMAT:
+            formats.migrate(db) if write else formats.show_as_newest(db)
         return cls(db)
 
     def close(self) -> None:
@@ -90,6 +94,9 @@ class Ledger:
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Read one state of the ledger, whatever its writer adds meanwhile."""
+        if self._is_old and formats.format_of(self._db) == FORMAT:  # A writer has migrated it.
+            formats.stop_showing(self._db)
+            self._is_old = False
         self._db.execute("SAVEPOINT snapshot")
         try:
             yield
@@ -101,20 +108,17 @@ class Ledger:
             for name, value in notes.items():
                 self._insert("notes", None, name, json.dumps(value), time.time())
 
-    def add_step(self, number: int, saw: int) -> None:
-        self.add_notes({"step": [number, saw]})
-
-    def open_steps(self) -> dict[int, int]:
-        """For each step that was begun and has no mutation, how many attempts it saw."""
-        return dict(self._db.execute(_OPEN_STEPS))
+    def add_decision(self, decision: Decision) -> None:
+        with self._db:
+            self._insert("decisions", decision.step, rows.decision_json(decision))
 
     def add_mutation(self, mutation: Mutation, child: Tree | None) -> None:
         m = mutation
         with self._db:
             if child:
                 self.content.put(child)
-            made = (child.hash if child else None, *_failure_columns(m.outcome))
-            described = (_storable(m.title), m.mutator, m.seconds, _storable(m.log))
+            made = (child.hash if child else None, *failure_columns(m.outcome))
+            described = (storable(m.title), m.mutator, m.seconds, storable(m.log))
             self._insert("mutations", m.attempt, json.dumps(m.parents), m.saw, *made, *described)
 
     def add_call(self, call: Call) -> None:
@@ -122,23 +126,25 @@ class Ledger:
         exchange = zlib.compress(json.dumps([c.request, c.reply]).encode())
         spent = (c.input_tokens, c.output_tokens, c.cost, c.seconds)
         with self._db:
-            error = c.error and _storable(c.error)
+            error = c.error and storable(c.error)
             self._insert("calls", None, c.attempt, c.purpose, c.model, *spent, error, exchange)
 
-    def add_evaluation(self, evaluation: Evaluation) -> None:
-        e = evaluation
-        outcome = (*_result_columns(e.outcome), *_failure_columns(e.outcome))
+    def add_trial(self, trial: Trial) -> None:
         with self._db:
-            key = (e.tree, e.purpose.value, e.repeat, e.seed, e.scorer)
-            self._insert("evaluations", None, *key, *outcome, e.seconds, _storable(e.log))
+            self._insert("trials", None, *rows.trial_columns(trial))
 
-    def add_attempt(self, attempt: Attempt, change: ArchiveChange, elapsed: float) -> None:
-        a = attempt
-        outcome = (a.status.value, *(a.score or (None, None)), *_failure_columns(a.failure))
+    def commit(self, commit: Commit, elapsed: float) -> None:
+        a, change, update = commit
         with self._db:
-            self._insert("attempts", None, a.id, *outcome, a.original, change.admitted, elapsed)
-            for eviction in change.evictions:
-                self._insert("evictions", None, a.id, eviction.member, eviction.reason)
+            if a:
+                outcome = (a.status.value, *(a.score or (None, None)), *failure_columns(a.failure))
+                self._insert("attempts", None, a.id, *outcome, a.original, change.admitted, elapsed)
+                for eviction in change.evictions:
+                    self._insert("evictions", None, a.id, eviction.member, eviction.reason)
+            if update:
+                (after,) = self._db.execute("SELECT max(seq) FROM attempts").fetchone()
+                event = (after, a and a.id, "scores", rows.update_json(update), elapsed)
+                self._insert("events", None, *event)
 
     def note(self, name: str) -> Any:
         """The latest value noted under this name, or None."""
@@ -150,19 +156,31 @@ class Ledger:
     def revision(self) -> int:
         return int(self.note("revision") or 1)
 
-    def entries(self, skip: int = 0) -> Iterator[tuple[Attempt, ArchiveChange]]:
-        """The attempts after the first `skip`, in the order they were committed."""
+    def commits(self, attempts: int = 0, updates: int = 0) -> Iterator[Commit]:
+        """All that was committed after the first so many attempts and updates, in order."""
         evictions: defaultdict[int, tuple[Eviction, ...]] = defaultdict(tuple)
         with self.snapshot():
-            for attempt, member, why in self._db.execute(_EVICTIONS, (skip,)):
+            for attempt, member, why in self._db.execute(_EVICTIONS, (attempts,)):
                 evictions[attempt] += (Eviction(member, why),)
-            rows = self._db.execute(_ATTEMPTS, (skip,)).fetchall()
-        for id_, parents, status, tree, value, level, stage, reason, admitted, *rest in rows:
+            found = self._db.execute(_ATTEMPTS, (attempts,)).fetchall()
+            events = deque(self._db.execute(_EVENTS, (updates,)))
+        for seq, (id_, ids, status, tree, value, level, stage, why, admitted, *rest) in enumerate(
+            found, attempts + 1
+        ):
+            while events and events[0][0] < seq:
+                yield Commit(None, update=rows.update_from(events.popleft()[2]))
             score = None if value is None else Score(value, level)
-            failure = None if stage is None else Failure(stage, reason)
-            parents = tuple(json.loads(parents))
-            attempt = Attempt(id_, parents, Status(status), tree, score, failure, *rest)
-            yield attempt, ArchiveChange(admitted, evictions.pop(id_, ()))
+            failure = None if stage is None else Failure(stage, why)
+            attempt = Attempt(
+                id_, tuple(json.loads(ids)), Status(status), tree, score, failure, *rest
+            )
+            own = rows.update_from(events.popleft()[2]) if events and events[0][1] == id_ else None
+            yield Commit(attempt, ArchiveChange(admitted, evictions.pop(id_, ())), own)
+        yield from (Commit(None, update=rows.update_from(data)) for _, _, data in events)
+
+    def decisions(self) -> list[Decision]:
+        found = self._db.execute("SELECT data FROM decisions ORDER BY step")
+        return [rows.decision_from(data) for (data,) in found]
 
     def elapsed(self) -> dict[int, float]:
         """By attempt id, the seconds that the run had been running when it was committed."""
@@ -170,8 +188,11 @@ class Ledger:
 
     def running_time(self) -> float:
         """Seconds that the run has been running, as far as that was recorded."""
-        last = self._db.execute("SELECT elapsed FROM attempts ORDER BY seq DESC LIMIT 1").fetchone()
-        return float(max(last[0] if last else 0.0, self.note("elapsed") or 0.0))
+        query = "SELECT elapsed FROM {} ORDER BY seq DESC LIMIT 1"
+        last = [
+            t for name in ("attempts", "events") for (t,) in self._db.execute(query.format(name))
+        ]
+        return float(max([*last, self.note("elapsed") or 0.0]))
 
     def mutation(self, attempt: int) -> Mutation:
         return self._mutations("attempt = ?", attempt)[0]
@@ -183,18 +204,39 @@ class Ledger:
         """Finished mutations whose attempts are not committed yet."""
         return self._mutations("attempt NOT IN (SELECT id FROM attempts)")
 
-    def evaluations(self, tree: str, purpose: Purpose = Purpose.SEARCH) -> list[Evaluation]:
-        query = "SELECT * FROM evaluations WHERE tree = ? AND purpose = ? ORDER BY repeat"
-        return [_evaluation(*row[1:]) for row in self._db.execute(query, (tree, purpose.value))]
+    def trials(
+        self, tree: str, purpose: Purpose = Purpose.SEARCH, scorer: str | None = None
+    ) -> list[Trial]:
+        """Of one version of the scorer, or of any. Those beside a rival come last."""
+        return list(map(rows.trial_from, self._db.execute(_TRIALS, (tree, purpose.value, scorer))))
 
-    def all_evaluations(self) -> Iterator[Evaluation]:
-        for row in self._db.execute("SELECT * FROM evaluations ORDER BY seq"):
-            yield _evaluation(*row[1:])
+    def trial(self, key: tuple[str, Purpose, str, int, int], scorer: str | None) -> Trial | None:
+        row = self._db.execute(_TRIAL, (*key, scorer)).fetchone()
+        return rows.trial_from(row) if row else None
 
-    def result(self, tree: str) -> Result | None:
-        """What the scorer first said of a content, if it got that far."""
-        outcomes = [evaluation.outcome for evaluation in self.evaluations(tree)]
-        return outcomes[0] if outcomes and isinstance(outcomes[0], Result) else None
+    def all_trials(self) -> Iterator[Trial]:
+        """In the order they ended, without those of the gate alone."""
+        query = "SELECT * FROM trials WHERE purpose <> 'gate' ORDER BY seq"
+        return map(rows.trial_from, self._db.execute(query))
+
+    def trial_counts(self) -> dict[Purpose, int]:
+        found = dict(self._db.execute("SELECT purpose, count(*) FROM trials GROUP BY purpose"))
+        return {purpose: found.get(purpose, 0) for purpose in Purpose}
+
+    def failed_trials(self) -> dict[str, int]:
+        """By stage, how many trials of a task have failed."""
+        query = "SELECT stage, count(*) FROM trials WHERE stage NOT NULL AND task <> '' GROUP BY 1"
+        return dict(self._db.execute(query))
+
+    def trial_costs(self) -> tuple[float, int]:
+        """The sum of those that are known, and their number."""
+        total, count = self._db.execute("SELECT total(cost), count(cost) FROM trials").fetchone()
+        return total, count
+
+    def result(self, tree: str, scorer: str | None = None) -> Result | None:
+        """What a scorer with no tasks first said of a content, if it got that far."""
+        first = self.trial((tree, Purpose.SEARCH, "", 0, 0), scorer)
+        return first.outcome if first and isinstance(first.outcome, Result) else None
 
     def calls(self, attempt: int | None = None) -> Iterator[Call]:
         """The calls to models, of one attempt or of all, in the order they were answered."""
@@ -219,12 +261,12 @@ class Ledger:
         self._db.execute(f"INSERT INTO {table} VALUES (?{', ?' * (len(row) - 1)})", row)
 
     def _mutations(self, condition: str, *values: int) -> list[Mutation]:
-        rows = self._db.execute(f"SELECT * FROM mutations WHERE {condition}", values)
+        found = self._db.execute(f"SELECT * FROM mutations WHERE {condition}", values)
         return [
             Mutation(
                 id_, tuple(json.loads(ids)), saw, tree or Failure(stage, why), title, log, took, by
             )
-            for id_, ids, saw, tree, stage, why, title, by, took, log in rows
+            for id_, ids, saw, tree, stage, why, title, by, took, log in found
         ]
 
 
@@ -232,9 +274,13 @@ _ATTEMPTS = """
     SELECT id, parents, status, tree, score, score_stage, a.stage, a.reason,
            admitted, original, title, mutator
     FROM attempts a JOIN mutations m ON m.attempt = a.id WHERE seq > ? ORDER BY seq"""
-_OPEN_STEPS = """
-    SELECT json_extract(value, '$[0]') AS number, json_extract(value, '$[1]') FROM notes
-    WHERE name = 'step' AND number NOT IN (SELECT attempt FROM mutations)"""
+_EVENTS = "SELECT after, attempt, data FROM events WHERE seq > ? ORDER BY seq"
+_TRIALS = """
+    SELECT * FROM trials WHERE tree = ? AND purpose = ? AND scorer = coalesce(?, scorer)
+    ORDER BY rival, task, repeat, seq"""
+_TRIAL = """
+    SELECT * FROM trials WHERE tree = ? AND purpose = ? AND task = ? AND rival = ? AND repeat = ?
+    AND scorer = coalesce(?, scorer) ORDER BY +seq"""
 _EVICTIONS = """
     SELECT attempt, member, e.reason
     FROM attempts a JOIN evictions e ON e.attempt = a.id WHERE a.seq > ? ORDER BY a.seq, e.seq"""
@@ -242,38 +288,3 @@ _SPENDING = """
     SELECT count(*), coalesce(sum(input_tokens + output_tokens), 0),
            CASE WHEN count(cost) = count(*) THEN sum(cost) END
     FROM calls"""
-_TABLES = ("notes", "blobs", "trees", "mutations", "calls", "evaluations", "attempts", "evictions")
-_APPEND_ONLY = "".join(
-    f"CREATE TRIGGER no_{verb}_{table} BEFORE {verb} ON {table} "
-    "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;"
-    for table in _TABLES
-    for verb in ("update", "delete")
-)
-
-
-def _storable(text: str) -> str:
-    """SQLite refuses lone surrogates, which a variant's file names and messages may hold."""
-    return text.encode(errors="backslashreplace").decode()
-
-
-def _failure_columns(outcome: object) -> tuple[str | None, str | None]:
-    if isinstance(outcome, Failure):
-        return outcome.stage, _storable(outcome.reason)
-    return None, None
-
-
-def _result_columns(outcome: Result | Failure) -> tuple[float | None, int | None, str | None]:
-    if isinstance(outcome, Failure):
-        return None, None, None
-    names = ("metrics", "behavior", "cases", "feedback", "behavior_names")
-    details = {name: value for name in names if (value := getattr(outcome, name))}
-    return *outcome.score, json.dumps(details, allow_nan=False, separators=(",", ":"))
-
-
-def _evaluation(*row: Any) -> Evaluation:
-    tree, purpose, repeat, seed, scorer, value, level, details, stage, reason, seconds, log = row
-    outcome: Result | Failure = Failure(stage, reason)
-    if value is not None:
-        said: Any = {n: tuple(v) if type(v) is list else v for n, v in json.loads(details).items()}
-        outcome = Result(Score(value, level), **said)
-    return Evaluation(tree, Purpose(purpose), repeat, seed, scorer, outcome, log, seconds)

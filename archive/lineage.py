@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
-from archive.records import Attempt, Direction, Member
+from archive.records import OUTDATED, Attempt, Direction, Estimate, Member, Score, Update
 
 
 class Fold(Protocol):
@@ -23,6 +24,8 @@ class Lineage:
     Attributes:
         attempts: by id, in the order they were committed.
         scored: the attempts that passed the gate and have a score, by id.
+        estimates: by id, the interval and the count of trials behind a score that is not exact.
+        is_chosen: whether the best was chosen with that doubt in mind, and not by its score alone.
         generation: by id, the depth below the seed.
         records: each variant that became the best, with the number of attempts before it.
         tries: by id, how many children it has had, whatever came of them.
@@ -34,13 +37,15 @@ class Lineage:
         self.direction = direction
         self.attempts: dict[int, Attempt] = {}
         self.scored: dict[int, Member] = {}
+        self.estimates: dict[int, Estimate] = {}
+        self.is_chosen = False
         self.generation: dict[int, int] = {}
         self.records: list[tuple[int, Member]] = []
         self.tries: defaultdict[int, int] = defaultdict(int)
         self.viable: defaultdict[int, int] = defaultdict(int)
         self.repeats: defaultdict[int, int] = defaultdict(int)
         self._folds: dict[object, Any] = {}
-        self._children: defaultdict[int, list[Attempt]] = defaultdict(list)
+        self._children: defaultdict[int, list[int]] = defaultdict(list)
         self._first_with: dict[str, int] = {}
 
     def add(self, attempt: Attempt) -> None:
@@ -53,13 +58,47 @@ class Lineage:
         depths = [self.generation[parent] + 1 for parent in attempt.parents]
         self.generation[attempt.id] = max(depths, default=0)
         for parent in attempt.parents:
-            self._children[parent].append(attempt)
+            self._children[parent].append(attempt.id)
             self.tries[parent] += 1
             self.viable[parent] += attempt.id in self.scored
             self.repeats[parent] += attempt.original not in (None, parent)
         self.attempts[attempt.id] = attempt
         for fold in self._folds.values():
             fold.add(attempt)
+
+    def revise(self, update: Update) -> list[Member]:
+        """Take in new scores, and return the variants whose score has changed."""
+        scores = {id_: estimate.score for id_, estimate in update.estimates.items()}
+        if update.scorer:
+            scores = {m.id: Score(m.score.value, OUTDATED) for m in self.scored.values()} | scores
+            self.estimates, self._folds = {}, {}
+        self.estimates |= update.estimates
+        changed = [Member(id_, self.scored[id_].tree, score) for id_, score in scores.items()]
+        changed = [member for member in changed if member != self.scored[member.id]]
+        for member in changed:
+            self.scored[member.id] = member
+            self.attempts[member.id] = replace(self.attempts[member.id], score=member.score)
+        self.is_chosen |= update.best is not None
+        if changed or update.best is not None:
+            self._find_records(update.best)
+        return changed
+
+    def _find_records(self, best: int | None) -> None:
+        """In hindsight: by the scores as they are now, and leading up to the chosen best."""
+        key, self.records = self.direction.key, []
+        top, ceiling = None, None if best is None else key(self.scored[best].score)
+        for before, id_ in enumerate(self.attempts):
+            if member := self.scored.get(id_):
+                merit = key(member.score)
+                if (
+                    top is None
+                    or id_ == best
+                    or (top < merit and not (ceiling and ceiling < merit))
+                ):
+                    self.records.append((before, member))
+                    top = merit
+                if id_ == best:
+                    return
 
     def follow(self, kind: Callable[[Lineage], F]) -> F:
         """The lineage's one `kind(lineage)`, which has been given every attempt so far, in order.
@@ -90,7 +129,7 @@ class Lineage:
 
     def children(self, parent: int) -> Sequence[Attempt]:
         """Every attempt made from this parent, whatever came of it."""
-        return self._children.get(parent, ())
+        return [self.attempts[child] for child in self._children.get(parent, ())]
 
     def first_with(self, tree: str) -> int | None:
         """The first attempt that had this content."""

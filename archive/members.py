@@ -7,11 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from archive.descriptors import Describer, Descriptor
+from archive.descriptors import Describer, Descriptor, of_numbers
+from archive.evidence import Evidence
 from archive.ledger import Ledger
 from archive.lineage import Lineage
 from archive.novelty import Distances, Floats, Rows
-from archive.records import Member, Result
+from archive.records import Member, Result, Update
+from archive.tree import Tree
 
 
 class Archive:
@@ -25,6 +27,8 @@ class Archive:
         self.direction = lineage.direction
         self.capacity = capacity
         self._ledger = ledger
+        self._scorer: str | None = None
+        self._evidence = Evidence()
         self._members: dict[int, Member] = {}
         self._admitted: dict[int, float] = {}
         self._values: dict[int, float] = {}
@@ -96,21 +100,49 @@ class Archive:
     def descriptor(self, variant: int) -> Descriptor:
         """What novelty compares, for any scored attempt."""
         if variant not in self._descriptors:
-            tree = self._ledger.content.get(self.lineage.scored[variant].tree)
-            self._descriptors[variant] = self._describer(tree, self.result(variant))
+            self._descriptors[variant] = self._describe(variant)
         return self._descriptors[variant]
 
     def result(self, variant: int) -> Result:
         """What the scorer said of any scored attempt: metrics, behavior, cases and feedback."""
         if variant not in self._results:
-            result = self._ledger.result(self.lineage.scored[variant].tree)
-            assert result, "a scored attempt has a result"
-            self._results[variant] = result
+            self._results[variant] = self._find_result(self.lineage.scored[variant])
         return self._results[variant]
 
+    def _find_result(self, member: Member) -> Result:
+        ledger, scorer = self._ledger, self._scorer
+        if self._evidence.by_task:
+            trials = ledger.trials(member.tree, scorer=scorer)
+            return self._evidence.result(member.id, member.score, trials, self.direction)
+        result = ledger.result(member.tree, scorer) or ledger.result(member.tree)
+        assert result, "a scored attempt has a result"
+        return result
+
+    def _describe(self, variant: int) -> Descriptor:
+        if self._evidence.by_task:
+            return of_numbers(self._evidence.profile(variant, self.lineage).tolist())
+        result = self.result(variant)
+        is_text = not (result.behavior or result.cases)
+        tree = self._ledger.content.get(self.lineage.scored[variant].tree) if is_text else Tree()
+        return self._describer(tree, result)
+
+    def _revise(self, changed: list[Member], update: Update) -> None:
+        for member in (member for member in changed if member.id in self._members):
+            self._place(member)
+        if update.scorer:
+            self._scorer, self._evidence = update.scorer, Evidence()
+        for seen in update.observations:
+            self._evidence.add(seen)
+        if update.scorer or update.observations:
+            self._results, self._descriptors = {}, {}
+            self._distances = Distances(self.descriptor)
+
     def _admit(self, member: Member) -> None:
-        self._members[member.id] = member
         self._admitted[member.id] = len(self.lineage.attempts)
+        self._place(member)
+
+    def _place(self, member: Member) -> None:
+        self._members[member.id] = member
         self._values[member.id] = self.direction.signed(member.score.value)
         self._stages[member.id] = member.score.stage
         self._ranks = None

@@ -15,6 +15,10 @@ class Score(NamedTuple):
     stage: int = 1
 
 
+OUTDATED = -1
+"""The stage of a score that an earlier version of the scorer gave, which any other score beats."""
+
+
 class Direction(StrEnum):
     """Which way is better. Nothing else in dgm compares scores."""
 
@@ -40,8 +44,12 @@ class Status(StrEnum):
 
 
 class Purpose(StrEnum):
-    """Why a content was evaluated. Only SEARCH steers the run."""
+    """Why a trial was run. Only SEARCH steers the run.
 
+    GATE is the gate alone. It is apart from the first trial only where the scorer has tasks.
+    """
+
+    GATE = "gate"
     SEARCH = "search"
     CONFIRM = "confirm"
     HOLDOUT = "holdout"
@@ -121,10 +129,12 @@ class Spending(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Evaluation:
-    """One scoring of one content. The first for the search also holds the gate's verdict.
+class Trial:
+    """One content on one task, once. A scorer with no tasks has one, whose name is empty.
 
-    The log may quote the scorer, so no mutator reads it.
+    Attributes:
+        log: the trace of what ran. It may quote the scorer, so no mutator reads it.
+        rival: the attempt that it was measured beside, as one of a pair, or else 0.
     """
 
     tree: str
@@ -135,6 +145,13 @@ class Evaluation:
     outcome: Result | Failure
     log: str = ""
     seconds: float = 0.0
+    task: str = ""
+    rival: int = 0
+    cost: float | None = None
+
+    @property
+    def key(self) -> tuple[str, Purpose, str, int, int]:
+        return self.tree, self.purpose, self.task, self.rival, self.repeat
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,3 +199,93 @@ class ArchiveChange:
 
     admitted: int | None = None
     evictions: tuple[Eviction, ...] = ()
+
+
+class Estimate(NamedTuple):
+    """A variant's mean over all tasks, with a 95% interval if one can be given."""
+
+    score: Score
+    low: float | None
+    high: float | None
+    trials: int
+
+
+class Observation(NamedTuple):
+    """A trial as the search counts it: one that failed has been given a bad score."""
+
+    attempt: int
+    task: str
+    repeat: int
+    value: float
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    """What a step found out about scores.
+
+    Attributes:
+        step: its number, or None for what was found between steps.
+        spent: the trials that it used.
+        best: the winner from now on, where that is not simply the best score.
+        scorer: the new version of the scorer, if all earlier scores are now outdated.
+    """
+
+    step: int | None = None
+    spent: int = 0
+    observations: tuple[Observation, ...] = ()
+    estimates: Mapping[int, Estimate] = field(default_factory=dict)
+    best: int | None = None
+    scorer: str | None = None
+
+
+class Commit(NamedTuple):
+    """One event of the ledger: an attempt, an update of scores, or both."""
+
+    attempt: Attempt | None
+    change: ArchiveChange = ArchiveChange()
+    update: Update | None = None
+
+    @property
+    def step(self) -> int | None:
+        return self.update.step if self.update else self.attempt.id if self.attempt else None
+
+    @property
+    def spent(self) -> int:
+        if self.update:
+            return self.update.spent
+        return int(bool(self.attempt and self.attempt.tree and self.attempt.original is None))
+
+
+class Room(NamedTuple):
+    """What the budget allowed when a step was decided.
+
+    Attributes:
+        attempt: the id for a new child, or None if no more may be made.
+        trials: how many more the search may use, or None for any number.
+        pace: the trials to spend for each child, where the allocation is free to choose.
+        late: whether what is left should go to choosing the winner.
+    """
+
+    attempt: int | None
+    trials: int | None = None
+    pace: float = 1.0
+    late: bool = False
+
+
+class Decision(NamedTuple):
+    """A step that was begun: a child of `parent`, or with no parent more trials of `attempt`.
+
+    Attributes:
+        tasks: those to run first, where the allocation chooses them, and `repeat` which time.
+        trials: the most that it may use.
+        saw: the steps that had been committed when it was decided.
+    """
+
+    attempt: int
+    parent: int | None = None
+    tasks: tuple[str, ...] = ()
+    repeat: int = 0
+    trials: int = 1
+    step: int = 0
+    saw: int = 0
+    room: Room = Room(None)

@@ -1,4 +1,4 @@
--- Format 1 of a run's database. Rows are only ever added.
+-- A run's database, with trials.sql. Rows are only ever added.
 
 -- Facts about the run (settings, versions, state) as JSON. A name's latest row holds.
 CREATE TABLE notes (
@@ -41,24 +41,6 @@ CREATE TABLE calls (
     exchange      BLOB NOT NULL   -- JSON [request, reply], compressed with zlib
 );
 CREATE INDEX calls_by_attempt ON calls (attempt);
-
--- Saved as soon as the scorer returns. It has a score, or a stage and a reason.
-CREATE TABLE evaluations (
-    seq         INTEGER PRIMARY KEY,
-    tree        TEXT NOT NULL,
-    purpose     TEXT NOT NULL,  -- search, confirm or holdout
-    repeat      INTEGER NOT NULL,
-    seed        INTEGER NOT NULL,
-    scorer      TEXT NOT NULL,  -- hash of the scorer that gave it
-    score       REAL,
-    score_stage INTEGER,
-    details     TEXT,           -- JSON: metrics, behavior, cases, feedback
-    stage       TEXT,
-    reason      TEXT,
-    seconds     REAL NOT NULL,
-    log         TEXT NOT NULL,
-    UNIQUE (tree, purpose, repeat)
-);
 
 -- The ledger proper. The search state is a fold over it in the order of seq.
 CREATE TABLE attempts (

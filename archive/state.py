@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from archive.evidence import Evidence
 from archive.ledger import Ledger
 from archive.lineage import Lineage
 from archive.members import Archive
-from archive.records import ArchiveChange, Attempt, Direction, Eviction
+from archive.records import Commit, Direction, Eviction
 
 
 class RuleError(Exception):
@@ -13,16 +14,31 @@ class RuleError(Exception):
 
 
 class SearchState:
-    """The same attempts in the same order give the same state, to the engine and to any reader."""
+    """The same commits in the same order give the same state, to the engine and to any reader."""
 
     def __init__(self, ledger: Ledger, direction: Direction, capacity: int) -> None:
         self.lineage = Lineage(direction)
         self.archive = Archive(ledger, self.lineage, capacity)
 
-    def apply(self, attempt: Attempt, change: ArchiveChange) -> None:
-        if missing := [parent for parent in attempt.parents if parent not in self.lineage.attempts]:
-            raise RuleError(f"attempt {attempt.id} has the parent {missing[0]}, which is unknown")
-        self.lineage.add(attempt)
+    @property
+    def evidence(self) -> Evidence:
+        return self.archive._evidence
+
+    @property
+    def scorer(self) -> str | None:
+        """The version whose trials count, or None while the scorer has never changed."""
+        return self.archive._scorer
+
+    def apply(self, commit: Commit) -> None:
+        attempt, change, update = commit
+        if attempt:
+            if missing := [id_ for id_ in attempt.parents if id_ not in self.lineage.attempts]:
+                raise RuleError(f"attempt {attempt.id} has the unknown parent {missing[0]}")
+            self.lineage.add(attempt)
+        if update:
+            if unknown := update.estimates.keys() - self.lineage.scored.keys():
+                raise RuleError(f"{min(unknown)} was given a score without passing the gate")
+            self.archive._revise(self.lineage.revise(update), update)
         if change.admitted is not None:
             self.admit(change.admitted)
         for eviction in change.evictions:

@@ -9,7 +9,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from archive.members import Archive
-from archive.records import ArchiveChange, Attempt, Eviction
+from archive.records import OUTDATED, ArchiveChange, Attempt, Commit, Eviction, Update
 from archive.state import RuleError, SearchState
 
 
@@ -45,14 +45,17 @@ def choose_parent(strategy: Strategy, state: SearchState, rng: np.random.Generat
     return int(parent)
 
 
-def retain(strategy: Strategy, state: SearchState, attempt: Attempt) -> ArchiveChange:
+def retain(
+    strategy: Strategy, state: SearchState, attempt: Attempt, update: Update | None = None
+) -> ArchiveChange:
     """Take in an attempt, and let retention decide on the variant that it offers, if any.
 
     A duplicate offers its original again, so that an evicted stepping stone is not a wall.
     """
-    state.apply(attempt, ArchiveChange())
+    state.apply(Commit(attempt, update=update))
     offered = attempt.id if attempt.original is None else attempt.original
-    if offered not in state.lineage.scored or offered in state.archive:
+    member = state.lineage.scored.get(offered)
+    if not member or member.score.stage == OUTDATED or offered in state.archive:
         return ArchiveChange()
     state.admit(offered)
     evictions = tuple(strategy.retention.evict(state.archive))

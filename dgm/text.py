@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 _UNUSUAL = re.compile(r"[^\n\t -~]")
 
@@ -38,3 +39,11 @@ def by_stage(failures: Counter[str]) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def digits_for(values: Iterable[float], least: int = 6) -> int:
+    """How many significant digits tell these apart, but for the rounding of arithmetic."""
+    distinct = {float(f"{value:.15g}") for value in values}
+    return next(
+        n for n in range(least, 16) if len({f"{v:.{n}g}" for v in distinct}) == len(distinct)
+    )

@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from archive.records import Purpose
-from dgm.engine.jobs import EvaluationJob
+from dgm.engine.jobs import TrialJob
 from dgm.execution.local import local_runner
 from dgm.problems import load_problem
 from dgm.results.run import history_of
@@ -59,7 +59,7 @@ def evaluate(folder, settings=None):
     problem = load_problem(folder, settings)
     seed = problem.seed()
     with local_runner(problem) as runner:
-        return runner.evaluate(EvaluationJob(0, seed, seed, Purpose.SEARCH, 0, 7))
+        return runner.evaluate(TrialJob(0, seed, seed, Purpose.SEARCH, 0, 7))
 
 
 def cli(*arguments, status=0, **options):

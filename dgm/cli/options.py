@@ -81,11 +81,12 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "strategy": _flag("search.strategy", str, "NAME", "archive (the default), greedy, and others."),
     "seed": _flag("search.seed", int, "N", "The source of randomness."),
     "workers": _flag("search.workers", int, "N", "Jobs in progress at once."),
-    "window": _flag("search.window", int, "W", "Attempt i sees those up to i - W, so runs repeat."),
+    "window": _flag("search.window", int, "W", "Step i sees those up to i - W, so runs repeat."),
     "capacity": _flag("search.capacity", int, "N", "Members that the archive may hold."),
     "attempts": _flag(
         "stop.attempts", int, "N", "Attempts after the seed.", "-n", "--attempts", "--iterations"
     ),
+    "trials": _flag("stop.trials", int, "N", "Trials of all variants, but for held-out ones."),
     "time": _flag("stop.time", str, "SPAN", "Running time, such as 90s or 1h30m."),
     "target": _flag("stop.target", float, "SCORE", "A score that is good enough."),
     "stale": _flag("stop.stale", int, "N", "Attempts in a row with no new best."),

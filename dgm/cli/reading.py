@@ -8,6 +8,7 @@ import typer
 
 from dgm.cli.options import Dir, Json, RunArgument
 from dgm.cli.terminal import say, say_json, say_table
+from dgm.text import digits_for
 
 if TYPE_CHECKING:
     from dgm.results.run import Run
@@ -39,7 +40,8 @@ def leaderboard(run: RunArgument = None, as_json: Json = False, _: Dir = None) -
     ranked = sorted(
         lineage.scored.values(), key=lambda m: lineage.direction.key(m.score), reverse=True
     )
-    _say_attempts([rows[member.id] for member in ranked], rows.values(), as_json)
+    ids = dict.fromkeys([history.best(), *(member.id for member in ranked)] if ranked else ())
+    _say_attempts([rows[id_] for id_ in ids], rows.values(), as_json)
 
 
 def show(
@@ -63,8 +65,24 @@ def _say_attempts(
             say_json(row)
         return
     by_id = {row["id"]: row for row in every}
-    heading = ("id", "parent", "status", "score", "change", "archive", "note")
-    say_table([heading, *(_cells(row, by_id.get(row["parent"])) for row in listed)])
+    scores = [row["score"] for row in by_id.values() if row["score"] is not None]
+    is_exact = all(
+        row["trials"] <= 1 and row["score_low"] == row["score_high"] for row in by_id.values()
+    )
+    style = f".{digits_for(scores) if is_exact else 4}g"
+    heading = (
+        "id",
+        "parent",
+        "status",
+        "score",
+        "trials",
+        "95% interval",
+        "change",
+        "archive",
+        "note",
+    )
+    table = [heading, *(_cells(row, by_id.get(row["parent"]), style) for row in listed)]
+    say_table(row[:4] + row[6:] if is_exact else row for row in table)
 
 
 def _change(row: dict[str, Any], parent: dict[str, Any] | None) -> str:
@@ -74,20 +92,25 @@ def _change(row: dict[str, Any], parent: dict[str, Any] | None) -> str:
     return f"{100 * (row['score'] - parent['score']) / abs(parent['score']):+.3g}%"
 
 
-def _cells(row: dict[str, Any], parent: dict[str, Any] | None) -> tuple[object, ...]:
+def _cells(row: dict[str, Any], parent: dict[str, Any] | None, style: str) -> tuple[object, ...]:
     note = row["title"]
     if row["stage"]:
         note = f"{row['stage']}: {row['reason']}"
     elif row["duplicate_of"] is not None:
         note = f"the same as {row['duplicate_of']}"
     parents = ",".join(map(str, row["parents"]))
-    score = "" if row["score"] is None else f"{row['score']:.6g}"
+    score = "" if row["score"] is None else f"{row['score']:{style}}"
+    if row["status"] == "scored" and not score:
+        score = "outdated"
+    low, high = row["score_low"], row["score_high"]
     left = "" if row["evicted_at"] is None else f"until {row['evicted_at']}"
     return (
         row["id"],
         parents,
         row["status"],
         score,
+        row["trials"] or "",
+        "" if low is None or low == high else f"{low:{style}} to {high:{style}}",
         _change(row, parent),
         "yes" if row["in_archive"] else left,
         note[:100],
@@ -100,8 +123,8 @@ def _sections(run: "Run", id: int) -> Iterator[tuple[str, str]]:
 
     history = history_of(run)
     attempt, ledger = history.attempt(id), history.ledger
-    result = ledger.result(attempt.tree) if attempt.tree and attempt.score else None
-    row = history.row(attempt, result and result.metrics)
+    result = history.archive.result(id) if attempt.score else None
+    (row,) = history.rows([id])
     facts = {name: value for name, value in row.items() if value not in (None, "", [], {})}
     facts.pop("parent", None)
     yield f"attempt {id}", "\n".join(f"{name:<16} {value}" for name, value in facts.items())
@@ -118,10 +141,12 @@ def _sections(run: "Run", id: int) -> Iterator[tuple[str, str]]:
             "\n".join([*map(_message, messages), *failed]),
         )
     for purpose in Purpose if attempt.tree and attempt.original is None else ():
-        for evaluation in ledger.evaluations(str(attempt.tree), purpose):
+        for evaluation in history.trials(id, purpose):
             outcome = evaluation.outcome
             said = f"score {outcome.score.value}" if isinstance(outcome, Result) else outcome.reason
-            yield f"evaluation for {purpose}, seed {evaluation.seed}", f"{said}\n{evaluation.log}"
+            what = f"trial on {evaluation.task}" if evaluation.task else "evaluation"
+            if not (purpose is Purpose.GATE and isinstance(outcome, Result)):
+                yield f"{what} for {purpose}, seed {evaluation.seed}", f"{said}\n{evaluation.log}"
     if attempt.tree and attempt.parent is not None:
         yield f"changes from {attempt.parent}", run.diff(attempt.parent, id) or "none"
     elif attempt.tree:

@@ -13,9 +13,11 @@ from dgm.cli.options import to_type
 from dgm.cli.terminal import say
 from dgm.results.run import Run, history_of
 from dgm.results.stepping_stones import stepping_stones
+from dgm.results.summary import basis, no_gain, style_for, with_interval
 from dgm.text import by_stage, format_duration
 
 WIDTH, HEIGHT = 60, 8
+_FRESH = {True: "on held-out tasks", False: "in fresh trials"}
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 
 
@@ -44,14 +46,18 @@ def _facts(status: dict[str, Any], lineage: Lineage) -> Iterator[str]:
         yield f"  changed   after attempt {change['after_attempt']}: {change['change']}"
     if not status["best"]:
         return
-    stages = len(status["settings"]["score"]["stages"]) + 1
-    yield f"  seed      {_standing(status['seed'], stages)}"
-    generation = lineage.generation[status["best"]["id"]]
-    found = f"attempt {status['best']['id']}, generation {generation}"
-    yield f"  best      {_standing(status['best'], stages)} ({found})"
-    if status["improved"] is False:
-        shown = "Fresh scores show no gain" if status["best"]["id"] else "No child gained"
-        yield f"            {shown} over the seed."
+    yield f"  seed      {_standing(status, 'seed')}"
+    found = f"attempt {status['best']['id']}, generation {lineage.generation[status['best']['id']]}"
+    yield f"  best      {_standing(status, 'best')} ({found})"
+    if confirmed := status["best"].get("confirmed") or status["best"]["held_out"]:
+        where = _FRESH[confirmed == status["best"]["held_out"]]
+        yield f"  afresh    {with_interval(confirmed)} for the best, {where}"
+    if (gain := status["gain"]) and gain["on"] != "exact":
+        yield f"  gain      {with_interval(gain)} over the seed, {_FRESH[gain['on'] == 'holdout']}"
+    if doubt := no_gain(status):
+        yield f"            {doubt}"
+    if status["trials"] > status["attempts"] + 1:
+        yield f"  trials    {status['trials']}, failed {by_stage(Counter(status['failed_trials']))}"
     failed = by_stage(Counter(status["failures"]))
     yield f"  attempts  failed {failed}, duplicates {status['duplicates']}"
     stones = sum(1 for _ in stepping_stones(lineage))
@@ -59,16 +65,16 @@ def _facts(status: dict[str, Any], lineage: Lineage) -> Iterator[str]:
     if status.get("tokens"):
         cost = "no price is set" if status["cost"] is None else f"cost {status['cost']:.4g}"
         yield f"  models    {status['tokens']:,} tokens, {cost}"
+    elif status["cost"]:
+        yield f"  cost      {status['cost']:.4g}, as the trials reported it"
 
 
-def _standing(standing: dict[str, Any], stages: int) -> str:
-    parts = [f"{standing['score']:.6g}"]
-    if standing["score_stage"] < stages:
+def _standing(status: dict[str, Any], whose: str) -> str:
+    standing, stages = status[whose], len(status["settings"]["score"]["stages"]) + 1
+    parts = [f"{standing['score']:{style_for(status)}}"]
+    if 0 < standing["score_stage"] < stages:
         parts[0] += f" at stage {standing['score_stage']} of {stages}"
-    if estimate := standing.get("confirmed") or standing.get("repeats"):
-        low, high = estimate["interval"]
-        mean = f"mean {estimate['mean']:.6g} of {estimate['count']} fresh scores"
-        parts.append(f"{mean}, 95% interval {low:.6g} to {high:.6g}")
+    parts += filter(None, [basis(standing)])
     if standing["holdout"] is not None:
         parts.append(f"held out {standing['holdout']:.6g}")
     return ", ".join(parts)

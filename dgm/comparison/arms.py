@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from itertools import count
-from typing import Any
+from typing import Any, get_args
 
 from archive.strategy import Strategy
 from dgm.errors import InputError
+from dgm.settings.schema import Allocation
 from dgm.settings.sections import normal_key
 
 Changes = dict[str, Any]
@@ -24,6 +25,8 @@ _SHORT_KEYS = {
     "workers": "search.workers",
     "seed": "search.seed",
     "attempts": "stop.attempts",
+    "trials": "stop.trials",
+    "allocation": "search.allocation",
     "time": "stop.time",
     "cost": "stop.cost",
     "tokens": "stop.tokens",
@@ -86,6 +89,8 @@ def _changes(arm: object) -> Changes:
         return dotted(arm or {})
     if isinstance(arm, str) and _name_of(arm) == "frozen":
         return {"mutator.frozen": True}
+    if isinstance(arm, str) and _name_of(arm) in get_args(Allocation):
+        return {"search.allocation": _name_of(arm)}
     return {STRATEGY: _name_of(arm) if isinstance(arm, str) else arm}
 
 

@@ -67,7 +67,7 @@ def _label(ax: Axes, study: Study) -> None:
     ax.set_ylabel(f"Best {_literal(study.metric)} so far{seen}\n({wording.better(study)})")
     ax.set_xlim(0, study.budget[study.unit] * 1.01)
     ax.xaxis.set_major_locator(
-        MaxNLocator("auto", steps=[1, 2, 2.5, 5, 10], integer=study.unit == "attempts")
+        MaxNLocator("auto", steps=[1, 2, 2.5, 5, 10], integer=study.unit in ("attempts", "trials"))
     )
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis="y", color="#e5e5e5", linewidth=0.6)

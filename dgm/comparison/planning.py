@@ -45,7 +45,7 @@ def plan(request: Request) -> Plan:
     settings = next(iter(arms.values())).settings
     limits = [settings[name] for name in BUDGETS if settings.get(name) is not None]
     if not (limits and all(limits)):
-        raise InputError("a comparison needs a budget for each run; give attempts, time or cost")
+        raise InputError("a comparison needs a budget for each run; give attempts, trials or cost")
     targets = (request.target, settings["stop.target"], problem.setup.settings.stop.target)
     study = Study(
         request=request.to_json(),

@@ -21,6 +21,7 @@ from dgm.settings import plugins
 from dgm.settings.schema import Settings
 
 _PARTS = ("files", "mutate", "score", "gate", "holdout")
+_OF_TASKS = ("tasks", "trial", "holdout_tasks")
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,10 @@ class Folder:
     def run(self, setup: Setup, seed: int, out: Path | None) -> Run:
         if Folder(self.path).fingerprints != self.fingerprints:
             raise InputError(f"{self.path} has changed since the comparison began; undo that")
-        return launch.run(self.path, cluster=self.cluster, **setup.arguments(seed, out))
+        arguments = setup.arguments(seed, out)
+        if setup.settings.score.noisy == self.setup.settings.score.noisy:
+            del arguments["settings"]["score.noisy"]  # So that an improve.md may find it out.
+        return launch.run(self.path, cluster=self.cluster, **arguments)
 
 
 class Functions:
@@ -97,8 +101,11 @@ class Functions:
         # What a first run loads and looks up, every forked run then inherits.
         first = evolve({"a": ""}, lambda files, _: files, len, attempts=1)
         usual = Settings.parse(first.status()["settings"]).override({"stop.attempts": None})
-        others = {name: arguments[name] for name in arguments.keys() - {*_PARTS, "settings"}}
-        self.setup = Setup(usual, {name: arguments.get(name) for name in _PARTS}).changed(
+        others = {
+            name: arguments[name] for name in arguments.keys() - {*_PARTS, *_OF_TASKS, "settings"}
+        }
+        parts = {name: arguments.get(name) for name in (*_PARTS, *arguments.keys() & _OF_TASKS)}
+        self.setup = Setup(usual, parts).changed(
             dotted(others) | dotted(arguments.get("settings") or {})
         )
         self.fingerprints: dict[str, str] = {}
@@ -109,7 +116,7 @@ class Functions:
                 "frozen, and the other mutator and sandbox settings, need a problem folder. With "
                 'functions, give the arm its own, as in arms={"frozen": {"mutate": function}}'
             )
-        if changes.keys() & {"stop.cost", "stop.tokens"}:
+        if "stop.tokens" in changes or ("stop.cost" in changes and "trial" not in setup.objects):
             raise InputError("dgm cannot see what functions spend; give attempts or time")
         return setup.changed(changes, "mutate", "gate")
 

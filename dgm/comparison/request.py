@@ -80,6 +80,7 @@ class _StudyFile(Section):
     arms: Any = None
     seeds: Any = None
     attempts: Any = None
+    trials: Any = None
     time: Any = None
     cost: Any = None
     baseline: str | None = None
@@ -94,7 +95,11 @@ def read_study(path: Path) -> Request:
         file = _StudyFile.model_validate(data)
         arms = named_arms(file.strategies, file.arms)
         shared = shared_changes(
-            file.settings, attempts=file.attempts, time=file.time, cost=file.cost
+            file.settings,
+            attempts=file.attempts,
+            trials=file.trials,
+            time=file.time,
+            cost=file.cost,
         )
     except ValidationError as error:
         raise explained(error, str(path)) from None

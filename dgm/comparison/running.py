@@ -47,6 +47,7 @@ def compare(
     arms: Mapping[str, object] | None = None,
     seeds: int | Iterable[int] | None = None,
     attempts: int | None = None,
+    trials: int | None = None,
     time: float | str | None = None,
     cost: float | None = None,
     baseline: str | None = None,
@@ -64,10 +65,11 @@ def compare(
         problem: a problem folder, the name of an example, or the arguments of `evolve` as a dict.
             Or a YAML study or a stored comparison, which then supplies what is not given here.
         strategies: an arm for each, by name or as an object; by default `archive` and `greedy`.
+            The name of an allocation is an arm too.
         arms: more arms by name, each a strategy or settings such as `{"search.capacity": 8}`.
             An arm may also have a `mutate` function of its own.
         seeds: how many, or which; by default 10.
-        attempts, time, cost: the budget of each run; by default the problem's.
+        attempts, trials, time, cost: the budget of each run; by default the problem's.
         baseline: the name of an arm; by default `greedy`, or else the first.
         target: a score, to which attempts are counted. Runs do not stop at it.
         settings: settings for all arms, by dotted name.
@@ -87,7 +89,7 @@ def compare(
             "a comparison on a cluster needs a problem's path and a scheduler's address"
         )
     source = problem if isinstance(problem, Mapping) else Path(problem).expanduser()
-    shared = shared_changes(settings, attempts=attempts, time=time, cost=cost)
+    shared = shared_changes(settings, attempts=attempts, trials=trials, time=time, cost=cost)
     request = Request(source, named_arms(strategies, arms), shared, seeds, baseline, target)
     if isinstance(source, Path) and is_comparison(source):
         study = Store(source).study()
@@ -105,7 +107,7 @@ def compare(
     return _carry_out(
         plan,
         store,
-        jobs or (JOBS_ON_CLUSTER if cluster else _jobs_to_fill(plan.study)),
+        jobs or (JOBS_ON_CLUSTER if cluster else _jobs_to_fill(plan)),
         keep_runs,
         progress,
     )
@@ -186,6 +188,9 @@ def _to_do(study: Study, summaries: Summaries) -> list[RunKey]:
     return [run for run in study.runs if run not in summaries or summaries[run].error is not None]
 
 
-def _jobs_to_fill(study: Study) -> int:
-    workers: int = max(arm.settings["search.workers"] for arm in study.arms.values())
+def _jobs_to_fill(plan: Plan) -> int:
+    """One at a time where the score is a measured time."""
+    workers: int = max(arm.settings["search.workers"] for arm in plan.study.arms.values())
+    if any(setup.settings.score.is_timed for setup in plan.setups.values()):
+        return 1
     return max(1, len(os.sched_getaffinity(0)) // workers)

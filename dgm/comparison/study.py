@@ -11,6 +11,7 @@ from archive.records import Direction
 from dgm.settings.strategies import first_version
 
 BUDGETS = {
+    "stop.trials": "trials",
     "stop.attempts": "attempts",
     "stop.time": "seconds",
     "stop.cost": "cost",

@@ -20,6 +20,7 @@ class Record(NamedTuple):
     cost: float
     tokens: int
     score: Score
+    trials: int = 0
 
 
 class RunSummary(BaseModel):
@@ -39,6 +40,7 @@ class RunSummary(BaseModel):
     holdout: float | None = None
     has_holdout: bool = False
     attempts: int = 0
+    trials: int = 0
     seconds: float = 0.0
     cost: float | None = None
     tokens: int = 0
@@ -54,6 +56,8 @@ def summary_of(run: Run) -> RunSummary:
     for call in ledger.calls():
         costs[call.attempt] += call.cost or 0.0
         tokens[call.attempt] += call.input_tokens + call.output_tokens
+    for attempt, trial in history.all_trials() if not costs else ():
+        costs[attempt] += trial.cost or 0.0
     spent = list(accumulate(costs[attempt] for attempt in lineage.attempts))
     used = list(accumulate(tokens[attempt] for attempt in lineage.attempts))
     seconds = ledger.elapsed()
@@ -62,11 +66,19 @@ def summary_of(run: Run) -> RunSummary:
         holdout=winner["holdout"],
         has_holdout=(winner["holdout"], status["seed"]["holdout"]) != (None, None),
         attempts=status["attempts"],
+        trials=status["trials"],
         seconds=status["seconds"],
         cost=status["cost"],
         tokens=status["tokens"],
         records=tuple(
-            Record(before, seconds[member.id], spent[before], used[before], member.score)
+            Record(
+                before,
+                seconds[member.id],
+                spent[before],
+                used[before],
+                member.score,
+                history.trials_by[member.id],
+            )
             for before, member in lineage.records
         ),
     )

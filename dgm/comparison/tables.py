@@ -24,6 +24,7 @@ _FIGURES = {
     "holdout": "float64",
     "attempts_to_target": "float64",
     "attempts": "Int64",
+    "trials": "Int64",
     "seconds": "float64",
     "cost": "float64",
     "tokens": "Int64",
@@ -41,6 +42,8 @@ def by_run(study: Study, summaries: Summaries) -> pd.DataFrame:
     applies = {
         "holdout": any(summary.has_holdout for summary in summaries.values()),
         "attempts_to_target": study.target is not None,
+        "trials": "trials" in study.budget
+        or any(s.trials > s.attempts + 1 for s in summaries.values()),
         "cost": any(summary.cost is not None for summary in summaries.values()),
         "tokens": any(summary.tokens for summary in summaries.values()),
     }
@@ -69,7 +72,7 @@ def by_arm(study: Study, runs: pd.DataFrame) -> pd.DataFrame:
 def curves(study: Study, summaries: Summaries) -> pd.DataFrame:
     unit, stage = study.unit, _top_stage(summaries)
     grid = np.linspace(0, study.budget[unit], POINTS + 1)
-    if unit == "attempts":
+    if unit in ("attempts", "trials"):
         grid = np.unique(grid.round().astype(int))
     rows: list[tuple[Any, ...]] = []
     for arm in study.arms:

@@ -137,7 +137,7 @@ def _measure(study: Study, runs: pd.DataFrame) -> str:
 def _budget(study: Study) -> str:
     limits = []
     for unit, limit in study.budget.items():
-        if unit in ("attempts", "tokens"):
+        if unit in ("attempts", "trials", "tokens"):
             limits.append(counted(int(limit), unit.removesuffix("s")))
         elif unit == "seconds":
             limits.append(format_duration(limit) if limit % 60 == 0 else f"{limit:g}s")

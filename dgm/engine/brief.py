@@ -12,7 +12,7 @@ import numpy as np
 from archive.ledger import Ledger
 from archive.lineage import Lineage
 from archive.members import Archive
-from archive.records import Attempt, Member, Result
+from archive.records import Attempt, Estimate, Member, Result
 from archive.state import SearchState
 from archive.tree import Tree
 from dgm.engine.seeds import derive_rng
@@ -70,6 +70,7 @@ class Brief:
     tries: tuple[ShownAttempt, ...] = ()
     inspirations: tuple[ShownAttempt, ...] = ()
     mate: ShownAttempt | None = None
+    estimate: Estimate | None = None
 
 
 def brief_for(
@@ -84,6 +85,7 @@ def brief_for(
         parent=lineage.scored[parent],
         result=archive.result(parent),
         best=lineage.best,
+        estimate=lineage.estimates.get(parent) if state.evidence.by_task else None,
         tried=superseded.first_without(reversed(lineage.children(parent)))[::-1],
         leaders=superseded.first_without(lineage.attempts[member.id] for member in ranked),
         recent=superseded.first_without(reversed(lineage.attempts.values())),

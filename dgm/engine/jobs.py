@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
-from archive.records import Failure, Purpose, Result
+from archive.records import Failure, Purpose, Result, Score
 from archive.tree import Tree
 from dgm.engine.brief import Brief
 
@@ -44,11 +44,13 @@ class Child:
 
 
 @dataclass(frozen=True, slots=True)
-class EvaluationJob:
-    """Score a variant. `passed` is a relative that is through the gate, if there is one.
+class TrialJob:
+    """Score a variant once. The gate goes first, unless there is a `task`: then it has been passed.
 
-    Only what differs from `passed` needs to be parsed and searched again. `attempt` is the one
-    that is charged for calls to models, and 0 for the seed.
+    Attributes:
+        attempt: the one that is charged for calls to models, and 0 for the seed.
+        passed: a relative that is through the gate. Only what differs is parsed and searched again.
+        alone: whether no other job may run meanwhile, since it measures a time.
     """
 
     attempt: int
@@ -57,11 +59,14 @@ class EvaluationJob:
     purpose: Purpose
     repeat: int
     seed: int
+    task: str = ""
+    rival: int = 0
+    alone: bool = False
 
     @property
-    def key(self) -> Hashable:
-        """An evaluation belongs to a content, so attempts with equal children share it."""
-        return self.tree.hash, self.purpose, self.repeat
+    def key(self) -> tuple[str, Purpose, str, int, int]:
+        """A trial belongs to a content, so attempts with equal children share it."""
+        return self.tree.hash, self.purpose, self.task, self.rival, self.repeat
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,9 +76,32 @@ class Verdict:
     outcome: Result | Failure
     log: str = ""
     warnings: tuple[str, ...] = ()
+    cost: float | None = None
 
 
-Job = MutationJob | EvaluationJob
+PASSED = Result(Score(0.0))
+"""The outcome of the gate alone, for a variant that passes it."""
+
+
+@dataclass(frozen=True)
+class ScorerFacts:
+    """What the engine knows of the scorer.
+
+    Attributes:
+        files: a hash of each thing that makes up its `version`.
+        tasks: their ids, or none for a scorer that gives one score.
+        holdout: the ids of held-out tasks. A function `holdout` is one, with an empty id.
+        may_be_noisy: whether the seed is to be scored a few times to find that out.
+    """
+
+    version: str = "in process"
+    files: Mapping[str, str] = field(default_factory=dict)
+    tasks: tuple[str, ...] = ()
+    holdout: tuple[str, ...] = ()
+    may_be_noisy: bool = False
+
+
+Job = MutationJob | TrialJob
 
 
 class Mutator(Protocol):
@@ -82,5 +110,5 @@ class Mutator(Protocol):
 
 
 class Evaluator(Protocol):
-    def evaluate(self, job: EvaluationJob) -> Verdict:
+    def evaluate(self, job: TrialJob) -> Verdict:
         """Run the gate and, if the variant passes, the scorer. Faults are as for a mutator."""

@@ -15,6 +15,7 @@ class Stop(StrEnum):
     """The setting under `stop` that ended a run."""
 
     ATTEMPTS = "attempts"
+    TRIALS = "trials"
     TIME = "time"
     TARGET = "target"
     STALE = "stale"
@@ -39,11 +40,20 @@ class Stops:
             return None
         if stop.target is not None:
             target = Score(stop.target, self._settings.score.last_stage)
-            if not lineage.direction.better(target, than=lineage.best.score):
+            if not lineage.direction.better(target, than=self._assured()):
                 return Stop.TARGET
         if stop.stale is not None and lineage.stall >= stop.stale:
             return Stop.STALE
-        return None if self.within_budget(len(lineage.attempts)) else Stop.ATTEMPTS
+        is_spent = not (lineage.is_chosen or self.within_budget(len(lineage.attempts)))
+        return Stop.ATTEMPTS if is_spent else None
+
+    def _assured(self) -> Score:
+        """Where scores still change, the worse end of the best's interval."""
+        lineage = self._lineage
+        if not lineage.is_chosen:
+            return lineage.best.score
+        _, low, high, _ = lineage.estimates[lineage.best.id]
+        return min(Score(low or 0.0), Score(high or 0.0), key=lineage.direction.key)
 
     def check_crashes(self) -> None:
         """Give up on a mutator that keeps failing. A resumed run counts afresh."""

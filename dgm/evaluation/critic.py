@@ -6,7 +6,7 @@ import re
 
 from archive.diff import unified_diff
 from archive.records import Failure
-from dgm.engine.jobs import EvaluationJob
+from dgm.engine.jobs import TrialJob
 from dgm.models.model import Model, Refused
 from dgm.problems.goal import goal
 from dgm.settings.schema import Settings
@@ -24,7 +24,7 @@ class Critic:
     def __init__(self, model: Model, settings: Settings) -> None:
         self._model, self._settings = model, settings
 
-    def review(self, job: EvaluationJob) -> Failure | None:
+    def review(self, job: TrialJob) -> Failure | None:
         diff = "".join(unified_diff(job.passed, job.tree))
         if not (job.attempt and diff):
             return None

@@ -10,38 +10,61 @@ import numpy as np
 
 from archive.records import Failure, Purpose
 from archive.tree import Files
-from dgm.engine.jobs import EvaluationJob, Verdict
+from dgm.engine.jobs import PASSED, TrialJob, Verdict
+from dgm.errors import RunError
 from dgm.evaluation.gate import FileGate, guarded
-from dgm.problems.results import read_result
+from dgm.problems.results import read_result, read_trial
+from dgm.problems.tasks import Tasks
+from viability.faults import MachineFault
 
 ScoreFunction = Callable[..., object]
 GateFunction = Callable[[Files], object]
 
 
 class FunctionEvaluator:
+    """With `tasks`, `score` is the function that runs one trial."""
+
     def __init__(
         self,
         files: FileGate,
         score: ScoreFunction,
         gate: GateFunction | None = None,
         holdout: ScoreFunction | None = None,
+        tasks: Tasks | None = None,
     ) -> None:
-        self._files, self._settings, self._gate = files, files.settings, gate
-        self._score, self._holdout = _with_rng(score), _with_rng(holdout or score)
+        self._files, self._settings, self._gate, self._tasks = files, files.settings, gate, tasks
+        self._score = _with_rng(score, 2 if tasks else 1)
+        self._holdout = _with_rng(holdout, 1) if holdout else self._score
 
-    def evaluate(self, job: EvaluationJob) -> Verdict:
-        if failure := self._files.inspect(job.tree, job.passed if job.attempt else None):
-            return Verdict(failure)
-        scorer, stage = self._holdout if job.purpose is Purpose.HOLDOUT else self._score, "gate"
+    def evaluate(self, job: TrialJob) -> Verdict:
+        stage, metric = "gate", self._settings.score.name
         try:
-            if self._gate and (reason := _objection(self._gate(job.tree.texts()))):
-                return Verdict(Failure(stage, reason))
+            if not job.task and (failure := self._admit(job)):
+                return Verdict(failure)
+            if job.purpose is Purpose.GATE:
+                return Verdict(PASSED)
             stage = "score"
-            returned = scorer(job.tree.texts(), job.seed)
-        except Exception as error:  # noqa: BLE001 - recorded as the attempt's failure
+            if self._tasks and job.task:
+                returned = self._score(job.seed, job.tree.texts(), self._tasks[job.task])
+                result, trace, cost = read_trial(returned, metric)
+            else:
+                scorer = self._holdout if job.purpose is Purpose.HOLDOUT else self._score
+                result, trace, cost = (
+                    read_result(scorer(job.seed, job.tree.texts()), metric),
+                    "",
+                    None,
+                )
+        except Exception as error:
+            if job.task and isinstance(error, RunError | ConnectionError):
+                raise MachineFault(f"the trial of {job.task} met a fault: {error!r}") from error
             return Verdict(Failure.of(stage, error), traceback.format_exc())
-        result = read_result(returned, self._settings.score.name)
-        return Verdict(guarded(result, job.purpose, self._settings))
+        return Verdict(guarded(result, job.purpose, self._settings), trace, cost=cost)
+
+    def _admit(self, job: TrialJob) -> Failure | None:
+        if failure := self._files.inspect(job.tree, job.passed if job.attempt else None):
+            return failure
+        reason = self._gate and _objection(self._gate(job.tree.texts()))
+        return Failure("gate", reason) if reason else None
 
 
 def _objection(answer: object) -> str:
@@ -50,9 +73,11 @@ def _objection(answer: object) -> str:
     return "" if answer else "the gate function rejected it"
 
 
-def _with_rng(scorer: ScoreFunction) -> Callable[[Files, int], object]:
+def _with_rng(scorer: ScoreFunction, given: int) -> Callable[..., object]:
+    """It takes a seed first, and passes on a Generator if the scorer needs one more argument."""
     parameters = inspect.signature(scorer).parameters.values()
     required = [p for p in parameters if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD]
-    if len(required) < 2:
-        return lambda files, _: scorer(files)
-    return lambda files, seed: scorer(files, np.random.default_rng(seed))
+    takes_more = any(p.kind is p.VAR_POSITIONAL or p.name == "rng" for p in parameters)
+    if len(required) <= given and not (given == 2 and takes_more):
+        return lambda _, *arguments: scorer(*arguments)
+    return lambda seed, *arguments: scorer(*arguments, np.random.default_rng(seed))

@@ -76,7 +76,7 @@ class FileGate:
 
 def guarded(outcome: Result | Failure, purpose: Purpose, settings: Settings) -> Result | Failure:
     """The last stage of the gate. A cheap stage need not report every guarded metric."""
-    if isinstance(outcome, Failure) or purpose is Purpose.HOLDOUT:
+    if isinstance(outcome, Failure) or purpose in (Purpose.HOLDOUT, Purpose.GATE):
         return outcome
     complete = outcome.score.stage == settings.score.last_stage
     for guard in map(Guard.parse, settings.gate.guards):

@@ -92,6 +92,8 @@ class VariantSide:
             if not (outcome := self._command(argv, json.dumps(files), None)).ok:
                 return _reply("error", outcome.explain("writing the files"))
         outcome = self._command(["/bin/sh", "-c", command], given, timeout)
+        if self._variant.job.task:
+            self._variant.record(command[:200], outcome)
         if outcome.breach:
             return _reply("error", f"the command {outcome.breach}")
         return _reply("value", [outcome.status, outcome.stdout, outcome.stderr])

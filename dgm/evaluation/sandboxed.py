@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
-from archive.records import Failure, Purpose
-from dgm.engine.jobs import EvaluationJob, Verdict
+from archive.records import Failure, Purpose, Result
+from archive.tree import Tree
+from dgm.engine.jobs import PASSED, TrialJob, Verdict
+from dgm.errors import InputError
 from dgm.evaluation.gate import FileGate, guarded
 from dgm.evaluation.scoring import SandboxedScoring
 from dgm.evaluation.variant_box import VariantBox, open_variant_box
 from dgm.problems.problem import Problem
+from dgm.problems.results import read_trial
+from dgm.problems.tasks import Tasks
 from dgm.workspaces.boxes import Boxes
 
-GateCheck = Callable[[EvaluationJob], Failure | None]
+GateCheck = Callable[[TrialJob], Failure | None]
 
 _PARSE = "import sys; compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')"
 
@@ -26,16 +30,35 @@ class SandboxedEvaluator:
         self._problem, self._costly_checks = problem, costly_checks
         self._files, self._open = FileGate.of(problem), partial(open_variant_box, problem, boxes)
 
-    def evaluate(self, job: EvaluationJob, gated: bool = True) -> Verdict:
+    def evaluate(self, job: TrialJob, gated: bool = True) -> Verdict:
         """Without the gate, it shows whether the scorer looks at the variant at all."""
         with self._open(job) as variant:
-            scoring = SandboxedScoring(variant)
-            failure = self._admit(variant) or self._check(job) if gated else variant.build()
-            outcome = failure or self._problem.scorer.score(scoring)
+            scoring, trace, cost = SandboxedScoring(variant), "", None
+            outcome: Result | Failure
+            if job.task:
+                outcome = scoring.trial(self.tasks[job.task])
+                if not isinstance(outcome, Failure):
+                    outcome, trace, cost = read_trial(outcome, scoring.settings.name)
+            elif failure := self._admit(variant) or self._check(job) if gated else variant.build():
+                outcome = failure
+            else:
+                outcome = (
+                    PASSED if job.purpose is Purpose.GATE else self._problem.scorer.score(scoring)
+                )
         outcome = guarded(outcome, job.purpose, self._problem.settings) if gated else outcome
-        return Verdict(outcome, str(variant.log), tuple(scoring.warnings))
+        return Verdict(outcome, f"{variant.log}{trace}", tuple(scoring.warnings), cost)
 
-    def admit(self, job: EvaluationJob) -> Failure | None:
+    @cached_property
+    def tasks(self) -> Tasks:
+        with self._open(TrialJob(0, Tree(), Tree(), Purpose.SEARCH, 0, 0)) as variant:
+            listed = SandboxedScoring(variant).list_tasks()
+        if isinstance(listed, Failure):
+            raise InputError(
+                f"the scorer cannot list its tasks: {listed.reason}\n{variant.log}".strip()
+            )
+        return Tasks.of(*listed)
+
+    def admit(self, job: TrialJob) -> Failure | None:
         with self._open(job) as variant:
             return self._admit(variant)
 
@@ -56,7 +79,7 @@ class SandboxedEvaluator:
         argv = [variant.workspace.box.python, "-I", "-c", _PARSE, f"./{self._problem.prefix}{path}"]
         return variant.require("compile", "Python", shlex.join(argv)) is None
 
-    def _check(self, job: EvaluationJob) -> Failure | None:
-        if (job.purpose, job.repeat) != (Purpose.SEARCH, 0):
+    def _check(self, job: TrialJob) -> Failure | None:
+        if job.purpose not in (Purpose.SEARCH, Purpose.GATE) or job.repeat or job.rival:
             return None
         return next(filter(None, (check(job) for check in self._costly_checks)), None)

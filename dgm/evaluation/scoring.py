@@ -11,6 +11,7 @@ from archive.tree import Tree
 from dgm.evaluation.referee import HARNESS, MAX_MESSAGE, MAX_OUTPUT, VariantSide
 from dgm.evaluation.variant_box import HARNESS_MOUNT, VariantBox
 from dgm.workspaces.boxes import Workspace
+from viability.faults import MachineFault
 from viability.running import Outcome
 
 
@@ -37,14 +38,24 @@ class SandboxedScoring:
         return Failure("score", variant.explain("the run command", outcome))
 
     def call(self, function: str) -> Any:
+        return self._call(function, "refereed" if self._problem.scorer.refereed else "shared")
+
+    def trial(self, task: object) -> Any:
+        return self._call("trial", "trial", f"task {json.dumps(task)}\n")
+
+    def list_tasks(self) -> Any:
+        """The tasks and the held-out tasks, or else a Failure."""
+        return self._call("tasks", "list")
+
+    def _call(self, function: str, form: str, first: str = "") -> Any:
         variant, scorer, timeout = self._variant, self._problem.scorer, self.settings.timeout
-        form = "refereed" if scorer.refereed else "shared"
         with self._scorers_workspace() as workspace:
             argv = [workspace.box.python, *HARNESS, "score", str(scorer.module), function, form]
             with (
                 workspace.start(argv, variant.env, timeout) as running,
                 closing(VariantSide(variant, timeout)) as side,
             ):
+                running.send(first.encode())
                 while True:
                     verb, _, text = (running.receive(MAX_MESSAGE) or b"").partition(b" ")
                     if not (scorer.refereed and verb in VariantSide.VERBS):
@@ -62,6 +73,8 @@ class SandboxedScoring:
             said = json.loads(text)
         except (ValueError, RecursionError):
             return Failure("score", "the scorer's result was garbled")
+        if verb == b"fault" and scorer.refereed:
+            raise MachineFault(f"the scorer reports a fault: {str(said)[:2000]}")
         if verb != b"value":
             reason = workspace.relative(str(said)[:4000])
             return Failure("score", variant.advised(reason, reason))

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from archive.records import Failure
-from dgm.engine.jobs import EvaluationJob
+from dgm.engine.jobs import TrialJob
 from dgm.evaluation.hints import hint
 from dgm.problems.problem import Problem, Scorer
 from dgm.workspaces.boxes import Boxes, Workspace
@@ -20,7 +20,7 @@ HARNESS_MOUNT = {".dgm-harness": Path(__file__).with_name("box")}
 class VariantBox:
     """The box opens when it is first needed, so a variant that is only read costs none."""
 
-    def __init__(self, problem: Problem, boxes: Boxes, job: EvaluationJob) -> None:
+    def __init__(self, problem: Problem, boxes: Boxes, job: TrialJob) -> None:
         self.problem, self.boxes, self.job = problem, boxes, job
         self.env: Mapping[str, str] = {"DGM_SEED": str(job.seed)}
         self.log = Clip(2 * problem.settings.sandbox.output)
@@ -79,7 +79,7 @@ def harness_for(scorer: Scorer) -> dict[str, Path]:
 
 
 @contextmanager
-def open_variant_box(problem: Problem, boxes: Boxes, job: EvaluationJob) -> Iterator[VariantBox]:
+def open_variant_box(problem: Problem, boxes: Boxes, job: TrialJob) -> Iterator[VariantBox]:
     with (
         boxes.in_turn(problem.settings.sandbox.gpus) as admitted,
         admitted.charged_to(job.attempt, job.purpose.value) as charged,

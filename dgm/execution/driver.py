@@ -10,7 +10,7 @@ from typing import Protocol
 from dgm.engine.engine import Engine
 from dgm.engine.stops import Stop
 from dgm.execution.workers import Done, Workers
-from dgm.models.meter import OverBudget
+from dgm.models.meter import Meter, OverBudget
 
 Watcher = Callable[[Engine], None]
 """Called after each result, and a few times a second."""
@@ -35,8 +35,9 @@ class Driver:
     workers: Workers
     watch: Watcher
     inbox: Inbox | None = None
+    meter: Meter | None = None
 
-    def run(self, has_holdout: bool) -> Stop | None:
+    def run(self) -> Stop | None:
         """Search, assess the winner, and name the stop condition, unless the inbox ran dry."""
         engine, inbox = self.engine, self.inbox
         self._clock = time.monotonic()
@@ -45,7 +46,7 @@ class Driver:
             while not (stop := engine.stop) and (engine.busy or not (inbox and inbox.exhausted)):
                 self._turn()
             self._halt()
-            engine.assess(has_holdout)
+            engine.assess()
             while engine.busy:
                 self._turn()
         finally:

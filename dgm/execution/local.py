@@ -11,7 +11,7 @@ from threading import Event, Semaphore
 
 from archive.records import Failure
 from archive.tree import Tree
-from dgm.engine.jobs import EvaluationJob, Mutator, Verdict
+from dgm.engine.jobs import Mutator, TrialJob, Verdict
 from dgm.errors import RunError
 from dgm.evaluation.critic import Critic
 from dgm.evaluation.gate import FileGate
@@ -52,13 +52,16 @@ class LocalRunner(ProblemRunner):
     def host(self) -> Host:
         return host_for(self.problem, self.boxes.policy, self.boxes.scratch)
 
-    def evaluate(self, job: EvaluationJob) -> Verdict:
+    def evaluate(self, job: TrialJob) -> Verdict:
         verdict = self.evaluator.evaluate(job)
         self.version.check()
         return verdict
 
-    def admit(self, job: EvaluationJob) -> Failure | None:
+    def admit(self, job: TrialJob) -> Failure | None:
         return self.evaluator.admit(job)
+
+    def task_ids(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return self.evaluator.tasks.ids
 
     def _improver(self, command: str, seed: Tree) -> Mutator:
         frozen = seed if self.problem.settings.mutator.frozen else None

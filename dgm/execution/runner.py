@@ -9,7 +9,7 @@ from threading import Event
 
 from archive.records import Failure
 from archive.tree import Tree
-from dgm.engine.jobs import Child, EvaluationJob, MutationJob, Mutator, Verdict
+from dgm.engine.jobs import Child, MutationJob, Mutator, ScorerFacts, TrialJob, Verdict
 from dgm.errors import InputError
 from dgm.execution.workers import Parts
 from dgm.models.models import Models
@@ -33,11 +33,15 @@ class ProblemRunner(ABC):
     def sandbox_name(self) -> str: ...
 
     @abstractmethod
-    def evaluate(self, job: EvaluationJob) -> Verdict: ...
+    def evaluate(self, job: TrialJob) -> Verdict: ...
 
     @abstractmethod
-    def admit(self, job: EvaluationJob) -> Failure | None:
+    def admit(self, job: TrialJob) -> Failure | None:
         """The gate alone, as far as the smoke test."""
+
+    @abstractmethod
+    def task_ids(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Those of the scorer's tasks, and of its held-out ones."""
 
     @abstractmethod
     def _improver(self, command: str, seed: Tree) -> Mutator: ...
@@ -46,9 +50,16 @@ class ProblemRunner(ABC):
     def _agent(self, command: str) -> Mutator: ...
 
     def parts(self, mutator: Mutator | None) -> Parts:
-        self.models.check_budget()
-        scorer = self.problem.scorer.has_holdout, self.version.fingerprint, self.version.files
-        return Parts(mutator, self, *scorer, self.sandbox_name, self.cancel, self.models.meter)
+        problem, (tasks, held_out) = (
+            self.problem,
+            self.task_ids() if self.problem.scorer.has_tasks else ((), ()),
+        )
+        self.models.check_budget(trials_may_cost=bool(tasks))
+        holdout = held_out or ("",) * problem.scorer.has_holdout
+        scorer = ScorerFacts(
+            self.version.fingerprint, self.version.files, tasks, holdout, problem.may_be_noisy
+        )
+        return Parts(mutator, self, scorer, self.sandbox_name, self.cancel, self.models.meter)
 
     def mutator(self, seed: Tree, function: Mutate | None = None, only: str = "") -> Mutator:
         """`only` names the one entry of a mix that is needed."""

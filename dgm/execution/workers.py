@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,7 +13,16 @@ from typing import NamedTuple
 
 import tenacity
 
-from dgm.engine.jobs import Child, Evaluator, Job, MutationJob, Mutator, Verdict
+from dgm.engine.jobs import (
+    Child,
+    Evaluator,
+    Job,
+    MutationJob,
+    Mutator,
+    ScorerFacts,
+    TrialJob,
+    Verdict,
+)
 from dgm.models.meter import Meter, OverBudget
 from viability.faults import MachineFault
 
@@ -30,16 +39,13 @@ class Parts:
     """What carries out a run's jobs.
 
     Attributes:
-        scorer: names the scorer's version, and `scorer_files` has a hash of each of its files.
         sandbox: its name, or None for functions that run in this process.
         cancel: is set to make the mutator and the evaluator end their commands.
     """
 
     mutator: Mutator | None
     evaluator: Evaluator | None
-    has_holdout: bool
-    scorer: str = "in process"
-    scorer_files: Mapping[str, str] = field(default_factory=dict)
+    scorer: ScorerFacts = field(default_factory=ScorerFacts)
     sandbox: str | None = None
     cancel: Event = field(default_factory=Event)
     meter: Meter | None = None
@@ -59,18 +65,25 @@ class Workers:
         # A lone function runs in the caller's thread, where debuggers and Ctrl-C reach it.
         is_inline = count == 1 and not parts.sandbox
         self._threads = None if is_inline else ThreadPoolExecutor(count, "dgm-worker")
+        self._patiently = _RETRY(self._carry_out)
+        self._alone: Job | None = None
         self._running: set[Future[Done]] = set()
         self._ended: SimpleQueue[Future[Done]] = SimpleQueue()
 
     @property
     def idle(self) -> bool:
-        return len(self._running) < self._count
+        return len(self._running) < self._count and not self._alone
 
     def start(self, job: Job) -> None:
+        """A job that must run alone waits for the others, and none starts until it has ended."""
+        if isinstance(job, TrialJob) and job.alone:
+            self._alone = job
+            if self._running:
+                return
         if self._threads:
-            future = self._threads.submit(_RETRY(self._carry_out), job)
+            future = self._threads.submit(self._patiently, job)
         else:
-            (future := Future[Done]()).set_result(self._carry_out(job))
+            (future := Future[Done]()).set_result(self._here(job))
         self._running.add(future)
         future.add_done_callback(self._ended.put)
 
@@ -81,14 +94,18 @@ class Workers:
                 future, timeout = self._ended.get(timeout=timeout), 0
                 self._save_calls()
                 self._running.remove(future)
-                yield future.result()
+                yield (done := future.result())
+                if self._alone is done.job:
+                    self._alone = None
+                elif self._alone and not self._running:
+                    self.start(self._alone)
         self._save_calls()
 
     def abandon(self) -> list[Done]:
         """End the jobs in progress, and give those that finished first."""
         self._parts.cancel.set()
         done = [future.result() for future in self._running if future.exception() is None]
-        self._running, self._ended = set(), SimpleQueue()
+        self._running, self._ended, self._alone = set(), SimpleQueue(), None
         self._parts.cancel.clear()
         self._save_calls()
         return done
@@ -96,6 +113,12 @@ class Workers:
     def close(self) -> None:
         if self._threads:
             self._threads.shutdown()
+
+    def _here(self, job: Job) -> Done:
+        try:
+            return self._carry_out(job)
+        except MachineFault:  # Setting up the retries would add a twentieth to each cheap job.
+            return self._patiently(job)
 
     def _carry_out(self, job: Job) -> Done:
         began, mutator, evaluator = time.monotonic(), self._parts.mutator, self._parts.evaluator

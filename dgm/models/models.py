@@ -67,10 +67,10 @@ class Models:
         with gateway.serving(scratch.make(), self._settings.search.workers):
             yield gateway
 
-    def check_budget(self) -> None:
+    def check_budget(self, trials_may_cost: bool) -> None:
         """Once all are made: a cap that could never be reached is a mistake."""
         stop = self._settings.stop
-        if (stop.cost or stop.tokens) and not self._used:
+        if (stop.tokens or (stop.cost and not trials_may_cost)) and not self._used:
             name = "stop.cost" if stop.cost else "stop.tokens"
             raise InputError(f"{name} counts dgm's own calls to models, and this run makes none")
         if stop.cost and (unpriced := [used.model for used in self._used if not used.price]):

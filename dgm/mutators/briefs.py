@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator
 
-from archive.records import Attempt, Score
+from archive.records import OUTDATED, Attempt, Score
 from dgm.engine.brief import Brief
 from dgm.problems.goal import goal
 from dgm.settings.schema import Settings
-from dgm.text import fenced
+from dgm.text import counted, fenced
 
 MAX_CASES = 50
 MAX_METRICS = 4000
@@ -73,6 +73,13 @@ def _sections(brief: Brief) -> Iterator[str]:
         f"which scored {_shown(brief.parent.score, brief)}. "
         f"The best so far is {_shown(brief.best.score, brief)}."
     )
+    if estimate := brief.estimate:
+        bounds = (
+            ""
+            if estimate.low == estimate.high
+            else f", so it may be off by {((estimate.high or 0) - (estimate.low or 0)) / 2:.2g}"
+        )
+        yield f"Its score rests on {counted(estimate.trials, 'trial')}{bounds}."
     if len(result.metrics) > 1:
         yield f"Metrics:\n\n{fenced(json.dumps(result.metrics)[:MAX_METRICS], 'json')}"
     if result.cases:
@@ -111,8 +118,9 @@ def outcome(attempt: Attempt, brief: Brief) -> str:
 
 def _shown(score: Score, brief: Brief) -> str:
     last = brief.settings.score.last_stage
-    return f"{score.value:.10g}" + f" (stopped at stage {score.stage} of {last})" * (
-        score.stage < last
+    notes = {OUTDATED: " (by an earlier scorer)", 0: " (on the first few tasks)", last: ""}
+    return f"{score.value:.10g}" + notes.get(
+        score.stage, f" (stopped at stage {score.stage} of {last})"
     )
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from archive.records import Failure, Purpose
 from archive.tree import Tree
-from dgm.engine.jobs import Child, EvaluationJob, MutationJob
+from dgm.engine.jobs import Child, MutationJob, TrialJob
 from dgm.models.answers import Answer
 from dgm.models.meter import OverBudget
 from dgm.models.model import Model, Refused
@@ -22,7 +22,7 @@ _AGAIN = "That did not work: {}\n\nThe files are still as first shown. Give all 
 
 class ModelMutator:
     def __init__(
-        self, model: Model, problem: Problem, admit: Callable[[EvaluationJob], Failure | None]
+        self, model: Model, problem: Problem, admit: Callable[[TrialJob], Failure | None]
     ) -> None:
         self._model, self._problem, self._admit = model, problem, admit
         self._prompter = Prompter(problem)
@@ -77,7 +77,7 @@ class ModelMutator:
             return made.reason
         if only_docstrings_differ(job.parent, made):
             return "only a docstring changed"
-        check = EvaluationJob(job.attempt, made, job.parent, Purpose.SEARCH, 0, job.seed)
+        check = TrialJob(job.attempt, made, job.parent, Purpose.SEARCH, 0, job.seed)
         failure = self._admit(check)
         return f"the {failure.stage} check failed: {failure.reason}" if failure else None
 

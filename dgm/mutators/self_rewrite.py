@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 
 from archive.records import Failure
 from archive.tree import File, Tree
-from dgm.engine.jobs import Child, EvaluationJob, MutationJob
+from dgm.engine.jobs import Child, MutationJob, TrialJob
 from dgm.engine.seeds import derive_seed
 from dgm.errors import InputError
 from dgm.mutators import briefs
@@ -47,7 +47,7 @@ class SelfRewrite:
             return self._rewrite(boxes, job.parent, briefs.markdown(job.brief), env, timeout)[0]
 
     def check_fertility(
-        self, job: EvaluationJob, inspect: Callable[[Tree, Tree], Failure | None]
+        self, job: TrialJob, inspect: Callable[[Tree, Tree], Failure | None]
     ) -> Failure | None:
         """The gate's `reproduce` stage: the variant must make a child that differs and parses."""
         settings, reason = self._problem.settings, ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import logging
 import symtable
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,8 @@ from dgm.problems.problem import Scoring
 from dgm.problems.results import read_result
 from dgm.settings.schema import Settings
 
+log = logging.getLogger("dgm")
+
 
 @dataclass(frozen=True)
 class FunctionScorer:
@@ -21,6 +24,7 @@ class FunctionScorer:
     mounts: Mapping[str, Path]
     refereed: bool
     has_holdout: bool
+    has_tasks: bool
     module: str = "scoring.score"
     terms: Mapping[str, str] = field(default_factory=dict)
 
@@ -35,18 +39,29 @@ class FunctionScorer:
         """Read the form from the source, since no scorer is ever run outside a box."""
         file = folder / "scoring" / "score.py"
         forms = forms_in(file)
-        used = ["score", *(stage.function for stage in settings.score.stages)]
+        has_tasks = "score" not in forms and "trial" in forms
+        if has_tasks and settings.score.stages:
+            raise InputError("score.stages does not go with tasks; use search.allocation: staged")
+        if not has_tasks and forms.get("trial") and forms.get("tasks") is False:
+            log.warning("%s defines score, so its tasks are not run as separate trials.", file)
+        used = (
+            ["trial", "tasks"]
+            if has_tasks
+            else ["score", *(s.function for s in settings.score.stages)]
+        )
         for name in used:
             if name not in forms:
                 raise InputError(f"{file} defines no function {name}")
-        used += ["holdout"] * ("holdout" in forms)
+        refereed = has_tasks or bool(forms["score"])
+        used = [name for name in (*used, "holdout") if name in forms and name != "tasks"]
         for name in used:
-            if forms[name] is not None and forms[name] != bool(forms["score"]):
-                raise InputError(f"{file}: {name} and score must both take `variant`, or neither")
+            if forms[name] is not None and forms[name] != refereed:
+                both = f"{name} and score must both take `variant`, or neither"
+                raise InputError(f"{file}: {f'{name} must take `variant`' if has_tasks else both}")
         sources = {"scoring": file.parent.resolve(), **context}
         # A dot file may hold keys, which a variant in the scorer's box could read.
         plain = {name: path for name, path in extras.items() if not name.startswith(".")}
-        return cls(sources, {**plain, **sources}, bool(forms["score"]), "holdout" in used)
+        return cls(sources, {**plain, **sources}, refereed, "holdout" in used, has_tasks)
 
     def score(self, scoring: Scoring) -> Result | Failure:
         """Go through the stages for as long as the variant meets their thresholds."""

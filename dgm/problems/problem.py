@@ -63,6 +63,10 @@ class Scorer(Protocol):
     @property
     def has_holdout(self) -> bool: ...
 
+    @property
+    def has_tasks(self) -> bool:
+        """Whether its module has `tasks` and `trial`, which then stand in for `score`."""
+
     def score(self, scoring: Scoring) -> Result | Failure:
         """Score a variant that has passed the gate."""
 
@@ -86,6 +90,7 @@ class Problem:
         shell: what runs the commands of the gate and the scorer.
         described_scope: what may change, in words that are yet to be resolved to files.
         has_blocks: whether only the text between EVOLVE-BLOCK markers may change.
+        may_be_noisy: whether a run is to find out for itself if the score is noisy.
     """
 
     path: Path
@@ -105,6 +110,7 @@ class Problem:
     shell: str = "/bin/sh"
     described_scope: str = ""
     has_blocks: bool = False
+    may_be_noisy: bool = False
 
     @property
     def prefix(self) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 from archive.records import Failure, Result, Score
 
 MAX_FEEDBACK = 20_000
+MAX_TRACE = 1 << 20
 MAX_DEPTH = 32
 
 
@@ -38,6 +39,16 @@ def read_result(returned: object, metric: str, stage: int = 1) -> Result | Failu
         (feedback or "")[:MAX_FEEDBACK],
         tuple(behavior or ()) if is_named else (),
     )
+
+
+def read_trial(returned: object, metric: str) -> tuple[Result | Failure, str, float | None]:
+    """What a `trial` returned, in which True is 1 and False is 0, with its trace and its cost."""
+    said: dict[str, Any] = dict(returned) if isinstance(returned, Mapping) else {metric: returned}
+    if isinstance(said.get(metric), bool | np.bool_):
+        said[metric] = float(said[metric])
+    trace = said.pop("trace") if isinstance(said.get("trace"), str) else ""
+    cost = _number(_plain(said.get("cost")))
+    return read_result(said, metric), trace[-MAX_TRACE:], cost if cost and cost > 0 else None
 
 
 def is_result(returned: object, metric: str) -> bool:

@@ -7,11 +7,23 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from archive.evidence import mean_metrics
 from archive.ledger import Ledger
 from archive.members import Archive
-from archive.records import ArchiveChange, Attempt, Evaluation, Purpose, Result
+from archive.records import (
+    OUTDATED,
+    ArchiveChange,
+    Attempt,
+    Commit,
+    Estimate,
+    Purpose,
+    Result,
+    Trial,
+)
 from archive.state import RuleError, SearchState
 from archive.tree import Tree
+from dgm.engine.statistics import student_interval
+from dgm.engine.trials import comparable_scores
 from dgm.errors import InputError
 from dgm.settings.schema import Settings
 
@@ -36,6 +48,9 @@ COLUMNS = (
     "duplicate_of",
     "title",
     "mutator",
+    "score_low",
+    "score_high",
+    "trials",
 )
 
 
@@ -47,6 +62,7 @@ class History:
     Attributes:
         folder: where the run is, or None if it is kept in memory.
         changes: what each attempt did to the archive, in the order they were committed.
+        trials_by: for each attempt, the trials that the search had used when it was committed.
     """
 
     def __init__(self, ledger: Ledger, folder: Path | None = None) -> None:
@@ -54,6 +70,9 @@ class History:
         self._state = self._empty_state()
         self.lineage, self.archive = self._state.lineage, self._state.archive
         self.changes: dict[int, ArchiveChange] = {}
+        self.trials_by: dict[int, int] = {}
+        self._updates = self._spent = 0
+        self._is_noisy = self.settings.score.noisy
         self._last_evictions: dict[int, tuple[int, str]] = {}
         weakref.finalize(self, ledger.close)
 
@@ -63,13 +82,18 @@ class History:
         return Settings.of(self.ledger)
 
     def refresh(self) -> History:
-        for attempt, change in self.ledger.entries(skip=len(self.lineage.attempts)):
+        known = len(self.lineage.attempts), self._updates
+        for commit in self.ledger.commits(*known):
             try:
-                self._state.apply(attempt, change)
+                self._state.apply(commit)
             except RuleError as error:
                 raise InputError(f"the run is damaged: {error}. See `dgm verify`.") from error
-            self.changes[attempt.id] = change
-            self._last_evictions |= {e.member: (attempt.id, e.reason) for e in change.evictions}
+            self._updates += commit.update is not None
+            self._spent += commit.spent
+            if attempt := commit.attempt:
+                self.changes[attempt.id], self.trials_by[attempt.id] = commit.change, self._spent
+                evictions = commit.change.evictions
+                self._last_evictions |= {e.member: (attempt.id, e.reason) for e in evictions}
         return self
 
     def best(self) -> int:
@@ -96,7 +120,7 @@ class History:
         """Each attempt with the archive after it, oldest first. The next step changes that."""
         state = self._empty_state()
         for attempt, change in self.changes.items():
-            state.apply(self.lineage.attempts[attempt], change)
+            state.apply(Commit(self.lineage.attempts[attempt], change))
             yield attempt, state.archive
 
     def graph(self) -> nx.DiGraph[int]:
@@ -108,46 +132,57 @@ class History:
             graph.add_edges_from((parent, row["id"]) for parent in row["parents"])
         return graph
 
-    def evaluations(self) -> Iterator[tuple[int, Evaluation]]:
-        """Each evaluation, with the first attempt that had its content. Those in flight wait."""
-        for evaluation in self.ledger.all_evaluations():
-            if (attempt := self.lineage.first_with(evaluation.tree)) is not None:
-                yield attempt, evaluation
+    def trials(self, id: int, purpose: Purpose = Purpose.SEARCH) -> list[Trial]:
+        """Those of an attempt's content that the present scorer gave."""
+        return self.ledger.trials(self.attempt(id).tree or "", purpose, self._state.scorer)
+
+    def all_trials(self, in_flight: bool = False) -> Iterator[tuple[int, Trial]]:
+        """Each trial, with the first attempt that had its content."""
+        pending = {m.outcome: m.attempt for m in reversed(self.ledger.pending()) if in_flight}
+        for trial in self.ledger.all_trials():
+            attempt = self.lineage.first_with(trial.tree)
+            if (attempt := pending.get(trial.tree) if attempt is None else attempt) is not None:
+                yield attempt, trial
+
+    def estimate(self, id: int, trials: list[Trial] | None = None) -> Estimate | None:
+        """A score with what is behind it, or None if there is none or it is outdated."""
+        score = self.lineage.attempts[id].score
+        if score is None or score.stage == OUTDATED:
+            return None
+        if id in self.lineage.estimates:
+            return self.lineage.estimates[id]
+        if not self._is_noisy:
+            return Estimate(score, score.value, score.value, 1)
+        own = [t for t in trials or self.trials(id) if not t.rival]
+        values = [each.value for each in comparable_scores(own[1:] or own)]
+        low, high = student_interval(values) or (None, None)
+        return Estimate(score, low, high, len(values))
 
     def rows(self, ids: Iterable[int] | None = None) -> Iterator[dict[str, Any]]:
         """A row for each attempt, or for each of these, by id."""
-        by_id = self.lineage.attempts
-        attempts = [by_id[id_] for id_ in sorted(by_id if ids is None else ids)]
-        evaluations = self.ledger.all_evaluations()
-        if ids is not None:
-            evaluations = (e for a in attempts for e in self.ledger.evaluations(a.tree or ""))
-        metrics = {
-            e.tree: e.outcome.metrics
-            for e in evaluations
-            if (e.purpose, e.repeat) == (Purpose.SEARCH, 0) and isinstance(e.outcome, Result)
-        }
-        for attempt in attempts:
-            yield self.row(attempt, metrics.get(attempt.tree or "") if attempt.score else None)
-
-    def row(self, attempt: Attempt, metrics: Any) -> dict[str, Any]:
-        failure = attempt.failure
-        values = (
-            attempt.id,
-            attempt.parent,
-            list(attempt.parents),
-            self.lineage.generation[attempt.id],
-            attempt.status.value,
-            *((failure.stage, failure.reason) if failure else (None, None)),
-            *(attempt.score or (None, None)),
-            metrics or {},
-            attempt.tree,
-            attempt.id in self.archive,
-            *(self.eviction(attempt.id) or (None, None)),
-            attempt.original,
-            attempt.title,
-            attempt.mutator,
-        )
-        return dict(zip(COLUMNS, values, strict=True))
+        self._is_noisy, by_id = self.settings.score.noisy, self.lineage.attempts
+        for attempt in (by_id[id_] for id_ in sorted(by_id if ids is None else ids)):
+            failure, trials = attempt.failure, self.trials(attempt.id) if attempt.score else []
+            estimate, first = self.estimate(attempt.id, trials), trials and trials[0].outcome
+            metrics = first.metrics if isinstance(first, Result) else {}
+            values = (
+                attempt.id,
+                attempt.parent,
+                list(attempt.parents),
+                self.lineage.generation[attempt.id],
+                attempt.status.value,
+                *((failure.stage, failure.reason) if failure else (None, None)),
+                *(estimate.score if estimate else (None, None)),
+                mean_metrics(trials) if trials and trials[0].task else metrics,
+                attempt.tree,
+                attempt.id in self.archive,
+                *(self.eviction(attempt.id) or (None, None)),
+                attempt.original,
+                attempt.title,
+                attempt.mutator,
+                *(estimate[1:] if estimate else (None, None, 0)),
+            )
+            yield dict(zip(COLUMNS, values, strict=True))
 
     def _empty_state(self) -> SearchState:
         settings = self.settings

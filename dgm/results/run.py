@@ -12,8 +12,9 @@ from archive.diff import unified_diff
 from archive.ledger import Ledger
 from archive.tree import Files, Tree
 from dgm import folders
+from dgm.results.gain import Fresh
 from dgm.results.history import History
-from dgm.results.status import holdout_of, status_of
+from dgm.results.status import status_of
 from dgm.results.stepping_stones import ancestors
 from dgm.results.tables import TABLES, attempt_rows
 
@@ -74,15 +75,17 @@ class Run:
 
     @property
     def best(self) -> Variant:
-        """The first variant to reach the best score, whether or not it is still in the archive."""
+        """The winner, whether or not it is still in the archive. Of equals it is the first."""
         return self.variant(history_of(self).best())
 
     def variant(self, id: int) -> Variant:
         """The content of any attempt that has one."""
         history = history_of(self)
         attempt, tree = history.attempt(id), history.tree(id)
-        score = attempt.score.value if attempt.score else None
-        return Variant(attempt.id, score, holdout_of(history, tree.hash), tree)
+        estimate = history.estimate(id)
+        return Variant(
+            attempt.id, estimate and estimate.score.value, Fresh(history).holdout(id), tree
+        )
 
     def diff(self, a: int, b: int) -> str:
         """The change from the files of attempt `a` to those of attempt `b`, as a unified diff."""
@@ -100,6 +103,10 @@ class Run:
     def evaluations(self) -> pd.DataFrame:
         """A row for each time a variant was gated and scored, repeats and holdouts included."""
         return self._table("evaluations")
+
+    def trials(self) -> pd.DataFrame:
+        """A row for each time a variant met a task, with its score, cost, feedback and trace."""
+        return self._table("trials")
 
     def cases(self) -> pd.DataFrame:
         """A row for each case of each evaluation."""

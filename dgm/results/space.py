@@ -10,9 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 from scipy.spatial.distance import pdist, squareform
 
-from archive.descriptors import Describer
 from archive.novelty import Floats
-from archive.tree import Tree
 from dgm.results.history import History
 
 Item = TypeVar("Item")
@@ -36,14 +34,8 @@ class Space:
     """Each number is scaled by its range over all these variants, so that times are comparable."""
 
     def __init__(self, history: History, ids: Iterable[int]) -> None:
-        content, scored = history.ledger.content, history.lineage.scored
-        describe = Describer(history.ledger)
         self._row = {id_: row for row, id_ in enumerate(ids)}
-        descriptors = []
-        for id_ in self._row:
-            result = history.archive.result(id_)
-            tree = Tree() if result.behavior or result.cases else content.get(scored[id_].tree)
-            descriptors.append(describe(tree, result))
+        descriptors = list(map(history.archive.descriptor, self._row))
         numbers = np.array([descriptor.numbers for descriptor in descriptors])
         ranges = np.ptp(numbers, axis=0)
         self._numbers: Floats = numbers[:, ranges > 0] / ranges[ranges > 0]

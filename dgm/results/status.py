@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from archive.records import Purpose, Score, Status
-from dgm.engine.scores import comparable_scores, pooled
+from archive.records import Purpose, Status
+from dgm.engine.trials import comparable_scores
 from dgm.folders import has_writer
-from dgm.results import noise
+from dgm.results.gain import Fresh, summarised
 from dgm.results.history import History
 from dgm.settings.strategies import strategy_of
 
@@ -20,22 +20,27 @@ def status_of(history: History) -> dict[str, Any]:
         note, settings = history.ledger.note, history.refresh().settings
         lineage, state = history.lineage, note("state")
         attempts, spending = lineage.attempts.values(), history.ledger.spending()
+        fresh, counts = Fresh(history) if lineage.records else None, history.ledger.trial_counts()
+        reported = history.ledger.trial_costs()[0]
         return {
             "name": settings.name,
             "state": "running" if alive else "interrupted" if state == "running" else state,
             "stopped_by": note("stopped_by"),
             "error": note("error"),
             "attempts": max(0, len(attempts) - 1),
+            "trials": counts[Purpose.SEARCH] + counts[Purpose.CONFIRM],
+            "failed_trials": history.ledger.failed_trials(),
             "duplicates": sum(attempt.status is Status.DUPLICATE for attempt in attempts),
             "failures": dict(Counter(a.failure.stage for a in attempts if a.failure)),
             "archive": len(history.archive),
             "seconds": history.ledger.running_time(),
             "tokens": spending.tokens,
-            "cost": spending.cost,
+            "cost": max(spending.cost or 0.0, reported) if reported else spending.cost,
             "sandbox": note("sandbox"),
-            "best": _standing(history, lineage.best.id) if lineage.records else None,
-            "seed": _standing(history, 0) if lineage.records else None,
-            "improved": _improved(history) if lineage.records else None,
+            "best": fresh and _standing(history, fresh, lineage.best.id),
+            "seed": fresh and _standing(history, fresh, 0),
+            "improved": fresh and fresh.improved(),
+            "gain": fresh and fresh.gain(),
             "accepted_changes": note("accepted_changes") or [],
             "settings": settings.to_json(),
             "strategy": strategy_of(history.ledger),
@@ -43,32 +48,20 @@ def status_of(history: History) -> dict[str, Any]:
         }
 
 
-def holdout_of(history: History, tree: str) -> float | None:
-    evaluations = history.ledger.evaluations(tree, Purpose.HOLDOUT)
-    outcome = pooled(evaluations) if evaluations else None
-    return outcome.value if isinstance(outcome, Score) else None
-
-
-def _confirmations(history: History, id: int) -> list[Score]:
-    tree = history.lineage.scored[id].tree
-    return comparable_scores(history.ledger.evaluations(tree, Purpose.CONFIRM))
-
-
-def _standing(history: History, id: int) -> dict[str, Any]:
-    member = history.lineage.scored[id]
-    standing = {"id": id, "score": member.score.value, "holdout": holdout_of(history, member.tree)}
-    standing["score_stage"] = member.score.stage
+def _standing(history: History, fresh: Fresh, id: int) -> dict[str, Any]:
+    score, estimate = history.lineage.scored[id].score, history.estimate(id)
+    standing: dict[str, Any] = {
+        "id": id,
+        "score": score.value,
+        "holdout": fresh.holdout(id),
+        "score_stage": score.stage,
+    }
+    is_bounded = estimate and estimate.low is not None
+    standing["interval"] = [estimate.low, estimate.high] if estimate and is_bounded else None
+    standing["trials"] = estimate.trials if estimate else 0
+    standing["held_out"] = fresh.of(id, Purpose.HOLDOUT)
     if not history.settings.score.noisy:
         return standing
-    repeats = comparable_scores(history.ledger.evaluations(member.tree)[1:])
-    confirmed = noise.estimate(_confirmations(history, id))
-    return {**standing, "repeats": noise.estimate(repeats), "confirmed": confirmed}
-
-
-def _improved(history: History) -> bool | None:
-    """Whether the best beats the seed. Under noise only the final re-scoring can tell."""
-    lineage = history.lineage
-    if not history.settings.score.noisy:
-        return lineage.best.id != 0
-    winner = _confirmations(history, lineage.best.id)
-    return noise.improved(winner, _confirmations(history, 0), lineage.direction) if winner else None
+    own = [trial for trial in history.trials(id) if not (trial.rival or trial.task)]
+    repeats = summarised([each.value for each in comparable_scores(own[1:])])
+    return {**standing, "repeats": repeats, "confirmed": fresh.of(id)}

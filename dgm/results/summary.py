@@ -8,7 +8,7 @@ from typing import Any
 
 from archive.lineage import Lineage
 from dgm.results.stepping_stones import ancestors, stepping_stones
-from dgm.text import by_stage, counted, format_duration, one_line
+from dgm.text import by_stage, counted, digits_for, format_duration, one_line
 
 
 def facts(status: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
@@ -18,14 +18,19 @@ def facts(status: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if status["error"]:
         yield "Error", one_line(status["error"], 300)
     if best := status["best"]:
-        seed = status["seed"]
-        yield "Seed → best", f"{seed['score']:.6g} → {best['score']:.6g}"
+        seed, style = status["seed"], style_for(status)
+        yield "Seed → best", f"{seed['score']:{style}} → {best['score']:{style}}"
+        if behind := basis(best):
+            yield "Behind the best", behind
         if best["holdout"] is not None and seed["holdout"] is not None:
             yield "On the holdout", f"{seed['holdout']:.6g} → {best['holdout']:.6g}"
         if confirmed := best.get("confirmed"):
-            low, high = confirmed["interval"]
-            yield "Best, scored again", f"{confirmed['mean']:.6g} (95%: {low:.6g} to {high:.6g})"
+            yield "Best, scored again", with_interval(confirmed)
+        if (gain := status["gain"]) and gain["on"] != "exact":
+            yield "Gain over the seed", with_interval(gain)
     yield "Attempts", f"{status['attempts']:,} in {format_duration(status['seconds'])}"
+    if status["trials"] > status["attempts"] + 1:
+        yield "Trials", f"{status['trials']:,}"
     yield "Failed", by_stage(Counter(status["failures"]))
     yield "Duplicates", f"{status['duplicates']:,}"
     yield "In the archive", f"{status['archive']:,}"
@@ -35,7 +40,47 @@ def facts(status: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Cost", "unknown" if status["cost"] is None else f"{status['cost']:.4g}"
 
 
-def story(lineage: Lineage, improved: bool | None) -> str:
+def style_for(status: Mapping[str, Any]) -> str:
+    """The format that tells the best's score from the seed's."""
+    return f".{digits_for([status['seed']['score'], status['best']['score']])}g"
+
+
+def basis(standing: Mapping[str, Any]) -> str:
+    """What a score rests on, or nothing if it is one exact measurement."""
+    trials, (low, high) = counted(standing["trials"], "trial"), standing["interval"] or (None, None)
+    if low is None or high is None or low == high:
+        return "" if standing["trials"] <= 1 else trials
+    return f"{trials}, 95% interval {_span(low, high)}"
+
+
+def with_interval(estimate: Mapping[str, Any]) -> str:
+    bounds = f", 95% interval {_span(*estimate['interval'])}" if estimate["interval"] else ""
+    noun = "pair" if "on" in estimate else "trial"
+    return f"{estimate['mean']:.4g} ({counted(estimate['count'], noun)}{bounds})"
+
+
+def no_gain(status: Mapping[str, Any]) -> str | None:
+    """Why no gain over the seed is claimed, unless one is."""
+    gain, least = status["gain"], status["settings"]["score"]["min_gain"]
+    if status["improved"] or not status["best"]:
+        return None
+    if status["best"]["id"] == 0:
+        return "No child gained over the seed."
+    if status["improved"] is None:
+        return "No gain is shown yet: the winner meets fresh trials when the run finishes."
+    if least and gain and gain["interval"] and gain["interval"][0] > 0:
+        return f"No gain of at least {least:g} (score.min_gain) over the seed is shown."
+    if not (gain and gain["interval"]):
+        return "There are too few fresh trials to show a gain over the seed."
+    return "Fresh scores show no gain over the seed."
+
+
+def _span(low: float, high: float) -> str:
+    digits = digits_for([low, high], 3) + 1
+    return f"{low:.{digits}g} to {high:.{digits}g}"
+
+
+def story(lineage: Lineage, status: Mapping[str, Any]) -> str:
     """How the winner came about, and no more than the ledger shows."""
     if not lineage.records:
         return "The seed has not been scored yet."
@@ -44,8 +89,7 @@ def story(lineage: Lineage, improved: bool | None) -> str:
         return "No attempt has beaten the seed."
     depth = counted(lineage.generation[winner], "generation")
     sentences = [f"The winner is attempt {winner}, {depth} from the seed."]
-    if improved is False:
-        sentences.append("Scored again on fresh seeds, it was not shown to beat the seed.")
+    sentences += filter(None, [no_gain(status)])
     return " ".join([*sentences, *_about_stones(lineage)])
 
 

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 Row = tuple[Any, ...]
 
 _TYPES = {
-    "int64": "id generation repeat seed waited led_to input_tokens output_tokens",
-    "Int64": "parent score_stage evicted_at duplicate_of",
-    "float64": "score best_then below_best led_to_score value cost seconds",
+    "int64": "id generation repeat seed trials waited led_to input_tokens output_tokens",
+    "Int64": "parent score_stage evicted_at duplicate_of rival",
+    "float64": "score score_low score_high best_then below_best led_to_score value cost seconds",
     "bool": "in_archive",
 }
 _TYPE_OF = {column: type_ for type_, columns in _TYPES.items() for column in columns.split()}
@@ -42,7 +42,7 @@ def attempt_rows(history: History, ids: Iterable[int] | None = None) -> Iterator
 
 
 def _evaluations(history: History) -> Iterator[Row]:
-    for id_, evaluation in history.evaluations():
+    for id_, evaluation in history.all_trials():
         match evaluation.outcome:
             case Result(score, metrics, behavior, _, feedback):
                 outcome: Row = (*score, None, None, metrics, list(behavior), feedback)
@@ -52,8 +52,19 @@ def _evaluations(history: History) -> Iterator[Row]:
         yield id_, *draw, *outcome, evaluation.seconds
 
 
+def _trials(history: History) -> Iterator[Row]:
+    for id_, t in history.all_trials(in_flight=True):
+        if isinstance(outcome := t.outcome, Result):
+            said: Row = (None, None, outcome.feedback)
+            score = outcome.score.value
+        else:
+            score, said = None, (outcome.stage, outcome.reason, "")
+        drawn = id_, t.task, t.repeat, t.purpose.value
+        yield *drawn, score, t.seconds, t.cost, *said, t.log, t.rival or None
+
+
 def _cases(history: History) -> Iterator[Row]:
-    for id_, evaluation in history.evaluations():
+    for id_, evaluation in history.all_trials():
         if isinstance(evaluation.outcome, Result):
             for case, value in evaluation.outcome.cases.items():
                 yield id_, evaluation.purpose.value, evaluation.repeat, case, value
@@ -84,6 +95,10 @@ TABLES = {
             "metrics behavior feedback seconds"
         ),
         _evaluations,
+    ),
+    "trials": Table(
+        _names("id task repeat purpose score seconds cost stage reason feedback trace rival"),
+        _trials,
     ),
     "cases": Table(_names("id purpose repeat case value"), _cases),
     "evictions": Table(_names("id score evicted_at reason"), _evictions),

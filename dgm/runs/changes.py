@@ -7,12 +7,13 @@ from collections.abc import Mapping
 
 from archive.ledger import Ledger
 from archive.strategy import Strategy
+from dgm.engine.jobs import ScorerFacts
 from dgm.errors import InputError
 from dgm.problems.version import changed_names
 from dgm.runs.fingerprint import fingerprint
 from dgm.runs.replay import divergences
 from dgm.settings.schema import Settings
-from dgm.settings.strategies import strategy_of
+from dgm.settings.strategies import DEFAULT, strategy_of
 
 FIXED = (
     "score.direction",
@@ -21,6 +22,7 @@ FIXED = (
     "score.repeats",
     "score.stages",
     "search.strategy",
+    "search.allocation",
     "search.capacity",
     "search.seed",
     "search.window",
@@ -28,6 +30,8 @@ FIXED = (
 """Settings that give a ledger its meaning, and so cannot change within a run."""
 FREE = (
     "stop.",
+    "score.min_gain",
+    "score.timed",
     "search.workers",
     "search.scorers",
     "mutator.api_key_env",
@@ -54,6 +58,19 @@ def changed_settings(ledger: Ledger, settings: Settings) -> list[str]:
     for change in (change for name, change in changes.items() if name.startswith(FREE)):
         log.info("Changed: %s.", change)
     return [change for name, change in changes.items() if not name.startswith(FREE)]
+
+
+def check_tasks(ledger: Ledger, settings: Settings, scorer: ScorerFacts) -> None:
+    if ledger.elapsed() and bool(ledger.note("tasks")) != bool(scorer.tasks):
+        raise InputError("the scorer has gained or lost its tasks, and that needs a new run")
+    allocation, strategy = settings.search.allocation, settings.search.strategy.partition("@")[0]
+    own = {"huxley": "clade", "minibatch": "pareto"}.get(allocation)
+    if own and not scorer.tasks:
+        raise InputError(f"the allocation {allocation} needs a scorer with tasks")
+    if own and strategy not in (DEFAULT, own):
+        raise InputError(
+            f"the allocation {allocation} chooses its own parents; leave out {strategy}"
+        )
 
 
 def changed_scorer(ledger: Ledger, files: Mapping[str, str]) -> list[str]:

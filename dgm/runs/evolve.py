@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from archive.ledger import Ledger
-from archive.tree import Tree
+from archive.tree import Tree, digest
+from dgm.engine.jobs import ScorerFacts
 from dgm.errors import InputError
 from dgm.evaluation.function import FunctionEvaluator, GateFunction, ScoreFunction
 from dgm.evaluation.gate import FileGate
 from dgm.execution.workers import Parts
 from dgm.mutators.function import FunctionMutator, Mutate
 from dgm.problems.problem import scope_of
+from dgm.problems.tasks import Tasks
 from dgm.results.run import Run
 from dgm.runs.progress import watching
 from dgm.runs.start import Recipe, start
@@ -29,8 +31,11 @@ CRASHES = 50
 def evolve(
     files: Mapping[str, str],
     mutate: Mutate,
-    score: ScoreFunction,
+    score: ScoreFunction | None = None,
     *,
+    tasks: Iterable[object] | None = None,
+    trial: ScoreFunction | None = None,
+    holdout_tasks: Iterable[object] | None = None,
     direction: str = "maximize",
     gate: GateFunction | None = None,
     holdout: ScoreFunction | None = None,
@@ -53,31 +58,55 @@ def evolve(
         mutate: takes a parent's files and a numpy Generator, and returns all the child's files.
         score: takes files, and a Generator too if it has a second parameter. It returns a number,
             or a dict with `score` and optionally other metrics, `behavior`, `cases`, `feedback`.
+        tasks: strings, or dicts with an `id`. With `trial` they stand in for `score`.
+        trial: takes files, a task and a Generator, and returns a boolean or what `score` may.
+        holdout_tasks: tasks that only the winner and the seed meet, at the end.
         gate: takes files. It rejects them by returning False or a reason, or by raising.
         holdout: like `score`, and called only for the winner and the seed.
         strategy: a short name, `module:object`, or a sampler, retention rule or Strategy.
         settings: more settings by dotted name, such as `{"stop.target": 0.9}`.
         out: a new folder for the run. Without it no file is left behind.
         resume: continue the run in `out`, if there is one.
-        accept_changes: go on although a strategy of your own has changed. The run records it.
+        accept_changes: go on with other tasks or a changed strategy. The run records it.
     """
     search = {"seed": seed, "workers": workers, "window": window, "capacity": capacity}
     stops = {"attempts": attempts, "crashes": CRASHES}
     chosen = settings_for("evolve", direction, strategy, search, stops, settings)
     stop, tree = chosen.stop, seed_of(files)
-    if (stop.attempts, stop.time, stop.target, stop.stale) == (None,) * 4:
+    listed, scorer = _tasks_of(score, tasks, trial, holdout_tasks, holdout)
+    if stop.cost and not listed:
+        raise InputError("dgm cannot see what your functions spend; use another stop")
+    if {stop.attempts, stop.trials, stop.time, stop.target, stop.stale, stop.cost} == {None}:
         raise InputError("the run would never end; give attempts= or another stop condition")
 
     def parts(ledger: Ledger) -> AbstractContextManager[Parts]:
         ledger.sync_lazily()
-        evaluator = FunctionEvaluator(gate_for(ledger, chosen, tree), score, gate, holdout)
-        return nullcontext(Parts(FunctionMutator(mutate), evaluator, holdout is not None))
+        function, files_gate = trial or score, gate_for(ledger, chosen, tree)
+        evaluator = FunctionEvaluator(
+            files_gate, cast(ScoreFunction, function), gate, holdout, listed
+        )
+        return nullcontext(Parts(FunctionMutator(mutate), evaluator, scorer))
 
     path, own = None if out is None else Path(out), None if isinstance(strategy, str) else strategy
     recipe = Recipe(chosen, lambda: tree, parts, path, resume, accept_changes, own, briefs=False)
     with start(recipe) as started, watching(chosen, progress) as watch:
         started.drive(watch)
     return started.open()
+
+
+def _tasks_of(
+    score: object, tasks: object, trial: object, held_out: object, holdout: object
+) -> tuple[Tasks | None, ScorerFacts]:
+    if (tasks is None) != (trial is None) or (tasks is None and (held_out or score is None)):
+        raise InputError("give score, or else tasks and trial; holdout_tasks needs those two")
+    if tasks is None:
+        return None, ScorerFacts(holdout=("",) * bool(holdout))
+    listed = Tasks.of(tasks, () if held_out is None else held_out)
+    search, ids = listed.ids
+    version = digest(repr(search).encode())
+    return listed, ScorerFacts(
+        version, {"the tasks": version}, search, ids or ("",) * bool(holdout)
+    )
 
 
 def settings_for(
@@ -92,7 +121,7 @@ def settings_for(
     search = {**search, "strategy": plugins.name_of(strategy)}
     given = {"name": name, "score": {"direction": direction}, "search": search, "stop": stop}
     settings = Settings.parse(given).override(more or {})
-    if settings.stop.cost or settings.stop.tokens:
+    if settings.stop.tokens:
         raise InputError("dgm cannot see what your functions spend; use another stop")
     for key in (key for key in ("compile", "smoke", "critic") if getattr(settings.gate, key)):
         raise InputError(f"gate.{key} needs a problem folder; with functions, check it in your own")

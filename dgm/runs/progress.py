@@ -70,7 +70,7 @@ class _Display:
         self._latest: Engine | None = None
 
     def update(self, engine: Engine) -> None:
-        lineage, elapsed = engine.state.lineage, engine.elapsed
+        lineage, elapsed = engine.state.lineage, engine.budget.elapsed
         if not lineage.records:
             return
         self._latest = engine
@@ -78,7 +78,7 @@ class _Display:
         when, attempts, records = self._shown
         pause = 0.2 if self._live else 1.0 if len(lineage.records) > records else 10.0
         finished = len(lineage.attempts) - 1 == self._settings.stop.attempts
-        news = len(lineage.attempts) > attempts
+        news = len(lineage.attempts) > attempts or (lineage.is_chosen and elapsed - when >= pause)
         if (elapsed - when >= pause and (self._live or news)) or (finished and news):
             self._show(engine)
 
@@ -89,17 +89,18 @@ class _Display:
     def _show(self, engine: Engine) -> None:
         lineage, elapsed, budget = (
             engine.state.lineage,
-            engine.elapsed,
+            engine.budget.elapsed,
             self._settings.stop.attempts,
         )
-        total = len(lineage.attempts)
+        total, spent, stop = len(lineage.attempts), engine.budget.spent, self._settings.stop
         self._shown = elapsed, total, len(lineage.records)
         fresh = islice(reversed(lineage.attempts.values()), total - self._counted)
         self._failures.update(attempt.failure.stage for attempt in fresh if attempt.failure)
         self._counted = total
-        left = self._time_left(total, elapsed)
+        left = self._time_left(total, spent, elapsed)
         facts = [
             f"attempt {total - 1}" + ("" if budget is None else f"/{budget}"),
+            *[f"trial {spent}" + f"/{stop.trials}" * bool(stop.trials)] * (spent > total),
             f"best {lineage.best.score.value:.6g} (id {lineage.best.id})",
             f"archive {len(engine.state.archive)}",
             f"failed {by_stage(self._failures)}",
@@ -107,10 +108,12 @@ class _Display:
         ]
         self._line.show(facts, elapsed, None if left is None else elapsed + left)
 
-    def _time_left(self, total: int, elapsed: float) -> float | None:
+    def _time_left(self, total: int, spent: int, elapsed: float) -> float | None:
         stop = self._settings.stop
         bounds = [] if stop.time is None else [stop.time - elapsed]
         if stop.attempts is not None and self._first and total > self._first[0]:
             pace = (elapsed - self._first[1]) / (total - self._first[0])
             bounds.append(pace * (stop.attempts + 1 - total))
+        if stop.trials and spent:
+            bounds.append(elapsed / spent * (stop.trials - spent))
         return max(0.0, min(bounds)) if bounds else None

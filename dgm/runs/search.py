@@ -21,7 +21,7 @@ from archive.state import RuleError
 from archive.tree import Files, Tree
 from dgm.engine.engine import Engine
 from dgm.engine.jobs import Child, MutationJob, Verdict
-from dgm.engine.scores import evaluation_job
+from dgm.engine.trials import trial_job
 from dgm.errors import InputError, RunError
 from dgm.evaluation.gate import guarded
 from dgm.execution.workers import Parts
@@ -84,20 +84,24 @@ class Search:
         self._settings = chosen = settings_for(
             "search", direction, strategy, search, stop, settings
         )
+        if chosen.stop.cost:
+            raise InputError("dgm cannot see what your own loop spends; use another stop")
         if chosen.score.noisy:
             raise InputError("score.noisy needs repeats, which only dgm.evolve can ask for")
         tree, path = seed_of(files), None if out is None else Path(out).absolute()
 
         def parts(ledger: Ledger) -> AbstractContextManager[Parts]:
             self._gate = gate_for(ledger, chosen, tree)
-            return nullcontext(Parts(None, None, has_holdout=False))
+            return nullcontext(Parts(None, None))
 
         # A notebook's cell that is run again makes the new search before it drops the old one.
         if resume and path and (earlier := _writers.get(path.resolve())):
             earlier.close()
         own = None if isinstance(strategy, str) else strategy
         with ExitStack() as stack:
-            recipe = Recipe(chosen, lambda: tree, parts, path, resume, accept_changes, own)
+            recipe = Recipe(
+                chosen, lambda: tree, parts, path, resume, accept_changes, own, records=True
+            )
             started = stack.enter_context(start(recipe))
             self._ledger, self._engine = started.ledger, started.engine
             self._run, ending = started.open(), stack.enter_context(started.running())
@@ -209,10 +213,10 @@ class Search:
             raise InputError(
                 f"the score must be a number, or a dict with {metric!r}: {score!r:.80}"
             )
-        if not self._ledger.evaluations(child.hash):
+        if not self._ledger.trials(child.hash):
             said = read_result(score, metric) if failure is None else Failure("score", str(failure))
             outcome = self._gate.inspect(child, parent) or guarded(said, Purpose.SEARCH, settings)
-            job = evaluation_job(settings, attempt, child, parent or child)
+            job = trial_job(settings, attempt, child, parent or child)
             self._engine.tell(job, Verdict(outcome), 0.0)
 
 

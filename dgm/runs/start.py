@@ -7,7 +7,7 @@ import platform
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
@@ -42,7 +42,7 @@ class Recipe:
         resume: carry on the run in `out`, if there is one.
         strategy: one that was given as an object, and not by a name in the settings.
         origin: notes on where the problem is, unless it is made of functions.
-        breeds, briefs: as for the Engine.
+        breeds, briefs, records: as for the Engine.
     """
 
     settings: Settings
@@ -55,6 +55,7 @@ class Recipe:
     origin: Mapping[str, Any] = field(default_factory=dict)
     breeds: bool = True
     briefs: bool = True
+    records: bool = False
 
 
 class Started:
@@ -62,14 +63,18 @@ class Started:
 
     def __init__(self, recipe: Recipe, ledger: Ledger, parts: Parts) -> None:
         self.ledger, self._recipe, self._parts = ledger, recipe, parts
-        settings, given = recipe.settings, recipe.strategy
+        if ledger.note("noise_found"):
+            self._recipe = replace(recipe, settings=recipe.settings.override({"score.noisy": True}))
+        settings, given = self._recipe.settings, recipe.strategy
+        changes.check_tasks(ledger, settings, parts.scorer)
         changed = changes.changed_settings(ledger, settings)
         self._own = own_part(settings.search.strategy if given is None else given)
         strategy = make_strategy(self._own, strategy_of(ledger))
         self._accept(changed, is_other := changes.changed_strategy(ledger, self._own, strategy))
         known = [] if is_other else ledger.note("strategy_fingerprints") or []
         self._fingerprints = sorted({*known, *self._fingerprint()})
-        self.engine = Engine(ledger, settings, strategy, parts.scorer, recipe.breeds, recipe.briefs)
+        ways = recipe.breeds, recipe.briefs, recipe.records
+        self.engine = Engine(ledger, settings, strategy, parts.scorer, *ways)
 
     def drive(self, watch: Watcher, inbox: Inbox | None = None) -> None:
         """Have the parts carry out the engine's jobs until it stops."""
@@ -80,7 +85,7 @@ class Started:
             closing(Workers(parts, count, save_calls)) as workers,
             self.running() as ending,
         ):
-            stop = Driver(self.engine, workers, watch, inbox).run(parts.has_holdout)
+            stop = Driver(self.engine, workers, watch, inbox, parts.meter).run()
             ending |= {"state": "finished", "stopped_by": stop}
 
     @contextmanager
@@ -99,7 +104,7 @@ class Started:
             ending["strategy_fingerprints"] = self._fingerprints + self._fingerprint()
             # On a full disk this cannot be noted, and the run then reads as interrupted.
             with suppress(sqlite3.OperationalError):
-                self.ledger.add_notes({**ending, "elapsed": self.engine.elapsed})
+                self.ledger.add_notes({**ending, "elapsed": self.engine.budget.elapsed})
 
     def open(self) -> Run:
         return open_run(self._recipe.out) if self._recipe.out else Run(self.ledger, None)
@@ -110,15 +115,18 @@ class Started:
         done, budget = len(ledger.elapsed()) - 1, recipe.settings.stop.attempts
         if recipe.origin and budget is not None and budget < done:
             raise InputError(f"the run has made {done} attempts, so its budget cannot be {budget}")
-        changed += [*changes.changed_scorer(ledger, self._parts.scorer_files), *of_strategy]
+        of_scorer = changes.changed_scorer(ledger, self._parts.scorer.files)
+        changed += [*of_scorer, *of_strategy]
         if recipe.origin:
             changes.consent(changed, recipe.accept_changes, "--accept-changes")
-        changes.consent(of_strategy, recipe.accept_changes, "accept_changes=True")
+        changes.consent(of_scorer + of_strategy, recipe.accept_changes, "accept_changes=True")
         for change in changed:
             log.info("Changed: %s.", change)
         accepted = [{"after_attempt": done, "change": change} for change in changed]
         self._accepted = {"accepted_changes": (ledger.note("accepted_changes") or []) + accepted}
         self._accepted |= {"strategy_since": done + 1} if of_strategy else {}
+        if of_scorer and done >= 0:
+            ledger.add_notes({"rescore": self._parts.scorer.version})
 
     def _opening(self) -> dict[str, Any]:
         parts = self._parts
@@ -126,8 +134,10 @@ class Started:
             **self._recipe.origin,
             **self._accepted,
             "settings": self._recipe.settings.to_json(),
-            "scorer": parts.scorer,
-            "scorer_files": parts.scorer_files,
+            "scorer": parts.scorer.version,
+            "scorer_files": parts.scorer.files,
+            "tasks": parts.scorer.tasks,
+            "holdout_tasks": [task for task in parts.scorer.holdout if task],
             "sandbox": parts.sandbox or "none",
             "strategy": strategy_of(self.ledger),
             "strategy_fingerprints": self._fingerprints,

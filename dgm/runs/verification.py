@@ -5,20 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
 
 from archive.ledger import Ledger
 from archive.lineage import Lineage
-from archive.records import Attempt, Failure, Member, Purpose, Status
+from archive.records import Attempt, Failure, Purpose, Result, Score, Status, Update
 from archive.state import RuleError, SearchState
-from dgm.engine.scores import comparable_scores, evaluation_job, pooled
+from dgm.engine.statistics import chance_of_no_difference
 from dgm.engine.stops import Stop
+from dgm.engine.trials import pooled, trial_job
 from dgm.errors import InputError
 from dgm.execution.local import local_runner
 from dgm.problems import load_problem
-from dgm.results.noise import chance_of_no_difference
 from dgm.runs.launch import stored_problem
 from dgm.runs.replay import choices, divergences
 from dgm.settings.schema import Settings
@@ -55,7 +56,7 @@ def verify(ledger: Ledger, path: Path, moved: Path | None) -> Iterator[Check]:
             yield Check("replay", None, (str(error),))
         else:
             yield _check("replay", divergences(ledger, strategy))
-    yield _rescore(ledger, state.lineage.best, path, moved)
+    yield _rescore(ledger, state, path, moved)
 
 
 def _check(name: str, faults: Iterator[str]) -> Check:
@@ -67,15 +68,19 @@ def _broken_rules(ledger: Ledger, state: SearchState) -> Iterator[str]:
     """The four rules, checked with no use of the strategy."""
     settings, lineage, chosen = Settings.of(ledger), state.lineage, choices(ledger)
     keeps_best = settings.search.strategy.partition("@")[0] == DEFAULT
-    for attempt, change in ledger.entries():
-        if fault := _unearned(ledger, attempt, lineage):
+    keeps_best &= settings.search.allocation != "minibatch"
+    for commit in ledger.commits():
+        attempt, update = commit.attempt, commit.update
+        if attempt and (fault := _unearned(ledger, attempt, update, lineage)):
             yield f"attempt {attempt.id} {fault}"
         try:
-            state.apply(attempt, change)
+            state.apply(commit)
         except RuleError as error:
             yield str(error)
             return
-        if keeps_best and lineage.records and lineage.best.id not in state.archive:
+        yield from _unfounded(ledger, update, state)
+        is_settled = keeps_best and lineage.records and not (lineage.is_chosen or state.scorer)
+        if attempt and is_settled and lineage.best.id not in state.archive:
             yield f"the best was out of the archive after attempt {attempt.id}"
         for mutation in chosen.pop(len(lineage.attempts), ()):
             if not all(parent in state.archive for parent in mutation.parents):
@@ -87,45 +92,75 @@ def _broken_rules(ledger: Ledger, state: SearchState) -> Iterator[str]:
         yield from (f"attempt {attempt} is missing from the ledger" for attempt in sorted(lost))
 
 
-def _unearned(ledger: Ledger, attempt: Attempt, earlier: Lineage) -> str | None:
+def _unearned(
+    ledger: Ledger, attempt: Attempt, update: Update | None, earlier: Lineage
+) -> str | None:
     original = earlier.first_with(attempt.tree or "")
     if original != attempt.original:
         return f"is recorded as a duplicate of {attempt.original}, and is one of {original}"
     if attempt.status is not Status.SCORED:
         return "has a score though it was not scored" if attempt.score else None
-    evaluations = ledger.evaluations(attempt.tree or "")
-    earned = [pooled(part) for part in (evaluations[:1], evaluations[1:]) if part]
-    return None if attempt.score in earned else "has a score that no evaluation gave it"
+    if update and attempt.id in update.estimates:
+        earned: list[Score | Failure] = [update.estimates[attempt.id].score]
+    else:
+        trials = [t for t in ledger.trials(attempt.tree or "") if not t.rival]
+        versions = [
+            [t for t in trials if t.scorer == scorer] for scorer in {t.scorer for t in trials}
+        ]
+        parts = [part for each in (trials, *versions) for part in (each[:1], each[1:]) if part]
+        earned = list(map(pooled, parts))
+    return None if attempt.score in earned else "has a score that no trial gave it"
 
 
-def _rescore(ledger: Ledger, winner: Member, path: Path, moved: Path | None) -> Check:
+def _unfounded(ledger: Ledger, update: Update | None, state: SearchState) -> Iterator[str]:
+    for seen in update.observations if update else ():
+        tree = state.lineage.attempts[seen.attempt].tree or ""
+        # A minibatch is run beside the parent, and without noise a trial that confirmed is reused.
+        ways = [(Purpose.SEARCH, 0), (Purpose.SEARCH, seen.attempt), (Purpose.CONFIRM, 0)]
+        keys = [(tree, purpose, seen.task, rival, seen.repeat) for purpose, rival in ways]
+        outcomes = [t.outcome for key in keys if (t := ledger.trial(key, state.scorer))]
+        if not any(isinstance(o, Failure) or o.score.value == seen.value for o in outcomes):
+            yield f"attempt {seen.attempt} has a score on {seen.task!r} that no trial gave it"
+
+
+def _rescore(ledger: Ledger, state: SearchState, path: Path, moved: Path | None) -> Check:
     if not (moved or ledger.note("problem")):
         return Check("winner", None, ("it was scored in process, by a function that is not kept",))
     problem = load_problem(moved or stored_problem(ledger, path), Settings.of(ledger).flat())
-    tree, settings = ledger.content.get(winner.tree), problem.settings
-    repeats = range(1, 1 + settings.score.repeats) if settings.score.noisy else range(1)
-    purpose = Purpose.CONFIRM if settings.score.noisy else Purpose.SEARCH
-    seed_tree = ledger.seed()
-    evaluations = ledger.evaluations(winner.tree)
-    scores = []
+    settings, winner = problem.settings, state.lineage.best
+    found = {purpose: ledger.trials(winner.tree, purpose, state.scorer) for purpose in Purpose}
+    before = found[Purpose.SEARCH]
+    if settings.score.noisy:  # Those that chose it were lucky by selection.
+        before = found[Purpose.CONFIRM] or before[1:] or before
+    before = [t for t in before if isinstance(t.outcome, Result)][: settings.score.repeats]
+    before = before if settings.score.noisy or problem.scorer.has_tasks else before[:1]
+    job, now = (
+        partial(trial_job, settings, winner.id, ledger.content.get(winner.tree), ledger.seed()),
+        [],
+    )
     with local_runner(problem, path) as runner:
-        if runner.version.fingerprint != evaluations[0].scorer:
+        if any(trial.scorer != runner.version.fingerprint for trial in before):
             return Check("winner", False, ("the scorer has changed since it scored the winner",))
-        for repeat in repeats:
-            job = evaluation_job(settings, winner.id, tree, seed_tree, purpose, -repeat)
-            outcome = runner.evaluate(job).outcome
-            if isinstance(outcome, Failure):
+        for number, old in enumerate(before, 1):
+            repeat = -number if settings.score.noisy else 0
+            outcome = runner.evaluate(job(old.purpose, repeat, old.task)).outcome
+            if isinstance(outcome, Result):
+                now.append(outcome.score)
+            elif not (settings.score.noisy and old.task):
                 return Check(
                     "winner", False, (f"it now fails at {outcome.stage}: {outcome.reason}",)
                 )
-            scores.append(outcome.score)
+    then = [trial.outcome.score for trial in before if isinstance(trial.outcome, Result)]
+    if not (then and now):
+        return Check("winner", False if then else None, ("none of its trials gives a score",))
     if settings.score.noisy:
-        before = comparable_scores(ledger.evaluations(winner.tree, purpose) or evaluations[1:])
-        same = len(before) < 2 or chance_of_no_difference(before, scores) >= FALSE_ALARMS
+        same = min(len(then), len(now)) < 2 or chance_of_no_difference(then, now) >= FALSE_ALARMS
     else:
-        same = scores[0].stage == winner.score.stage and math.isclose(
-            scores[0].value, winner.score.value, rel_tol=1e-9, abs_tol=1e-12
-        )
-    mean = fmean(score.value for score in scores)
-    said = f"attempt {winner.id} was given {winner.score.value:.10g}, and now scores {mean:.10g}"
-    return Check("winner", same, (said,))
+        same = all(map(_is_same, then, now))
+    means = [fmean(score.value for score in scores) for scores in (then, now)]
+    said = f"attempt {winner.id} was given {means[0]:.10g}, and now scores {means[1]:.10g}"
+    return Check("winner", same, (said + f" in {len(now)} trials" * (len(now) > 1),))
+
+
+def _is_same(a: Score, b: Score) -> bool:
+    return a.stage == b.stage and math.isclose(a.value, b.value, rel_tol=1e-9, abs_tol=1e-12)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationError
 
@@ -23,6 +24,7 @@ from dgm.settings.sections import (
     Section,
     Texts,
     Whole,
+    short_name,
 )
 
 
@@ -54,15 +56,27 @@ class ScoreSettings(Section):
     timeout: Seconds = 900
     """Time allowed for each call of the scorer."""
     noisy: bool = False
-    """Re-score the seed and each would-be best on fresh seeds."""
+    """Whether the same trial can give another score. An improve.md finds that out itself."""
+    timed: bool | None = None
+    """Whether a noisy score is a measured time, so that nothing of ours may run beside a trial.
+    By default it is if the score's name says so, and in an improve.md."""
+    min_gain: Annotated[Number, Field(ge=0)] = 0
+    """The least gain over the seed that is worth claiming, in the unit of the score."""
     repeats: Annotated[int, Field(ge=2, le=10_000)] = 8
-    """How many fresh seeds, for a noisy problem."""
+    """Under noise, the fewest fresh scores on which a new best or a gain may rest."""
     stages: tuple[Stage, ...] = ()
     """Cheap stages before `score`, each `{function: NAME, threshold: NUMBER}`."""
 
     @property
     def last_stage(self) -> int:
         return len(self.stages) + 1
+
+    @property
+    def is_timed(self) -> bool:
+        named = re.search(
+            r"(?i)(^|[^a-z])(sec(ond)?s?|[mnu]s|\w*time|latency|speed(up)?)($|[^a-z])", self.name
+        )
+        return self.noisy and (bool(named) if self.timed is None else self.timed)
 
 
 class GateSettings(Section):
@@ -86,24 +100,32 @@ class GateSettings(Section):
     """Bytes that a variant may hold."""
 
 
+Allocation = Literal["adaptive", "all", "staged", "huxley", "minibatch"]
+
+
 class SearchSettings(Section):
     strategy: Name = "archive"
     """A short name, perhaps with a version as in `archive@1`, or `module:object`."""
+    allocation: Annotated[Allocation, BeforeValidator(short_name)] = "adaptive"
+    """Who is tried on which of the scorer's tasks: `adaptive`, `all`, `staged`, `huxley` or
+    `minibatch`."""
     capacity: Annotated[Count, Field(le=10_000)] = 64
     """Members that the archive may hold."""
     seed: Whole = 0
     """The source of all randomness."""
     workers: Annotated[Count, Field(le=4096)] = 1
-    """Attempts in progress at once."""
+    """Jobs in progress at once: mutations and trials."""
     scorers: Count | None = None
-    """Of those, how many may be in the gate or the scorer; 1 keeps timed benchmarks apart."""
+    """Of those, how many may be in the gate or the scorer. Above 1, even timed trials overlap."""
     window: Annotated[Count, Field(le=100_000)] | None = None
-    """Attempt *i* sees exactly the attempts up to *i - window*, which makes a run repeatable."""
+    """Step *i* sees exactly the steps up to *i - window*, which makes a run repeatable."""
 
 
 class StopSettings(Section):
     attempts: Whole | None = None
     """Attempts after the seed, failed ones too."""
+    trials: Count | None = None
+    """All trials, those of the seed and those that confirm the winner too, but no held-out one."""
     time: Seconds | None = None
     """Running time after the seed is scored, summed over resumes."""
     target: Number | None = None

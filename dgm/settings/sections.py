@@ -14,7 +14,7 @@ from dgm.settings import units
 from viability.guards import Guard
 
 
-def _short_name(value: object) -> object:
+def short_name(value: object) -> object:
     """Short names ignore case; `module:object` does not."""
     return value.strip().lower() if isinstance(value, str) and ":" not in value else value
 
@@ -62,7 +62,7 @@ def _command(value: object) -> object:
     return str(value).lower() if isinstance(value, bool) else value
 
 
-Name = Annotated[str, BeforeValidator(_short_name)]
+Name = Annotated[str, BeforeValidator(short_name)]
 Command = Annotated[str, BeforeValidator(_command), Field(min_length=1)]
 Whole = Annotated[int, BeforeValidator(_no_boolean), Field(ge=0)]
 Count = Annotated[Whole, Field(ge=1)]

@@ -41,6 +41,10 @@ class Swarm:
         # Proposals come in no fixed order, so a window would have nothing to repeat.
         self._overrides = {**_stored_overrides(self.run), **settings, "search.window": None}
         self.problem = problem = load_problem(path, self._overrides)
+        if problem.scorer.has_tasks and problem.settings.search.allocation not in ("all", "staged"):
+            log.info("A published score must stand, so each proposal meets all the tasks.")
+            self._overrides["search.allocation"] = "all"
+            self.problem = problem = load_problem(path, self._overrides)
         check_ready(problem, self.run)
         self.clone = Clone(find_layout(problem), push)
 

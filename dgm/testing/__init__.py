@@ -20,12 +20,12 @@ from archive.records import (
     ArchiveChange,
     Attempt,
     Direction,
-    Evaluation,
     Mutation,
     Purpose,
     Result,
     Score,
     Status,
+    Trial,
 )
 from archive.state import SearchState
 from archive.strategy import choose_parent, retain
@@ -64,7 +64,7 @@ class Bench:
             return retain(self._strategy, self._state, duplicate)
         result = Result(Score(score, stage), behavior=tuple(behavior), cases=cases or {})
         self._ledger.add_mutation(Mutation(id_, parents, id_, tree.hash), tree)
-        self._ledger.add_evaluation(Evaluation(tree.hash, Purpose.SEARCH, 0, 0, "bench", result))
+        self._ledger.add_trial(Trial(tree.hash, Purpose.SEARCH, 0, 0, "bench", result))
         return retain(
             self._strategy,
             self._state,

@@ -1,3 +1,7 @@
+import time
+from itertools import count
+
+import numpy as np
 import pytest
 
 import dgm
@@ -36,3 +40,77 @@ def test_a_gain_is_claimed_only_when_fresh_scores_show_it(gain, least, most):
     assert estimate["count"] == 8
     assert estimate["interval"][0] < estimate["mean"] < estimate["interval"][1]
     assert 0.003 < statuses[0]["seed"]["repeats"]["spread"] < 0.03
+
+
+def timed_run(seed, speed_up, **options):
+    """A simulated machine that gets slower, with bursts. The third child may be faster."""
+    clock, bursts = count(), np.random.default_rng(seed)
+    children = count(1)
+
+    def mutate(files, rng):
+        return {"x": files["x"][0].replace("s", "sf"[next(children) == 3]) + str(rng.random())}
+
+    def seconds(files):
+        load = 1 + next(clock) / 300 + bursts.exponential(0.04) * (1 + 9 * (bursts.random() < 0.1))
+        return {"seconds": load * (1 - speed_up * (files["x"][0] == "f"))}
+
+    settings = {"score.noisy": True, "score.name": "seconds", **options.pop("settings", {})}
+    options = {"direction": "minimize", "attempts": 10, "seed": seed, **options}
+    return dgm.evolve({"x": "s"}, mutate, seconds, settings=settings, **options)
+
+
+def test_on_a_drifting_machine_a_comment_does_not_win_and_a_speed_up_does():
+    assert sum(timed_run(seed, 0).best.id != 0 for seed in range(20)) <= 1
+    runs = [timed_run(seed, 0.1) for seed in range(20)]
+    assert sum(run.best.files["x"][0] == "f" for run in runs) >= 18
+    assert 0.85 < np.median([run.best.score / run.variant(0).score for run in runs]) < 0.95
+
+
+def test_pairs_are_measured_in_turn_and_in_either_order():
+    trials = timed_run(0, 0.1).trials().query("purpose == 'search' and repeat > 0")
+    raced = trials[trials.rival.notna() | (trials.id > 0)]
+    assert raced.repeat[::2].tolist() == raced.repeat[1::2].tolist()
+    assert 0.3 < raced.rival[::2].notna().mean() < 0.7
+
+
+@pytest.mark.parametrize(("allowed", "overlaps"), [({}, False), ({"search.scorers": 4}, True)])
+def test_nothing_runs_beside_a_timed_trial_unless_that_is_allowed(allowed, overlaps):
+    busy, company = [], []
+
+    def work(result, is_timed):
+        busy.append(is_timed)
+        time.sleep(0.002)
+        company.append(len(busy) > 1 and any(busy))
+        busy.remove(is_timed)
+        return result
+
+    dgm.evolve(
+        {"x": ""},
+        lambda files, rng: work({"x": str(rng.random())}, False),
+        lambda files, rng: work(rng.random(), True),
+        attempts=6,
+        workers=4,
+        settings={"score.noisy": True, "score.timed": True, "score.repeats": 3, **allowed},
+    )
+    assert any(company) == overlaps
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+@pytest.mark.parametrize(("least", "claimed"), [(0.5, True), (1.5, False)])
+def test_a_gain_below_the_least_that_is_worth_it_is_not_claimed(noisy, least, claimed, caplog):
+    run = dgm.evolve(
+        {"x": "0"},
+        lambda files, rng: {"x": "1"},
+        lambda files, rng: int(files["x"]) + noisy * rng.normal(0, 0.01),
+        attempts=1,
+        settings={"score.noisy": noisy, "score.min_gain": least},
+    )
+    run.export("winner")
+    assert (run.best.id, run.status()["improved"]) == (1, claimed)
+    assert ("score.min_gain" in caplog.text) != claimed
+
+
+@pytest.mark.parametrize("budget", [40, 90])
+def test_races_keep_within_a_budget_of_trials(budget):
+    run = timed_run(0, 0.1, attempts=None, workers=3, settings={"stop.trials": budget})
+    assert budget - 12 < len(run.trials()) <= budget

@@ -44,7 +44,7 @@ def test_the_four_rules_hold(**options):
     history = {row["id"]: row for row in rows(run)}
     sign = 1 if options["direction"] == "maximize" else -1
     members, best = [set()], -99
-    for attempt, change in history_of(run).ledger.entries():
+    for attempt, change, _ in history_of(run).ledger.commits():
         saw = history_of(run).ledger.mutation(attempt.id).saw
         assert members[saw].issuperset(attempt.parents)
         now = members[-1] | {change.admitted} - {None}

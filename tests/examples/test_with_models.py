@@ -88,9 +88,7 @@ def test_suites_load_from_lines_and_folders_and_an_early_exit_passes_nothing(ser
         problem, model="scripted", base_url=server.url, attempts=0, settings={"score.stages": []}
     )
     cases = {
-        name: v
-        for e in history_of(run).ledger.all_evaluations()
-        for name, v in e.outcome.cases.items()
+        name: v for e in history_of(run).ledger.all_trials() for name, v in e.outcome.cases.items()
     }
     assert cases == {"plain": 1, "py/1": 1, "exits": 0}
     assert "HIDDEN" not in str(server.requests)
@@ -98,7 +96,7 @@ def test_suites_load_from_lines_and_folders_and_an_early_exit_passes_nothing(ser
 
 def test_the_bundled_suite_loads_and_the_example_asks_for_a_model(serve):
     run = dgm.run("coding-agent", model="scripted", base_url=serve("No.").url, attempts=0)
-    assert [len(e.outcome.cases) for e in history_of(run).ledger.all_evaluations()] == [4, 6]
+    assert [len(e.outcome.cases) for e in history_of(run).ledger.all_trials()] == [4, 6]
     with pytest.raises(dgm.InputError, match="--model"):
         dgm.run("coding-agent", attempts=0)
 

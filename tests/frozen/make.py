@@ -10,7 +10,7 @@ from contextlib import chdir, closing
 from pathlib import Path
 
 import dgm
-from archive.ledger import FORMAT
+from archive.formats import FORMAT
 from dgm.swarm.journal import Head, Journal, Made, Progress
 from tests.frozen.readings import of_comparison, of_journal, of_run
 from tests.models.scripted import ScriptedServer, error

@@ -9,15 +9,14 @@ from pathlib import Path
 import pytest
 
 import dgm
-from archive.ledger import FORMAT
+from archive.formats import FORMAT
 from tests.frozen.readings import of_comparison, of_journal, of_run
 from tests.support import ADD_ONE, cli, rows, strict_json
 
 
-@pytest.fixture(params=range(1, FORMAT + 1), ids="format-{}".format)
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name)
 def expected(request, tmp_path):
-    sample = Path(__file__).with_name(f"format-{request.param}")
-    shutil.copytree(sample, tmp_path, symlinks=True, dirs_exist_ok=True)
+    shutil.copytree(request.param, tmp_path, symlinks=True, dirs_exist_ok=True)
     return json.loads(Path("expected.json").read_text())
 
 

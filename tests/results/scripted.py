@@ -4,7 +4,7 @@ from archive.ledger import Ledger
 from archive.records import (
     ArchiveChange,
     Attempt,
-    Evaluation,
+    Commit,
     Eviction,
     Failure,
     Mutation,
@@ -12,6 +12,7 @@ from archive.records import (
     Result,
     Score,
     Status,
+    Trial,
 )
 from archive.tree import File, Tree
 from dgm.folders import DATABASE
@@ -58,9 +59,9 @@ class Script:
             admitted, outcome = id_, Result(Score(outcome, stage), **said)
             attempt = Attempt(id_, parents, Status.SCORED, key, outcome.score)
         if key and key not in self.trees:
-            self.ledger.add_evaluation(Evaluation(key, Purpose.SEARCH, 0, 7, "s", outcome, log))
+            self.ledger.add_trial(Trial(key, Purpose.SEARCH, 0, 7, "s", outcome, log))
         evictions = tuple(Eviction(member, f"made room for {id_}") for member in evict)
-        self.ledger.add_attempt(attempt, ArchiveChange(admitted, evictions), float(id_))
+        self.ledger.commit(Commit(attempt, ArchiveChange(admitted, evictions)), float(id_))
         self.trees.append(key)
         return id_
 

@@ -3,7 +3,7 @@ import math
 import pytest
 
 import dgm
-from archive.records import Call, Evaluation, Purpose, Result, Score
+from archive.records import Call, Purpose, Result, Score, Trial
 from tests.results.scripted import HOSTILE, Script, valley
 
 TABLES = ["attempts", "evaluations", "cases", "evictions", "costs", "stepping_stones", "archive"]
@@ -79,8 +79,8 @@ def test_the_archive_is_replayed_with_members_that_came_back():
 def test_evaluations_and_cases_belong_to_the_first_attempt_with_that_content():
     script = valley()
     held_out = Result(Score(4.5), cases={"z": 0.5})
-    script.ledger.add_evaluation(Evaluation(script.trees[0], Purpose.HOLDOUT, 0, 1, "s", held_out))
-    script.ledger.add_evaluation(Evaluation("in flight", Purpose.SEARCH, 0, 1, "s", held_out))
+    script.ledger.add_trial(Trial(script.trees[0], Purpose.HOLDOUT, 0, 1, "s", held_out))
+    script.ledger.add_trial(Trial("in flight", Purpose.SEARCH, 0, 1, "s", held_out))
     evaluations = script.run.evaluations()
     assert list(evaluations["id"]) == [0, 1, 2, 3, 5, 7, 0]
     assert rows(evaluations, "stage", "reason")[3] == ("compile", "bad syntax")

@@ -1,6 +1,6 @@
 """What runs in a box: it calls the scorer, or serves a referee's calls to the variant.
 
-Its arguments are `score MODULE FUNCTION shared|refereed`, or `serve`.
+Its arguments are `score MODULE FUNCTION shared|refereed|trial|list`, or `serve`.
 It needs only the standard library of Python 3.8, since the box's interpreter need not have dgm.
 A message is one line: a verb, a space, and JSON.
 """
@@ -43,6 +43,10 @@ class VariantError(Exception):
     """The variant raised, died, broke a limit, or returned what JSON cannot hold."""
 
 
+class Fault(Exception):
+    """The scorer raises this when a task's environment or a service failed, and not the variant."""
+
+
 class Finished:
     """How a command ended: its exit `status`, and its `stdout` and `stderr` as text."""
 
@@ -53,7 +57,7 @@ class Finished:
 class Variant:
     """What a refereeing scorer is given. The variant itself is in another box."""
 
-    Error = VariantError
+    Error, Fault = VariantError, Fault
 
     def __init__(self, channel: Channel) -> None:
         from threading import Lock
@@ -163,14 +167,29 @@ def _is_plain_metric(name: Any, value: Any) -> bool:
     return is_finite and type(name) is str and name.isidentifier()
 
 
+def _result_of(channel: Channel, module: str, function: str, form: str) -> Any:
+    if form == "list":
+        found = _load(module, "tasks"), getattr(sys.modules[module], "holdout_tasks", [])
+        listed = [each() if callable(each) else each for each in found]
+        is_lazy = [hasattr(x, "__iter__") and not isinstance(x, (str, dict)) for x in listed]
+        return [list(x) if is_lazy[n] else x for n, x in enumerate(listed)]
+    arguments: list[Any] = [] if form == "shared" else [Variant(channel)]
+    if form == "trial":
+        import json
+
+        arguments.append(json.loads(channel.receive()[1]))
+    return _load(module, function)(*arguments)
+
+
 def score(channel: Channel, module: str, function: str, form: str) -> None:
     sys.path.append(os.path.join(WORKDIR, *module.split(".")[:-1]))
     try:
-        arguments = [Variant(channel)] if form == "refereed" else []
-        returned = _load(module, function)(*arguments)
-        channel.send("value", _encode(returned))
+        channel.send("value", _encode(_result_of(channel, module, function, form)))
     except BaseException as error:  # noqa: BLE001 - `sys.exit` is a failure like any other
-        channel.send("error", _encode(_describe(error)))
+        is_fault = isinstance(error, Fault) or (
+            form == "trial" and isinstance(error, ConnectionError)
+        )
+        channel.send("fault" if is_fault else "error", _encode(_describe(error)))
         channel.receive()  # dgm may want to see whether we are at a limit.
 
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from archive.records import Call, Failure
 from archive.tree import Tree
-from dgm.engine.jobs import Child, EvaluationJob, MutationJob, Mutator, Verdict
+from dgm.engine.jobs import Child, MutationJob, Mutator, TrialJob, Verdict
 from dgm.errors import RunError
 from dgm.execution.cluster import worker
 from dgm.execution.cluster.connection import Connection, connect
@@ -61,15 +61,19 @@ class ClusterRunner(ProblemRunner):
         child: Child = self._ask("mutate", job)
         return child
 
-    def evaluate(self, job: EvaluationJob) -> Verdict:
+    def evaluate(self, job: TrialJob) -> Verdict:
         with self._scorers:
             verdict: Verdict = self._ask("evaluate", job)
         return verdict
 
-    def admit(self, job: EvaluationJob) -> Failure | None:
+    def admit(self, job: TrialJob) -> Failure | None:
         with self._scorers:
             failure: Failure | None = self._ask("admit", job)
         return failure
+
+    def task_ids(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        ids: tuple[tuple[str, ...], tuple[str, ...]] = self._ask("list", None)
+        return ids
 
     def end(self, run_id: str | None = None) -> None:
         """Have the workers stop this run's jobs. Later ones go under a new name."""

@@ -25,7 +25,7 @@ from viability.scratch import scratch_space
 KEPT = 8
 """Idle runs and problems that a worker keeps: an Executor cannot say that a run is over."""
 
-Verb = Literal["mutate", "evaluate", "admit", "describe"]
+Verb = Literal["mutate", "evaluate", "admit", "list", "describe"]
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,8 @@ class _LoadedRun:
                 return self.runner.admit(job)
             case "mutate":
                 return self._mutator(job.mutator).mutate(job)
+            case "list":
+                return self.runner.task_ids()
             case "describe":
                 return self.runner.sandbox_name
 

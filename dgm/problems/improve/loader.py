@@ -62,6 +62,7 @@ def load_improve(file: Path, overrides: Mapping[str, Any]) -> Problem:
         importable=tools.editable_folders(settings, folder),
         shell="/bin/sh" if sandbox.image or not os.path.exists("/bin/bash") else "/bin/bash",
         described_scope=document.text("scope") if is_open else "",
+        may_be_noisy=not document.get("noisy") and "score.noisy" not in overrides,
     )
     terms = dict(_terms(problem, document, commands))
     return replace(problem, scorer=replace(scorer, terms=terms))

@@ -24,6 +24,7 @@ class CommandScorer:
     module: None = None
     refereed: bool = False
     has_holdout: bool = False
+    has_tasks: bool = False
 
     def score(self, scoring: Scoring) -> Result | Failure:
         if isinstance(outcome := scoring.run(self.command), Failure):

@@ -43,6 +43,7 @@ def settings_of(document: Document, name: str) -> Settings:
             "description": "\n\n".join(filter(None, description)),
             "score": {
                 "direction": _direction(document.require("goal", "lower")),
+                "timed": _is_timed(document),
                 "description": f"It is printed by: {document.require('run', 'make bench').value}",
             },
             "gate": {"guards": [condition for _, _, condition in _guards(document)]},
@@ -79,6 +80,13 @@ def _direction(field: Field) -> str:
     if not meant:
         field.reject(f"write lower or higher, not {field.value!r}")
     return meant[0]
+
+
+def _is_timed(document: Document) -> bool:
+    """A score that is to be lower, or that goes with words of speed, is taken for a time."""
+    words = " ".join([document.name, *map(document.text, ("run", "score"))])
+    is_speed = re.search(r"(?i)bench|time|speed|fast|latency|throughput|perf|/s", words)
+    return bool(is_speed) or _direction(document.require("goal", "lower")) == "minimize"
 
 
 def _reading(field: Field, text: str) -> Reading:

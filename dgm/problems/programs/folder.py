@@ -108,7 +108,7 @@ class ProgramFolder:
 class ProgramScorer:
     """Calls a function of the adapter, in the variant's box."""
 
-    refereed = has_holdout = False
+    refereed = has_holdout = has_tasks = False
     module = ADAPTER.stem
 
     def __init__(self, source: ProgramFolder) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
 
 from dgm.errors import InputError
@@ -10,6 +11,10 @@ from dgm.results.export.files import write_files
 from dgm.results.export.output import check_free, explained, write_text
 from dgm.results.export.tables import write_graphml, write_tables
 from dgm.results.history import History
+from dgm.results.status import status_of
+from dgm.results.summary import no_gain
+
+log = logging.getLogger("dgm")
 
 OF_A_VARIANT = ("files", "patch", "branch")
 OF_THE_RUN = ("git", "csv", "jsonl", "graphml")
@@ -25,6 +30,8 @@ def export(history: History, to: str, format: str | None, id: int | None, force:
         format = format or _implied_format(place)
         if format in OF_A_VARIANT:
             chosen = history.best() if id is None else id
+            if chosen == history.best() and (doubt := no_gain(status_of(history))):
+                log.warning(doubt)
             return _export_variant(history, chosen, to, format, force)
         if format not in OF_THE_RUN:
             known = ", ".join(OF_A_VARIANT + OF_THE_RUN)

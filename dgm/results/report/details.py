@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 from archive.diff import unified_diff
-from archive.records import Attempt, Call, Evaluation, Purpose, Result
+from archive.records import Attempt, Call, Estimate, Purpose, Result, Trial
 from archive.tree import Tree
 from dgm.results.history import History
 from dgm.text import one_line, printable
@@ -48,8 +49,11 @@ def _sections(history: History, attempt: Attempt, limit: int) -> Iterator[Sectio
     for parent in attempt.parents:
         yield from change(f"Change from {parent}", parent)
     if attempt.tree and attempt.original is None:
-        evaluations = [e for purpose in Purpose for e in ledger.evaluations(attempt.tree, purpose)]
-        yield from _results(evaluations, limit)
+        trials = [t for purpose in Purpose for t in history.trials(attempt.id, purpose)]
+        if trials and trials[0].purpose is Purpose.GATE:
+            yield from _on_tasks(trials, history.estimate(attempt.id), limit)
+        else:
+            yield from _results(trials, limit)
     if log := ledger.mutation(attempt.id).log:
         yield _text("Mutator's log", log, limit)
     yield from _exchange(ledger.calls(attempt.id), limit)
@@ -59,7 +63,7 @@ def _sections(history: History, attempt: Attempt, limit: int) -> Iterator[Sectio
         yield from change("Change from the seed", 0)
 
 
-def _results(evaluations: list[Evaluation], limit: int) -> Iterator[Section]:
+def _results(evaluations: list[Trial], limit: int) -> Iterator[Section]:
     if evaluations and isinstance(result := evaluations[0].outcome, Result):
         behavior = {"behavior": [float(f"{x:.4g}") for x in result.behavior]}
         yield _table("Metrics", {**result.metrics, **(behavior if result.behavior else {})})
@@ -67,7 +71,10 @@ def _results(evaluations: list[Evaluation], limit: int) -> Iterator[Section]:
             yield _table("Cases", result.cases)
         if result.feedback:
             yield _text("Feedback", result.feedback, limit)
-    if later := {f"{e.purpose} {e.repeat}": _outcome(e) for e in evaluations[1:]}:
+    if later := {
+        f"{e.purpose} {e.repeat}" + f" beside {e.rival}" * bool(e.rival): _outcome(e)
+        for e in evaluations[1:]
+    }:
         yield _table("Scored again", later)
     # Under noise it may be a repeat that failed.
     logged = [e for e in evaluations if e is evaluations[0] or not isinstance(e.outcome, Result)]
@@ -75,7 +82,20 @@ def _results(evaluations: list[Evaluation], limit: int) -> Iterator[Section]:
         yield _text("Gate and scoring log", log, limit)
 
 
-def _outcome(evaluation: Evaluation) -> object:
+def _on_tasks(trials: list[Trial], estimate: Estimate | None, limit: int) -> Iterator[Section]:
+    gate, by_task = trials[0], defaultdict(list)
+    for trial in trials[1:]:
+        by_task[f"{trial.task} ({trial.purpose})".removesuffix(" (search)")].append(_outcome(trial))
+    if estimate and estimate.low is not None:
+        bounds = f"{estimate.low:.4g} to {estimate.high:.4g}"
+        yield _table("Behind its score", {"trials": estimate.trials, "95% interval": bounds})
+    if by_task:
+        yield _table("Trials", {task: ", ".join(map(str, all_)) for task, all_ in by_task.items()})
+    if gate.log:
+        yield _text("Gate log", gate.log, limit)
+
+
+def _outcome(evaluation: Trial) -> object:
     outcome = evaluation.outcome
     return outcome.score.value if isinstance(outcome, Result) else outcome.reason
 

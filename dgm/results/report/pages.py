@@ -78,7 +78,7 @@ def _summary(history: History) -> dict[str, Any]:
         "state": status["state"],
         "score_label": score_label(history.settings.score),
         "facts": list(summary.facts(status)),
-        "story": summary.story(history.lineage, status["improved"]),
+        "story": summary.story(history.lineage, status),
     }
 
 

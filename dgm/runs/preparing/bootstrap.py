@@ -8,7 +8,7 @@ from pathlib import Path
 
 from archive.records import Failure, Purpose
 from archive.tree import File, Tree
-from dgm.engine.jobs import EvaluationJob
+from dgm.engine.jobs import TrialJob
 from dgm.errors import InputError
 from dgm.evaluation.variant_box import open_variant_box
 from dgm.execution.local import LocalRunner, local_runner
@@ -94,7 +94,7 @@ def _unsound(runner: LocalRunner, tree: Tree, path: str, file: File) -> str | No
 
 
 def _run_tests(runner: LocalRunner, tree: Tree) -> Failure | None:
-    problem, job = runner.problem, EvaluationJob(0, tree, tree, Purpose.SEARCH, 0, 0)
+    problem, job = runner.problem, TrialJob(0, tree, tree, Purpose.SEARCH, 0, 0)
     with open_variant_box(problem, runner.boxes, job) as variant:
         return variant.build() or variant.require("smoke", "the test", problem.settings.gate.smoke)
 

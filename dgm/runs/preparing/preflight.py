@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from statistics import stdev
+from statistics import fmean, stdev
 
-from archive.records import Failure, Purpose, Result
-from archive.tree import File
+from archive.evidence import failing_score
+from archive.records import Failure, Purpose, Result, Score
+from archive.tree import File, Tree
 from dgm.engine.jobs import Verdict
-from dgm.engine.scores import evaluation_job, explain_seed
+from dgm.engine.trials import explain_seed, trial_job
 from dgm.errors import InputError
-from dgm.execution.local import local_runner
+from dgm.execution.local import LocalRunner, local_runner
 from dgm.problems.improve.scorer import CommandScorer
 from dgm.problems.problem import Problem, words_in
 
 REPEATS = 4
-NAMED = 5
+NAMED = SAMPLED = 5
 BROKEN = File(b"\x00) a broken file (\n")
 
 
@@ -30,8 +31,7 @@ class Finding:
 def score(problem: Problem) -> Result:
     """What a run would record for the seed."""
     with local_runner(problem) as runner:
-        seed = problem.seed()
-        return _passing(runner.evaluate(evaluation_job(problem.settings, 0, seed, seed)))
+        return _passing(_evaluate(runner, problem.seed(), most=None))
 
 
 def examine(problem: Problem) -> Iterator[Finding]:
@@ -43,21 +43,47 @@ def examine(problem: Problem) -> Iterator[Finding]:
     if isinstance(problem.scorer, CommandScorer):
         yield from _commands(problem, problem.scorer, mutable)
     with local_runner(problem) as runner:
-        job = partial(evaluation_job, settings, 0, seed, seed)
-        results = [_passing(first := runner.evaluate(job()))]
+        if problem.scorer.has_tasks:
+            tasks, held_out = map(len, runner.task_ids())
+            yield Finding(
+                f"tasks: {tasks}, and {held_out} held out; up to {SAMPLED} are tried here"
+            )
+        results = [_passing(first := _evaluate(runner, seed))]
         yield Finding(f"the seed passes the gate and scores {results[0].score.value:.6g}")
         yield from (Finding(warning, is_warning=True) for warning in first.warnings)
-        results += [_passing(runner.evaluate(job(repeat=n))) for n in range(1, REPEATS)]
+        results += [_passing(_evaluate(runner, seed, repeat=n)) for n in range(1, REPEATS)]
         yield _noise([result.score.value for result in results], problem)
         broken = seed.apply(dict.fromkeys(mutable, BROKEN))
-        blind = runner.evaluator.evaluate(replace(job(), tree=broken), gated=False)
-        yield _blindness(blind, results)
+        yield _blindness(_evaluate(runner, broken, gated=False), results)
         if problem.scorer.has_holdout:
-            outcome = runner.evaluate(job(Purpose.HOLDOUT)).outcome
-            if isinstance(outcome, Failure):
+            job = trial_job(settings, 0, seed, seed, Purpose.HOLDOUT)
+            if isinstance(outcome := runner.evaluate(job).outcome, Failure):
                 raise InputError(f"holdout fails on the seed: {outcome.reason}")
             yield Finding(f"the seed scores {outcome.score.value:.6g} held out")
     yield _exposure(problem)
+
+
+def _evaluate(
+    runner: LocalRunner, tree: Tree, repeat: int = 0, gated: bool = True, most: int | None = SAMPLED
+) -> Verdict:
+    """With tasks, it is the mean over at most so many, and fails only if all of them do."""
+    settings, evaluate = runner.problem.settings, partial(runner.evaluator.evaluate, gated=gated)
+    job = partial(trial_job, settings, 0, tree, tree, repeat=repeat)
+    if not runner.problem.scorer.has_tasks:
+        return evaluate(job())
+    if not repeat and isinstance((gate := evaluate(job(Purpose.GATE))).outcome, Failure):
+        return gate
+    verdicts = {task: evaluate(job(task=task)) for task in runner.task_ids()[0][:most]}
+    outcomes = {task: verdict.outcome for task, verdict in verdicts.items()}
+    values = [o.score.value for o in outcomes.values() if isinstance(o, Result)]
+    failures = [
+        f"{task} fails: {o.reason}" for task, o in outcomes.items() if isinstance(o, Failure)
+    ]
+    if not values:
+        return next(iter(verdicts.values()))
+    mean = fmean(values + [failing_score((), values, settings.score.direction)] * len(failures))
+    metrics = {settings.score.name: mean, "tasks": len(verdicts)}
+    return Verdict(Result(Score(mean), metrics, feedback="\n".join(failures)), "", tuple(failures))
 
 
 def _passing(verdict: Verdict) -> Result:
@@ -96,6 +122,8 @@ def _noise(values: list[float], problem: Problem) -> Finding:
     spread = f"{len(values)} scores of the seed have a standard deviation of {stdev(values):.3g}"
     if marked:
         return Finding(f"noisy, as marked: {spread}")
+    if problem.may_be_noisy:
+        return Finding(f"noisy, as a run will find too: {spread}")
     way = "Set `noisy: true` under `score:`" if problem.state else "Pass `--set score.noisy=true`"
     if isinstance(problem.scorer, CommandScorer):
         way = "Add `noisy: true` under ## Check"

@@ -154,7 +154,7 @@ def test_a_shinka_task_runs_with_its_private_metrics_kept_private(tmp_path):
     assert "Raise X." in brief
     assert "aim higher" in brief
     assert "canary" not in brief
-    assert "canary" in history_of(run).ledger.evaluations(history[3]["tree"])[0].log
+    assert "canary" in history_of(run).ledger.trials(history[3]["tree"])[0].log
 
 
 def test_a_missing_package_is_named(tmp_path):

@@ -1,0 +1,79 @@
+"""Records as the columns of the ledger's tables, and back."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from archive.records import (
+    Decision,
+    Estimate,
+    Failure,
+    Observation,
+    Purpose,
+    Result,
+    Room,
+    Score,
+    Trial,
+    Update,
+)
+
+
+def storable(text: str) -> str:
+    """SQLite refuses lone surrogates, which a variant's file names and messages may hold."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def failure_columns(outcome: object) -> tuple[str | None, str | None]:
+    if isinstance(outcome, Failure):
+        return outcome.stage, storable(outcome.reason)
+    return None, None
+
+
+def _result_columns(outcome: Result | Failure) -> tuple[float | None, int | None, str | None]:
+    if isinstance(outcome, Failure):
+        return None, None, None
+    names = ("metrics", "behavior", "cases", "feedback", "behavior_names")
+    details = {name: value for name in names if (value := getattr(outcome, name))}
+    return *outcome.score, json.dumps(details, allow_nan=False, separators=(",", ":"))
+
+
+def trial_columns(t: Trial) -> tuple[object, ...]:
+    outcome = (*_result_columns(t.outcome), *failure_columns(t.outcome))
+    drawn = (t.tree, t.purpose.value, t.repeat, t.seed, t.scorer)
+    return *drawn, *outcome, t.seconds, storable(t.log), t.task, t.rival, t.cost
+
+
+def trial_from(row: Any) -> Trial:
+    _, tree, purpose, repeat, seed, scorer, value, level, details, stage, reason, took, log = row[
+        :13
+    ]
+    outcome: Result | Failure = Failure(stage, reason)
+    if value is not None:
+        said: Any = {n: tuple(v) if type(v) is list else v for n, v in json.loads(details).items()}
+        outcome = Result(Score(value, level), **said)
+    return Trial(tree, Purpose(purpose), repeat, seed, scorer, outcome, log, took, *row[13:])
+
+
+def update_json(update: Update) -> str:
+    fields = {name: getattr(update, name) for name in Update.__slots__}
+    return json.dumps(fields, allow_nan=False, separators=(",", ":"))
+
+
+def update_from(text: str) -> Update:
+    said = json.loads(text)
+    said["observations"] = tuple(Observation(*seen) for seen in said["observations"])
+    said["estimates"] = {
+        int(id_): Estimate(Score(*score), *rest)
+        for id_, (score, *rest) in said["estimates"].items()
+    }
+    return Update(**said)
+
+
+def decision_json(decision: Decision) -> str:
+    return json.dumps(decision._asdict(), separators=(",", ":"))
+
+
+def decision_from(text: str) -> Decision:
+    said = json.loads(text)
+    return Decision(**{**said, "tasks": tuple(said["tasks"]), "room": Room(*said["room"])})

@@ -1,0 +1,85 @@
+"""How much of a run's budget is left for its next step."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+
+from archive.records import Decision, Purpose, Room
+from dgm.engine.stops import Stop
+from dgm.engine.trials import Trials
+from dgm.errors import InputError
+
+LATE = 0.88
+"""The share of the budget after which no child is made, since it could not be tried enough."""
+USUAL_PACE, FASTEST_PACE = 13.0, 8.0
+"""Trials for each child: where the budget does not say, and however many attempts it allows."""
+CONFIRMING = 0.1
+"""The most of `stop.trials` that is kept back to confirm the winner."""
+
+
+class Budget:
+    """It keeps back what the winner's assessment will need.
+
+    Attributes:
+        spent: the trials that committed steps have used.
+        elapsed: the seconds since the seed was scored, over all resumes.
+        metered: what calls to models have used, by the name of its cap.
+        binding: the limit that was nearest when room was last asked for.
+    """
+
+    def __init__(self, trials: Trials) -> None:
+        self._trials, self._stop = trials, trials.settings.stop
+        self.spent, self.elapsed = 0, trials.ledger.running_time()
+        self.metered = {Stop.COST: 0.0, Stop.TOKENS: 0.0}
+        self.binding = Stop.ATTEMPTS
+        self._cost, self._priced = trials.ledger.trial_costs() if self._stop.cost else (0.0, 0)
+        self._confirmed = trials.ledger.trial_counts()[Purpose.CONFIRM] if self._stop.trials else 0
+
+    def add_cost(self, cost: float | None) -> None:
+        self._cost, self._priced = self._cost + (cost or 0.0), self._priced + (cost is not None)
+
+    def check_costs(self) -> None:
+        """A cap that could never be reached is a mistake. Two children are enough to tell."""
+        is_silent = self._stop.cost and not (self._cost or self.metered[Stop.COST])
+        if is_silent and self._trials.scorer.tasks and len(self._trials.state.lineage.scored) > 2:
+            raise InputError("stop.cost needs a model with a price, or trials that return a `cost`")
+
+    @property
+    def pairs_to_confirm(self) -> int:
+        """How many fresh trials of the winner, each beside one of the seed, are worth having."""
+        score, scorer = self._trials.settings.score, self._trials.scorer
+        if not scorer.tasks:
+            return score.repeats * score.noisy
+        return 0 if any(scorer.holdout) else min(max(len(scorer.tasks), 30 * score.noisy), 60)
+
+    def left_to_confirm(self, own: int) -> float:
+        """`own` of the confirming trials that were saved before this start are this winner's."""
+        return (self._stop.trials or math.inf) - self.spent - self._confirmed + own
+
+    def room(self, attempt: int | None, open_: Collection[Decision]) -> Room:
+        stop = self._stop
+        if attempt is not None and stop.attempts is not None and attempt > stop.attempts:
+            attempt = None
+        if not (stop.trials or self._trials.scorer.tasks):
+            return Room(attempt)
+        promised = sum(decision.trials for decision in open_)
+        left, pace = dict[Stop, int](), USUAL_PACE
+        shares = [self.elapsed / (stop.time or math.inf)]
+        shares += [used / (getattr(stop, cap) or math.inf) for cap, used in self.metered.items()]
+        if stop.trials:
+            whole = stop.trials - min(2 * self.pairs_to_confirm, int(CONFIRMING * stop.trials))
+            left[Stop.TRIALS] = whole - self._confirmed - self.spent - promised
+            shares.append(1 - left[Stop.TRIALS] / whole)
+            pace = max(FASTEST_PACE, LATE * whole / stop.attempts) if stop.attempts else pace
+        if stop.cost and self._cost:
+            used, each = max(self._cost, self.metered[Stop.COST]), self._cost / self._priced
+            kept = 2 * max(self.pairs_to_confirm, len(self._trials.scorer.holdout)) * each
+            whole_cost = stop.cost - min(kept, stop.cost / 2)
+            left[Stop.COST] = math.floor((whole_cost - used) / each) - promised
+            shares.append(used / whole_cost)
+        self.binding = min(left, key=left.__getitem__, default=Stop.ATTEMPTS)
+        trials = max(0, left[self.binding]) if left else None
+        if attempt is None and trials and self.binding is Stop.TRIALS:
+            self.binding = Stop.ATTEMPTS
+        return Room(attempt, trials, pace, late=max(shares) >= LATE)

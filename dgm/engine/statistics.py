@@ -1,0 +1,74 @@
+"""Intervals and tests on the scores of trials."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist, fmean, stdev
+
+import numpy as np
+
+from archive.records import Score
+
+CONFIDENCE = 0.95
+Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+FEWEST_ALIKE = 6
+"""Equal values say nothing of the spread. From this many, they are at least unlikely by chance."""
+
+
+def interval(values: Sequence[float]) -> tuple[float, float] | None:
+    """For the mean: Wilson's for passes and failures, and otherwise Student's."""
+    count = len(values)
+    if count and set(values) <= {0, 1}:
+        centre = (sum(values) + Z * Z / 2) / (count + Z * Z)
+        margin = Z * math.sqrt(sum(values) * (1 - fmean(values)) + Z * Z / 4) / (count + Z * Z)
+        return max(0.0, centre - margin), min(1.0, centre + margin)
+    return student_interval(values)
+
+
+def student_interval(values: Sequence[float]) -> tuple[float, float] | None:
+    from scipy.special import stdtrit
+
+    if len(values) < 2 or (len(set(values)) == 1 and len(values) < FEWEST_ALIKE):
+        return None
+    quantile = float(stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2))
+    margin = quantile * stdev(values) / math.sqrt(len(values))
+    return fmean(values) - margin, fmean(values) + margin
+
+
+def chance_of_no_gain(gains: Sequence[float]) -> float:
+    """A one-sided p-value, from paired differences whose mean must be positive.
+
+    It is the lower of the t-test's, and of that on signed ranks, which a few wild timings cannot
+    spoil.
+    """
+    from scipy.special import stdtr
+
+    if fmean(gains) <= 0:
+        return 1.0
+    score = max(effect(gains), effect(signed_ranks(gains))) * math.sqrt(len(gains))
+    return float(stdtr(len(gains) - 1, -score))
+
+
+def effect(values: Sequence[float]) -> float:
+    """The mean in standard deviations."""
+    mean, spread = fmean(values), stdev(values)
+    return mean / spread if spread else math.copysign(math.inf, mean) if mean else 0.0
+
+
+def signed_ranks(values: Sequence[float]) -> list[float]:
+    sizes = np.abs(values)
+    ranks = (sizes[:, None] > sizes).sum(axis=1) + ((sizes[:, None] == sizes).sum(axis=1) + 1) / 2
+    signed: list[float] = (np.sign(values) * ranks).tolist()
+    return signed
+
+
+def chance_of_no_difference(first: Sequence[Score], second: Sequence[Score]) -> float:
+    """The p-value of Welch's two-sided t-test."""
+    from scipy import stats
+
+    a, b = ([score.value for score in scores] for scores in (first, second))
+    if stdev(a) == stdev(b) == 0:
+        return float(a[0] == b[0])
+    facts = (fmean(a), stdev(a), len(a), fmean(b), stdev(b), len(b))
+    return float(stats.ttest_ind_from_stats(*facts, equal_var=False).pvalue)

@@ -1,0 +1,106 @@
+"""What the trials that played no part in choosing the winner say of it, and of its gain."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+from archive.evidence import failing_score
+from archive.records import Purpose, Result, Score, Trial
+from dgm.engine.statistics import interval, student_interval
+from dgm.engine.trials import comparable_scores, pooled
+from dgm.results.history import History
+
+Values = dict[tuple[str, int], float]
+"""Scores by task and repeat."""
+
+
+class Fresh:
+    """The final trials of a run's winner and seed. The run must have a best."""
+
+    def __init__(self, history: History) -> None:
+        self._history, self._score = history, history.settings.score
+        self._winner, self._has_tasks = history.lineage.best.id, bool(history.ledger.note("tasks"))
+        self._purpose = Purpose.HOLDOUT if history.ledger.note("holdout_tasks") else Purpose.CONFIRM
+
+    def holdout(self, id: int) -> float | None:
+        trials = self._trials(id, Purpose.HOLDOUT)
+        if trials and trials[0].task:
+            return fmean(self._values(id, Purpose.HOLDOUT).values())
+        outcome = pooled(trials) if trials else None
+        return outcome.value if isinstance(outcome, Score) else None
+
+    def of(self, id: int, purpose: Purpose | None = None) -> dict[str, Any] | None:
+        return summarised(list(self._values(id, purpose or self._purpose).values()))
+
+    def gain(self) -> dict[str, Any] | None:
+        """The winner's gain over the seed, above 0 for better, or None if nothing can tell yet."""
+        history, signed = self._history, self._score.direction.signed
+        ours, theirs = history.estimate(self._winner), history.estimate(0)
+        if not (self._winner and ours and theirs and ours.score.stage == theirs.score.stage):
+            return None
+        is_exact = not self._score.noisy and ours.low == ours.high and theirs.low == theirs.high
+        if is_exact and self._purpose is Purpose.CONFIRM:
+            mean = signed(ours.score.value - theirs.score.value)
+            return {"mean": mean, "count": ours.trials, "interval": [mean, mean], "on": "exact"}
+        winner, seed = self._values(self._winner, self._purpose), self._values(0, self._purpose)
+        if not self._score.noisy and self._purpose is Purpose.CONFIRM:
+            seed = self._values(0, Purpose.SEARCH) | seed
+        gains = [signed(value - seed[key]) for key, value in winner.items() if key in seed]
+        if not gains:
+            return None
+        bounds, on = student_interval(gains), self._purpose.value
+        return {
+            "mean": fmean(gains),
+            "count": len(gains),
+            "interval": bounds and [*bounds],
+            "on": on,
+        }
+
+    def improved(self) -> bool | None:
+        """Whether a gain of at least `score.min_gain` is shown. None until the final trials."""
+        lineage, gain = self._history.lineage, self.gain()
+        is_plain = not (self._score.noisy or self._has_tasks)
+        if not (gain or is_plain or self._trials(self._winner, self._purpose)):
+            return False if self._history.ledger.note("state") == "finished" else None
+        if lineage.best.score.stage > lineage.scored[0].score.stage:
+            return True
+        low = gain["interval"][0] if gain and gain["interval"] else 0.0
+        return low > 0 and low >= self._score.min_gain
+
+    def _trials(self, id: int, purpose: Purpose) -> list[Trial]:
+        """Of the seed's, those that were run beside the winner if there are any."""
+        trials = self._history.trials(id, purpose)
+        paired = [t for t in trials if t.rival == self._winner and id == 0]
+        return paired or [t for t in trials if not t.rival]
+
+    def _values(self, id: int, purpose: Purpose) -> Values:
+        trials = self._trials(id, purpose)
+        scores = {
+            (t.task, t.repeat): t.outcome.score for t in trials if isinstance(t.outcome, Result)
+        }
+        if not (trials and trials[0].task):
+            kept = set(comparable_scores(trials))
+            return {key: score.value for key, score in scores.items() if score in kept}
+        values = {key: score.value for key, score in scores.items()}
+        if len(values) == len(trials):
+            return values
+        both = [t for each in (self._winner, 0) for t in self._trials(each, purpose)]
+        worked = [t.outcome.score.value for t in both if isinstance(t.outcome, Result)]
+        worked += [self._history.lineage.scored[each].score.value for each in (self._winner, 0)]
+        bad = failing_score((), worked, self._score.direction)
+        return {(t.task, t.repeat): bad for t in trials} | values
+
+
+def summarised(values: Sequence[float]) -> dict[str, Any] | None:
+    """Mean, count, standard deviation and 95% interval; None for fewer than two scores."""
+    if len(values) < 2:
+        return None
+    bounds = interval(values) or (values[0], values[0])
+    return {
+        "mean": fmean(values),
+        "count": len(values),
+        "spread": stdev(values),
+        "interval": [*bounds],
+    }
