@@ -24,9 +24,8 @@ WHOLE_TEXT_BYTES = 8192
 LONGEST_WORD = 11
 """A longer run of letters is more likely a sequence than a word, and counts letter by letter."""
 
-_TOKEN = re.compile(
-    r"(?<![\w.])(?P<number>[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)(?!\w)|(?P<word>\w+)|\S"
-)
+_TOKEN = re.compile(r"((?<![\w.])([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)(?!\w)|(\w+)|\S)")
+"""A token, and the same again if it is a number, or else if it is a word."""
 _DIGIT_STRING = re.compile(r"(?<![\w.+-])(?:0\d+|[01]{5,}|\d{10,})(?![\w.])")
 
 
@@ -85,19 +84,18 @@ class Describer:
         rows: list[str] = []
         places: list[int] = []
         values: list[float] = []
-        taken: Counter[str] = Counter()
+        taken: dict[str, int] = {}
         label = ""
+        start = _checksum(label)
         for line in lines:
             symbols = []
-            for token in _TOKEN.finditer(line):
-                text = token[0]
-                if token["number"] and not (self._digit_strings and text.isdigit()):
-                    places.append(_checksum(label) + taken[label])
+            for text, number, word in _TOKEN.findall(line):
+                if number and not (self._digit_strings and text.isdigit()):
+                    places.append(start + (before := taken.get(label, 0)))
                     values.append(float(text))
-                    taken[label] += 1
-                    text = "#"
-                elif token["word"] and len(text) <= LONGEST_WORD:
-                    label = text
+                    taken[label], text = before + 1, "#"
+                elif word and len(text) <= LONGEST_WORD:
+                    label, start = text, _checksum(text)
                     text = _symbol(text)
                 symbols.append(text)
             rows.append("".join(symbols))

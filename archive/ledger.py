@@ -211,8 +211,8 @@ class Ledger:
         return list(map(rows.trial_from, self._db.execute(_TRIALS, (tree, purpose.value, scorer))))
 
     def trial(self, key: tuple[str, Purpose, str, int, int], scorer: str | None) -> Trial | None:
-        row = self._db.execute(_TRIAL, (*key, scorer)).fetchone()
-        return rows.trial_from(row) if row else None
+        found = self._db.execute(_TRIAL, (*key, scorer)).fetchall()
+        return rows.trial_from(min(found)) if found else None
 
     def all_trials(self) -> Iterator[Trial]:
         """In the order they ended, without those of the gate alone."""
@@ -280,7 +280,7 @@ _TRIALS = """
     ORDER BY rival, task, repeat, seq"""
 _TRIAL = """
     SELECT * FROM trials WHERE tree = ? AND purpose = ? AND task = ? AND rival = ? AND repeat = ?
-    AND scorer = coalesce(?, scorer) ORDER BY +seq"""
+    AND scorer = coalesce(?, scorer)"""
 _EVICTIONS = """
     SELECT attempt, member, e.reason
     FROM attempts a JOIN evictions e ON e.attempt = a.id WHERE a.seq > ? ORDER BY a.seq, e.seq"""

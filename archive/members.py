@@ -34,6 +34,7 @@ class Archive:
         self._values: dict[int, float] = {}
         self._stages: dict[int, float] = {}
         self._ranks: Rows | None = None
+        self._fitness: Floats | None = None
         self._results: dict[int, Result] = {}
         self._descriptors: dict[int, Descriptor] = {}
         self._distances = Distances(self.descriptor)
@@ -62,11 +63,12 @@ class Archive:
 
     def fitness(self) -> Floats:
         """The scores on an axis where higher is better, with each stage above the one before."""
-        values = _array(self._values)
-        if len(set(self._stages.values())) > 1:
-            stages = _array(self._stages)
-            values -= (stages.max() - stages) * (2 * np.ptp(values) or 1.0)
-        return values
+        if self._fitness is None:
+            self._fitness = _array(self._values)
+            if len(set(self._stages.values())) > 1:
+                stages = _array(self._stages)
+                self._fitness -= (stages.max() - stages) * (2 * np.ptp(self._fitness) or 1.0)
+        return self._fitness.copy()
 
     def ranks(self) -> Rows:
         """Each member's place from 0 for `best`. Among equal scores the first found goes first."""
@@ -145,12 +147,12 @@ class Archive:
         self._members[member.id] = member
         self._values[member.id] = self.direction.signed(member.score.value)
         self._stages[member.id] = member.score.stage
-        self._ranks = None
+        self._ranks = self._fitness = None
 
     def _evict(self, member: int) -> None:
         for column in (self._members, self._admitted, self._values, self._stages):
             del column[member]
-        self._ranks = None
+        self._ranks = self._fitness = None
         self._results.pop(member, None)
         self._descriptors.pop(member, None)
 

@@ -18,6 +18,8 @@ from archive.records import (
     Update,
 )
 
+_compact = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
+
 
 def storable(text: str) -> str:
     """SQLite refuses lone surrogates, which a variant's file names and messages may hold."""
@@ -35,7 +37,7 @@ def _result_columns(outcome: Result | Failure) -> tuple[float | None, int | None
         return None, None, None
     names = ("metrics", "behavior", "cases", "feedback", "behavior_names")
     details = {name: value for name in names if (value := getattr(outcome, name))}
-    return *outcome.score, json.dumps(details, allow_nan=False, separators=(",", ":"))
+    return *outcome.score, _compact(details)
 
 
 def trial_columns(t: Trial) -> tuple[object, ...]:
@@ -57,7 +59,7 @@ def trial_from(row: Any) -> Trial:
 
 def update_json(update: Update) -> str:
     fields = {name: getattr(update, name) for name in Update.__slots__}
-    return json.dumps(fields, allow_nan=False, separators=(",", ":"))
+    return _compact(fields)
 
 
 def update_from(text: str) -> Update:
@@ -71,7 +73,7 @@ def update_from(text: str) -> Update:
 
 
 def decision_json(decision: Decision) -> str:
-    return json.dumps(decision._asdict(), separators=(",", ":"))
+    return _compact(decision._asdict())
 
 
 def decision_from(text: str) -> Decision:

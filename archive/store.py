@@ -82,7 +82,10 @@ class ContentStore:
         return bool(self._db.execute(f"SELECT 1 FROM {table} WHERE hash = ?", (key,)).fetchone())
 
     def _insert(self, table: str, key: str, data: bytes) -> None:
-        self._db.execute(f"INSERT INTO {table} VALUES (?, ?)", (key, zlib.compress(data)))
+        # Setting up zlib's usual tables takes longer than packing a small file.
+        packer = zlib.compressobj(wbits=9, memLevel=1) if len(data) < 512 else zlib.compressobj()
+        packed = packer.compress(data) + packer.flush()
+        self._db.execute(f"INSERT INTO {table} VALUES (?, ?)", (key, packed))
 
     def _read(self, table: str, key: str) -> bytes:
         row = self._db.execute(f"SELECT data FROM {table} WHERE hash = ?", (key,)).fetchone()

@@ -12,6 +12,8 @@ from typing import Literal
 Kind = Literal["file", "executable", "link"]
 Files = dict[str, str]
 
+_compact = json.JSONEncoder(separators=(",", ":")).encode
+
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
@@ -54,7 +56,7 @@ class Tree:
     def listing(self) -> bytes:
         """The stored form: a JSON list of [name, kind, hash], sorted by name."""
         rows = [(name, entry.kind, entry.hash) for name, entry in self.entries.items()]
-        return json.dumps(rows, separators=(",", ":")).encode()
+        return _compact(rows).encode()
 
     @cached_property
     def hash(self) -> str:
@@ -108,7 +110,7 @@ class Tree:
             old, data = self.get(path), text.encode(errors="surrogateescape")
             kind: Kind = "executable" if old and old.kind == "executable" else "file"
             files[path] = old if old and old.data == data else File(data, kind)
-        return Tree.of(files)
+        return Tree.of(files) if any("/" in path for path in files) else Tree(files)
 
     def entry(self, path: str) -> File | Tree | None:
         """The file or folder at a path, which for a folder may end in a slash."""

@@ -6,13 +6,13 @@ Each returns the reason for a rejection, or None.
 from __future__ import annotations
 
 import json
+import os
 import re
 import tomllib
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from pathlib import PurePosixPath
 from typing import Protocol
 
 import yaml
@@ -107,7 +107,7 @@ PARSERS: Mapping[str, Callable[[bytes], object]] = {
 
 
 def syntax_error(path: str, file: Content) -> str | None:
-    parse = PARSERS.get(PurePosixPath(path).suffix.lower())
+    parse = PARSERS.get(os.path.splitext(path)[1].lower())
     if not parse or file.kind == "link" or len(file.data) > MAX_PARSED:
         return None
     try:

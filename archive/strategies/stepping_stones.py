@@ -28,9 +28,9 @@ class SteppingStones:
         lineage, fitness = archive.lineage, _fitness(archive)
         itinerary, top = lineage.follow(Itinerary), max(fitness.values())
         leader = _most_promising({m: f for m, f in fitness.items() if f == top}, lineage)
-        others = {member: value for member, value in fitness.items() if value < top}
-        if not others or rng.random() < _share(leader, itinerary, lineage):
+        if min(fitness.values()) == top or rng.random() < _share(leader, itinerary, lineage):
             return leader
+        others = {member: value for member, value in fitness.items() if value < top}
         return _explore(archive, others, leader, itinerary)
 
 

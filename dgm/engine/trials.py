@@ -28,7 +28,12 @@ def trial_job(
     """Its seed is fresh for each content if the problem is noisy. Otherwise all meet the same."""
     score, content = settings.score, tree.hash if settings.score.noisy else ""
     seed = derive_seed(settings.search.seed, content, purpose, repeat, *filter(None, [task]))
-    alone = purpose is not Purpose.GATE and score.is_timed and settings.search.scorers in (None, 1)
+    alone = (
+        score.noisy
+        and score.is_timed
+        and purpose is not Purpose.GATE
+        and settings.search.scorers in (None, 1)
+    )
     return TrialJob(attempt, tree, passed, purpose, repeat, seed, task, alone=alone)
 
 

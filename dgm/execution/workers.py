@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 from threading import Event
@@ -67,12 +66,13 @@ class Workers:
         self._threads = None if is_inline else ThreadPoolExecutor(count, "dgm-worker")
         self._patiently = _RETRY(self._carry_out)
         self._alone: Job | None = None
+        self._done_here: Done | None = None
         self._running: set[Future[Done]] = set()
         self._ended: SimpleQueue[Future[Done]] = SimpleQueue()
 
     @property
     def idle(self) -> bool:
-        return len(self._running) < self._count and not self._alone
+        return len(self._running) < self._count and not (self._alone or self._done_here)
 
     def start(self, job: Job) -> None:
         """A job that must run alone waits for the others, and none starts until it has ended."""
@@ -80,32 +80,40 @@ class Workers:
             self._alone = job
             if self._running:
                 return
-        if self._threads:
-            future = self._threads.submit(self._patiently, job)
-        else:
-            (future := Future[Done]()).set_result(self._here(job))
-        self._running.add(future)
+        if not self._threads:
+            self._done_here = self._here(job)
+            return
+        self._running.add(future := self._threads.submit(self._patiently, job))
         future.add_done_callback(self._ended.put)
 
     def collect(self, timeout: float) -> Iterator[Done]:
         """Wait up to `timeout` for a job to end, then give all that have, or raise a fault."""
-        with suppress(Empty):
-            while True:
-                future, timeout = self._ended.get(timeout=timeout), 0
-                self._save_calls()
-                self._running.remove(future)
-                yield (done := future.result())
-                if self._alone is done.job:
-                    self._alone = None
-                elif self._alone and not self._running:
-                    self.start(self._alone)
-        self._save_calls()
+        while done := self._next(timeout):
+            yield done
+            timeout = 0
+            if self._alone is done.job:
+                self._alone = None
+            elif self._alone and not self._running:
+                self.start(self._alone)
+
+    def _next(self, timeout: float) -> Done | None:
+        done, self._done_here = self._done_here, None
+        if not self._threads:
+            return done
+        try:
+            self._running.remove(future := self._ended.get(timeout=timeout))
+        except Empty:
+            return None
+        finally:
+            self._save_calls()
+        return future.result()
 
     def abandon(self) -> list[Done]:
         """End the jobs in progress, and give those that finished first."""
         self._parts.cancel.set()
         done = [future.result() for future in self._running if future.exception() is None]
-        self._running, self._ended, self._alone = set(), SimpleQueue(), None
+        done += filter(None, [self._done_here])
+        self._running, self._ended, self._alone, self._done_here = set(), SimpleQueue(), None, None
         self._parts.cancel.clear()
         self._save_calls()
         return done

@@ -19,6 +19,8 @@ MAX_DEPTH = 32
 
 def read_result(returned: object, metric: str, stage: int = 1) -> Result | Failure:
     """A `behavior`, `cases` or `feedback` of another shape than ours stays an ordinary metric."""
+    if type(returned) in (int, float) and (number := _number(returned)) is not None:
+        return Result(Score(number, stage), {metric: number})
     said = _plain(returned if isinstance(returned, Mapping) else {metric: returned})
     if metric not in said:
         return Failure("score", f"the scorer gave no {metric!r}, only {reprlib.repr(list(said))}")
