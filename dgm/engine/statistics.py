@@ -39,15 +39,16 @@ def student_interval(values: Sequence[float]) -> tuple[float, float] | None:
 def chance_of_no_gain(gains: Sequence[float]) -> float:
     """A one-sided p-value, from paired differences whose mean must be positive.
 
-    It is the lower of the t-test's, and of that on signed ranks, which a few wild timings cannot
-    spoil.
+    It is the lowest of the t-test's, of that on signed ranks, which a few wild timings cannot
+    spoil, and of the sign test's, which many cannot.
     """
-    from scipy.special import stdtr
+    from scipy.special import bdtr, stdtr
 
     if fmean(gains) <= 0:
         return 1.0
     score = max(effect(gains), effect(signed_ranks(gains))) * math.sqrt(len(gains))
-    return float(stdtr(len(gains) - 1, -score))
+    losses, wins = sum(gain < 0 for gain in gains), sum(gain > 0 for gain in gains)
+    return float(min(stdtr(len(gains) - 1, -score), bdtr(losses, losses + wins, 0.5)))
 
 
 def effect(values: Sequence[float]) -> float:

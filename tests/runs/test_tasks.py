@@ -2,6 +2,7 @@
 
 import random
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -137,9 +138,10 @@ def test_kills_cost_only_the_trials_in_flight_and_change_no_windowed_history():
         random.Random(0),
     )
     saved = lambda: dgm.open_run("run").trials() if Path("run/run.sqlite").exists() else ()
+    has_gone_on = lambda p, known: time.sleep(0.2) or len(saved()) > known + 4 or p.poll() == 0
     process, before = start("run", problem(), *flags, "--out", "run", "--workers", 2), []
     for _ in range(4):
-        wait_until(lambda: time.sleep(0.2) or len(saved()) > len(before) + 4 or process.poll() is not None)  # noqa: B023
+        wait_until(partial(has_gone_on, process, len(before)))
         time.sleep(rng.random() / 10)
         process.kill()
         process.communicate()

@@ -16,8 +16,10 @@ PLAINLY_WORSE = 2.5
 """A first score so many of the incumbent's deviations behind gets no race."""
 LONGEST = 8
 """The most pairs in a race, in multiples of `score.repeats`."""
-PATIENCE_WITH_TIMES = 2
+PATIENCE_WITH_TIMES = 4
 """A race of times may be this much longer: they cost no money, and their noise comes in bursts."""
+SPEED_UP = 0.08
+"""A race of times goes on while the machine's noise could be hiding a gain of this share."""
 RISK = 0.003
 """A child must show a gain at p < RISK / (4 + attempts since the last new best). Over a hundred
 children that gain nothing, the chance that any is crowned then stays under 5%."""
@@ -28,7 +30,7 @@ class Race(Allocation):
 
     def most_trials(self, room: Room) -> int | None:
         repeats = self._settings.score.repeats
-        most = 2 + 2 * LONGEST * self._patience
+        most = 2 + 2 * LONGEST * repeats * self._patience
         if room.trials is None:
             return most
         return min(most, room.trials) if room.trials > repeats else None
@@ -46,9 +48,7 @@ class Race(Allocation):
 
     @property
     def _patience(self) -> int:
-        """About how many pairs it takes to give up on a child that is no better."""
-        score = self._settings.score
-        return score.repeats * (PATIENCE_WITH_TIMES if score.is_timed else 1)
+        return PATIENCE_WITH_TIMES if self._settings.score.is_timed else 1
 
     def _alone(self, candidate: Candidate) -> Step[Finding]:
         """The first score is left out, since it may have been lucky by selection."""
@@ -85,7 +85,8 @@ class Race(Allocation):
             if isinstance(whole := pooled(raced), Failure) or whole.stage < incumbent.stage:
                 return self._finding(candidate, whole, [], spent + 2 * len(raced))
             gains = [self._direction.signed(a - b) for a, b in zip(own, theirs, strict=True)]
-            if len(gains) > 1 and ((won := self._is_proven(gains)) or self._is_hopeless(gains)):
+            won = self._is_proven(gains)
+            if won or (len(gains) > 1 and self._is_hopeless(gains, fmean(theirs))):
                 break
         own, theirs = own or [first.value], theirs or [incumbent.value]
         score = self._placed(own, theirs, incumbent.stage, incumbent, won)
@@ -94,15 +95,17 @@ class Race(Allocation):
     def _looks(self, most: int) -> list[int]:
         """The numbers of pairs after which the race is judged. They grow by half each time."""
         repeats = self._settings.score.repeats
-        return sorted({min(most, max(2, round(repeats * 1.5**n))) for n in range(-2, 9)} - {0})
+        return sorted({min(most, max(2, round(repeats * 1.5**n))) for n in range(-2, 10)} - {0})
 
     def _is_proven(self, gains: Sequence[float]) -> bool:
         is_enough = len(gains) >= self._settings.score.repeats
         return is_enough and chance_of_no_gain(gains) < RISK / (4 + self._lineage.stall + 1)
 
-    def _is_hopeless(self, gains: Sequence[float]) -> bool:
+    def _is_hopeless(self, gains: Sequence[float], usual: float) -> bool:
         """Wald's boundary, which misses one time in twenty a gain of `size` deviations."""
-        size, count = math.sqrt(6 / self._patience), len(gains)
+        size, count = math.sqrt(6 / self._settings.score.repeats), len(gains)
+        if self._settings.score.is_timed and usual and (spread := stdev(gains)):
+            size = min(size, SPEED_UP * abs(usual) / spread)
         evidence = count * max(effect(gains), effect(signed_ranks(gains)))
         return not any(gains) or evidence < count * size / 2 - math.log(20) / size
 
