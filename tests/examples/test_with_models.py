@@ -11,6 +11,7 @@ from dgm.examples import EXAMPLES
 from dgm.results.run import history_of
 from tests.support import evaluate, rows, write_files
 
+ONCE = {"score.noisy": False, "search.allocation": "all"}
 APPEND_TOOL = '''"""Add to a file: <append path="FILE">TEXT</append>"""
 def run(path, text):
     with open(path, "a") as file:
@@ -48,14 +49,12 @@ def scripted_programmer(request):
 def test_a_tool_that_a_parent_gave_itself_makes_the_next_child(serve, tmp_path):
     server = serve(scripted_programmer)
     problem = with_tasks(tmp_path / "p", {"t.jsonl": "\n".join(map(line, "abc"))})
-    run = dgm.run(problem, model="scripted", base_url=server.url, attempts=3, strategy="latest")
-    history = rows(run)
-    assert [(row["generation"], row["score"], row["score_stage"]) for row in history] == [
-        (0, 0, 1),
-        (1, 0, 1),
-        (2, 1, 2),
-        (3, 1, 2),
-    ]
+    run = dgm.run(
+        problem, model="scripted", base_url=server.url, attempts=3, strategy="latest", settings=ONCE
+    )
+    scores = [(row["generation"], row["score"]) for row in rows(run)]
+    assert scores == [(0, 0), (1, 0), (2, 1), (3, 1)]
+    assert run.trials().groupby("id").size().tolist() == [3, 2, 3, 2]
     assert "tools/append.py" in run.variant(1).files
     assert run.variant(3).files["prompt.md"].endswith("Be exact.Be brief.")
     assert run.best.holdout == 1
@@ -84,19 +83,16 @@ def test_suites_load_from_lines_and_folders_and_an_early_exit_passes_nothing(ser
     work += tool("write", "solution.py", "import os; os._exit(0)")
     work += "<shell>grep -r HIDDE. ..</shell>"
     server = serve(lambda request: "Done." if len(request["messages"]) > 2 else work)
-    run = dgm.run(
-        problem, model="scripted", base_url=server.url, attempts=0, settings={"score.stages": []}
-    )
-    cases = {
-        name: v for e in history_of(run).ledger.all_trials() for name, v in e.outcome.cases.items()
-    }
+    run = dgm.run(problem, model="scripted", base_url=server.url, attempts=0, settings=ONCE)
+    cases = dict(run.trials()[["task", "score"]].to_numpy())
     assert cases == {"plain": 1, "py/1": 1, "exits": 0}
     assert "HIDDEN" not in str(server.requests)
 
 
 def test_the_bundled_suite_loads_and_the_example_asks_for_a_model(serve):
-    run = dgm.run("coding-agent", model="scripted", base_url=serve("No.").url, attempts=0)
-    assert [len(e.outcome.cases) for e in history_of(run).ledger.all_trials()] == [4, 6]
+    url, few = serve("No.").url, {"stop.trials": 2, "score.noisy": False}
+    run = dgm.run("coding-agent", model="scripted", base_url=url, attempts=0, settings=few)
+    assert run.trials().purpose.value_counts().to_dict() == {"search": 2, "holdout": 6}
     with pytest.raises(dgm.InputError, match="--model"):
         dgm.run("coding-agent", attempts=0)
 

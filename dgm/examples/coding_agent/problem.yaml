@@ -9,22 +9,19 @@ description: |
 score:
   name: solved
   direction: maximize
-  timeout: 2h
-  stages:
-    - {function: quick, threshold: 0.25}
+  timeout: 15m
+  noisy: true
 
 mutator:
   self: python3 state/improve.py
 
 gate:
   smoke: cd state && python3 -c "import agent, improve; assert agent.load_tools()"
-  # Making a test child would double the cost. The quick stage shows whether it can still edit.
+  # Making a test child would double the cost. Its first trials show whether it can still edit.
   reproduce: false
 
 gateway:
   open_to: [improver, variant]
-  calls: 2000
-  tokens: 10000000
 
 stop:
   attempts: 20

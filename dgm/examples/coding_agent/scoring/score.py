@@ -11,43 +11,29 @@ from typing import Any
 
 from scoring.suite import Task, load
 
-TASKS = load(Path(__file__).with_name("tasks"))
-HELD_OUT = TASKS[2::3]
-TRAINING = [task for task in TASKS if task not in HELD_OUT]
-QUICK = 4
+TASKS = {task.name: task for task in load(Path(__file__).with_name("tasks"))}
 AGENT_SECONDS, TEST_SECONDS = 600, 60
-LOGS_SHOWN, LOG_SIZE = 4, 3000
+LOG_SIZE = 3000
 
 
-def quick(variant: Any) -> dict[str, object]:
-    return attempt_all(variant, TRAINING[:QUICK])
+def tasks() -> list[str]:
+    return [name for place, name in enumerate(TASKS) if place % 3 != 2]
 
 
-def score(variant: Any) -> dict[str, object]:
-    return attempt_all(variant, TRAINING)
+def holdout_tasks() -> list[str]:
+    return list(TASKS)[2::3]
 
 
-def holdout(variant: Any) -> dict[str, object]:
-    return attempt_all(variant, HELD_OUT)
-
-
-def attempt_all(variant: Any, tasks: list[Task]) -> dict[str, object]:
-    """The feedback holds the agent's own logs, and nothing that the tests printed."""
-    cases, logs = {}, []
-    for task in tasks:
-        try:
-            solution, log = solve(variant, task)
-            cases[task.name] = passes(variant, task, solution)
-        except variant.Error as error:
-            cases[task.name], log = False, str(error)
-        if not cases[task.name]:
-            logs.append(f"Failed: {task.name}\n{task.instructions[:1000]}\n{log[-LOG_SIZE:]}")
-    feedback = "\n\n".join(logs[:LOGS_SHOWN])
-    return {"solved": sum(cases.values()) / len(cases), "cases": cases, "feedback": feedback}
+def trial(variant: Any, name: str) -> dict[str, object]:
+    """The feedback holds the agent's own log, and nothing that the tests printed."""
+    task = TASKS[name]
+    solution, log = solve(variant, task)
+    if passes(variant, task, solution):
+        return {"solved": True}
+    return {"solved": False, "feedback": f"Failed: {task.instructions[:1000]}\n{log[-LOG_SIZE:]}"}
 
 
 def solve(variant: Any, task: Task) -> tuple[dict[str, str], str]:
-    variant.reset()
     command = "python state/agent.py task 2>&1"
     log = variant.run(command, task.instructions, within_task(task.starter), AGENT_SECONDS).stdout
     read = {
