@@ -4,35 +4,96 @@ from __future__ import annotations
 
 import ast
 import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from rapidfuzz import fuzz, process
 
 from archive.tree import File, Tree
+from dgm.mutators.excerpts import Lines
 from viability.checks import MAX_PARSED, syntax_error
 
+_COMMENT = r"(?im)^[ \t]*+(?:#|//|/\*|<!--)"
 _ELISION = re.compile(
-    r"^[ \t]*(?:#|//|/\*|<!--)[^\n]{0,20}(?:rest of (?:the )?(?:file|code)|existing code|"
-    r"(?:remains?|stays?) (?:the same|unchanged))",
-    re.IGNORECASE | re.MULTILINE,
+    rf"{_COMMENT}[^\n]{{0,20}}(?:(?:rest of (?:the )?(?:file|code)|existing code)"
+    r"(?! (?!remains|stays|is|goes|follows|continues|as)[a-z]+s\b)|"
+    r"(?:remains?|stays?) (?:the same|unchanged))"
 )
+_GAP = re.compile(
+    rf"{_COMMENT} ?(?:[(\[]?(?:\.\.\.|\u2026)|[^\n]{{0,60}}"
+    r"\b(?:unchanged|as before|omitted|omitted for brevity)[ .)\]*/>-]*+$)|^(?:\.\.\.|\u2026)$"
+)
+_MARKER = re.compile(r"(?m)^[^\w\n]*+(?:REM\W+)?EVOLVE-BLOCK-(START|END)\b.*\n?")
+
+
+@dataclass(frozen=True)
+class _Outline:
+    """The names in a Python file. `own` leaves out imports, and `bound` reaches into functions."""
+
+    defined: set[str]
+    own: set[str]
+    functions: set[str]
+    bound: set[str]
+    used: set[str]
+
+
+def elides(old: str, new: str) -> bool:
+    """Whether a comment stands in for lines of the old text."""
+    is_shorter = 4 * len(new) < 3 * len(old) or 4 * new.count("\n") <= 3 * old.count("\n")
+    return is_shorter and any(
+        mark.search(new) and not mark.search(old) for mark in (_ELISION, _GAP)
+    )
 
 
 def omission(path: str, old: str, new: str) -> str | None:
-    """Why a text that is offered as a whole file seems to leave part of it out."""
-    if old and _ELISION.search(new) and not _ELISION.search(old):
+    """Why a text that is offered as a whole file is certain to leave part of it out."""
+    if old and ((_ELISION.search(new) and not _ELISION.search(old)) or elides(old, new)):
         return "leaves part of the file out"
-    before, after = (_module(path, File(text.encode(errors="replace"))) for text in (old, new))
+    before, after = _outline(path, old), _outline(path, new)
     if before is None or after is None:
         return None
-    defined, kept = _bound(before.body), _bound(list(ast.walk(after)))
-    used = {node.id for node in ast.walk(after) if isinstance(node, ast.Name)}
-    if lost := sorted((defined - kept) & used):
+    if lost := sorted((before.defined - after.bound) & after.used):
         return f"uses {', '.join(lost[:5])} and no longer defines it"
-    if (
-        defined
-        and not defined & _bound(after.body, imports=False)
-        and _bound(before.body, imports=False)
-    ):
-        return f"defines none of {', '.join(sorted(_bound(before.body, imports=False))[:5])}"
+    if before.own and not before.defined & after.own:
+        return f"defines none of {', '.join(sorted(before.own)[:5])}"
     return None
+
+
+def is_piece(path: str, old: str, new: str) -> bool:
+    """Whether the text looks like one part of the file, changed, more than like a shorter file."""
+    ours, theirs = Lines(old), Lines(new)
+    if not (ours and theirs):
+        return bool(ours)
+    starts_alike, ends_alike = ours.all[0] == theirs.all[0], ours.all[-1] == theirs.all[-1]
+    if starts_alike and ends_alike and len(theirs) > 1:
+        return False
+    before, after = _outline(path, old), _outline(path, new)
+    if before and after:
+        if after.own < before.own and (before.own - after.own) - before.used:
+            return True  # What nothing in the file uses is there for the scorer.
+        if before.functions and before.functions - before.used <= after.functions:
+            return False
+    size = max(len(theirs) / len(ours), len(new) / len(old))
+    if len(ours) < 3 or size > (0.35 if starts_alike else 0.6):
+        return False
+    return theirs.share_in(ours) >= 0.3 or all(
+        process.extractOne(line[:200], ours.all[:5000], scorer=fuzz.ratio, score_cutoff=65)
+        for line in theirs.all[:3]
+    )
+
+
+def with_fixed_parts(old: str, new: str) -> str:
+    """A text that is only the file's EVOLVE-BLOCK regions gets the lines around them back."""
+    ours, theirs = _MARKER.split(old), _MARKER.split(new)
+    lacks_the_end = theirs[1::2] == ["START"] and ours[1::2] == ["START", "END"]
+    if lacks_the_end and Lines(ours[-1]).share_in(Lines(new)) < 0.5:
+        theirs += ["END", ""]
+    pairs = ["START", "END"] * (len(ours) // 4)
+    if not pairs or not ours[1::2] == theirs[1::2] == pairs or any(map(str.strip, theirs[::4])):
+        return new
+    markers = [marker[0] for marker in _MARKER.finditer(old)]
+    ours[1::2], ours[2::4] = markers, theirs[2::4]
+    return "".join(ours)
 
 
 def only_docstrings_differ(parent: Tree, child: Tree) -> bool:
@@ -43,6 +104,21 @@ def only_docstrings_differ(parent: Tree, child: Tree) -> bool:
         if _without_docstrings(before) != _without_docstrings(after):
             return False
     return True
+
+
+@lru_cache(maxsize=8)
+def _outline(path: str, text: str) -> _Outline | None:
+    if not (module := _module(path, File(text.encode(errors="replace")))):
+        return None
+    nodes = list(ast.walk(module))
+    kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+    return _Outline(
+        defined=_bound(module.body),
+        own=_bound(module.body, imports=False),
+        functions={node.name for node in module.body if isinstance(node, kinds)},
+        bound=_bound(nodes),
+        used={n.id for n in nodes if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Store)},
+    )
 
 
 def _module(path: str, file: File | None) -> ast.Module | None:
