@@ -83,6 +83,13 @@ class Ledger:
     def close(self) -> None:
         self._db.close()
 
+    @property
+    def folder(self) -> Path | None:
+        """Where the database lies, unless it is in memory."""
+        query = "SELECT CAST(file AS BLOB) FROM pragma_database_list WHERE name = 'main'"
+        (file,) = self._db.execute(query).fetchone()
+        return Path(os.fsdecode(file)).parent if file else None
+
     def sync_lazily(self) -> None:
         """Skip the wait for the disk. A kill still loses nothing; a power cut, the last commits."""
         self._db.execute("PRAGMA synchronous = NORMAL")
@@ -119,7 +126,7 @@ class Ledger:
 
     def add_call(self, call: Call) -> None:
         c = call
-        exchange = zlib.compress(json.dumps([c.request, c.reply]).encode())
+        exchange = zlib.compress(json.dumps([c.request, c.reply, c.details]).encode())
         spent = (c.input_tokens, c.output_tokens, c.cost, c.seconds)
         with self._db:
             error = c.error and _storable(c.error)
@@ -201,8 +208,8 @@ class Ledger:
         where, values = ("", ()) if attempt is None else ("WHERE attempt = ?", (attempt,))
         for row in self._db.execute(f"SELECT * FROM calls {where} ORDER BY seq", values):
             _, id_, purpose, model, *spent, error, exchange = row
-            request, reply = json.loads(zlib.decompress(exchange))
-            yield Call(id_, purpose, model, request, reply, error, *spent)
+            request, reply, *details = json.loads(zlib.decompress(exchange))
+            yield Call(id_, purpose, model, request, reply, error, *spent, *details)
 
     def spending(self) -> Spending:
         return Spending(*self._db.execute(_SPENDING).fetchone())

@@ -98,6 +98,7 @@ class Call:
         request: the JSON body that was sent, with the prompt in `messages`.
         reply: the assistant's message as JSON, with its text in `content`; empty after an error.
         cost: in the unit of the model's price, or None if it has no price.
+        details: further facts as JSON values, such as the `status` and the `cached_tokens`.
     """
 
     attempt: int
@@ -110,6 +111,7 @@ class Call:
     output_tokens: int = 0
     cost: float | None = None
     seconds: float = 0.0
+    details: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Spending(NamedTuple):
