@@ -11,7 +11,7 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from dgm.errors import InputError
-from dgm.models.meter import Meter
+from dgm.models.meter import Amount, Meter
 from dgm.models.model import Model, Transport
 from dgm.models.replay import Replay
 from dgm.settings.mutators import Endpoint
@@ -30,7 +30,7 @@ class Models:
     def __init__(self, settings: Settings, scorer: Mapping[str, Path], cancel: Event) -> None:
         self._settings, self._scorer, self._cancel = settings, scorer, cancel
         self._used: list[Endpoint] = []
-        self.meter = Meter(settings.stop, cancel)
+        self.meter = Meter(Amount.allowed_by(settings.stop), cancel)
 
     def get(self, chosen: Endpoint) -> Model:
         endpoint = chosen.within(self._settings.mutator)
