@@ -7,6 +7,7 @@ import re
 import select
 import signal
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from threading import Event, Thread
 from types import TracebackType
@@ -103,9 +104,18 @@ class Clip:
 class Running:
     """A thread watches the command and kills it at the first breach, which unblocks the caller."""
 
-    def __init__(self, process: Process, timeout: float, output: int, cancel: Event) -> None:
+    def __init__(
+        self,
+        process: Process,
+        timeout: float,
+        output: int,
+        cancel: Event,
+        excused: Callable[[], float] | None = None,
+    ) -> None:
+        """`excused` counts the seconds for which others hold the command up. They are free."""
+        self._clock: Callable[[], float] = lambda: time.monotonic() - (excused() if excused else 0)
         self._process, self._timeout, self._cancel = process, timeout, cancel
-        self._deadline = time.monotonic() + timeout
+        self._deadline = self._clock() + timeout
         self._stdout, self._stderr = Clip(output), Clip(output)
         self._unread = bytearray()
         self._breach: str | None = None
@@ -133,7 +143,7 @@ class Running:
 
     def allow(self, timeout: float) -> None:
         """Move the deadline to this many seconds from now."""
-        self._timeout, self._deadline = timeout, time.monotonic() + timeout
+        self._timeout, self._deadline = timeout, self._clock() + timeout
 
     def send(self, data: bytes) -> None:
         """Write to its input, reading its output meanwhile, since it may answer as it reads.
@@ -231,7 +241,7 @@ class Running:
     def _enforce(self) -> None:
         if self._cancel.is_set():
             self.kill()
-        elif time.monotonic() > self._deadline:
+        elif self._clock() > self._deadline:
             self._timed_out = True
             self.kill(f"timed out after {self._timeout:g} s")
         elif breach := self._process.breach(now=False):
