@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Thread
 from typing import Any
+from wsgiref.types import WSGIApplication
 
-import flask
 from waitress import wasyncore
 from waitress.server import create_server
 
@@ -19,7 +19,7 @@ logging.getLogger("waitress").setLevel(logging.ERROR)  # It warns whenever a req
 
 
 @contextmanager
-def serving(app: flask.Flask, listener: socket.socket, **limits: Any) -> Iterator[None]:
+def serving(app: WSGIApplication, listener: socket.socket, **limits: Any) -> Iterator[None]:
     """`limits` are waitress's settings. The listener is closed at the end."""
     channels: Any = {}
     server: Any = create_server(app, channels, sockets=[listener], asyncore_use_poll=True, **limits)

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from dgm.models import model
+from dgm.models import backoff
+from dgm.models.providers import PROVIDERS
 from tests.models.scripted import ScriptedServer
 from tests.support import missing
 from viability.faults import Unavailable
@@ -74,9 +75,10 @@ def own_scratch(open_folder, monkeypatch):
 @pytest.fixture
 def serve(monkeypatch):
     """Starts a scripted stand-in for a model's server."""
-    monkeypatch.setattr(model, "FIRST_PAUSE", 0.01)
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    monkeypatch.setattr(backoff, "FIRST_PAUSE", 0.01)
+    for provider in PROVIDERS:
+        for name in (*provider.keys, provider.url_variable or "OPENAI_BASE_URL"):
+            monkeypatch.delenv(name, raising=False)
     servers = []
     yield lambda *script: servers.append(ScriptedServer(*script)) or servers[-1]
     for server in servers:

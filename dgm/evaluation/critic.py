@@ -7,7 +7,8 @@ import re
 from archive.diff import unified_diff
 from archive.records import Failure
 from dgm.engine.jobs import EvaluationJob
-from dgm.models.model import Model, Refused
+from dgm.models.asking import Refused
+from dgm.models.model import Model
 from dgm.problems.goal import goal
 from dgm.settings.schema import Settings
 from dgm.text import fenced
@@ -43,6 +44,8 @@ class Critic:
                 if refusal.for_its_content:
                     return Failure("critic", str(refusal))
                 raise
+            if answer.declined:
+                return Failure("critic", answer.declined)
             if verdicts := _VERDICT.findall(answer.text):
                 word, reason = verdicts[-1]
                 return (

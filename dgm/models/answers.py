@@ -1,15 +1,50 @@
-"""What a server can answer to a request for a chat completion, and how to read it."""
+"""What comes of one request to a model, whatever its protocol."""
 
 from __future__ import annotations
 
-import json
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from enum import StrEnum
+from typing import Any, NamedTuple
 
-CHARACTERS_PER_TOKEN = 3
-"""For a server that reports no usage. Prose has about 4, so this errs towards dear."""
+Json = dict[str, Any]
+
+
+class Usage(NamedTuple):
+    """Tokens as a server reports them.
+
+    Attributes:
+        input: all that were sent, with those that were read from or written to the cache.
+        output: all that were received, with those of reasoning.
+        cache_write_1h: those of `cache_write` that are kept for an hour, which costs more.
+        cost: what the server says that it charges.
+    """
+
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    reasoning: int = 0
+    cost: float | None = None
+
+
+class Fault(StrEnum):
+    """Why a request failed, which decides what is done next."""
+
+    PASSING = "passing"
+    """The server is busy or down, and waiting may cure it."""
+    UNREACHABLE = "unreachable"
+    BROKEN = "broken"
+    """It was sent, and no whole reply came."""
+    TOO_LONG = "too_long"
+    FLAGGED = "flagged"
+    INVALID = "invalid"
+    """Something else is wrong with this request."""
+    NOT_FOUND = "not_found"
+    """The server has nothing at this path."""
+    LASTING = "lasting"
+    """Every request would fail, as with a wrong key."""
 
 
 @dataclass(frozen=True)
@@ -18,16 +53,23 @@ class Answer:
 
     Attributes:
         status: that of HTTP, or 0 if no response came.
-        message: the assistant's message, with its `finish_reason` added.
+        message: the reply as a chat message, with its `finish_reason` added.
+        body: the reply as the server's protocol has it, put together if it was streamed.
+        usage: None if the server reported none.
+        code: the server's own name for the error.
         wait: seconds that the server asked us to wait before the next try.
+        was_begun: of a failure, whether the model may have done work that is billed.
     """
 
     status: int
     message: Mapping[str, Any] = field(default_factory=dict)
+    body: Mapping[str, Any] = field(default_factory=dict)
+    usage: Usage | None = None
+    fault: Fault | None = None
     error: str | None = None
-    input_tokens: int = 0
-    output_tokens: int = 0
+    code: str | None = None
     wait: float | None = None
+    was_begun: bool = False
 
     @property
     def text(self) -> str:
@@ -35,58 +77,14 @@ class Answer:
 
     @property
     def cut_off(self) -> bool:
-        return self.message.get("finish_reason") == "length"
+        return self.message.get("finish_reason") in ("length", "model_length")
 
-
-def read_answer(status: int, body: str, request: Mapping[str, Any]) -> Answer:
-    """Some routers report an error with status 200, and a proxy may send a page of HTML."""
-    try:
-        data = json.loads(body, parse_constant=lambda name: None)
-    except (ValueError, RecursionError):
-        data = None
-    data = data[0] if isinstance(data, list) and data else data
-    usage = _part(data, "usage")
-    used = _count(_part(usage, "prompt_tokens")), _count(_part(usage, "completion_tokens"))
-    choices = _part(data, "choices")
-    choice = choices[0] if isinstance(choices, list) and choices else None
-    message = _part(choice, "message")
-    error = _part(data, "error") or _part(choice, "error")
-    if status >= 300 or error or not isinstance(message, dict):
-        code = _part(error, "code")
-        said = _part(error, "message") or error or body.strip() or "an empty reply"
-        if status < 300:
-            status = code if isinstance(code, int) and 400 <= code < 600 else 502
-        kind = f" ({code})" if isinstance(code, str) else ""
-        return Answer(
-            status, {}, f"HTTP {status}{kind}: {str(said)[:1000]}", *(n or 0 for n in used)
-        )
-    reply = {**message, "content": _text(message.get("content"))}
-    reply["finish_reason"] = _part(choice, "finish_reason")
-    sent = estimate_tokens(request) if used[0] is None else used[0]
-    received = estimate_tokens(message) if used[1] is None else used[1]
-    # Some servers count reasoning in the total alone, and bill it as output.
-    total = _count(_part(usage, "total_tokens")) or 0
-    return Answer(status, reply, None, sent, max(received, total - sent))
-
-
-def estimate_tokens(value: object) -> int:
-    return math.ceil(len(json.dumps(value, ensure_ascii=False)) / CHARACTERS_PER_TOKEN)
-
-
-def _text(content: object) -> str | None:
-    """Of a list of blocks, those that are text: not reasoning, and not redacted."""
-    if not isinstance(content, list):
-        return content if isinstance(content, str) else None
-    texts = [_part(block, "text") for block in content if _part(block, "type") in _TEXT_BLOCKS]
-    return "".join(text for text in texts if isinstance(text, str))
-
-
-_TEXT_BLOCKS = ("text", "output_text")
-
-
-def _part(value: object, name: str) -> Any:
-    return value.get(name) if isinstance(value, dict) else None
-
-
-def _count(value: object) -> int | None:
-    return int(value) if isinstance(value, int | float) and 0 <= value < 1e12 else None
+    @property
+    def declined(self) -> str | None:
+        """Why there is no reply to use, if the model or a filter withheld it."""
+        refusal, finish = self.message.get("refusal"), str(self.message.get("finish_reason"))
+        if finish.startswith("content_filter"):
+            return "the provider's content filter withheld the reply"
+        if refusal or finish == "refusal":
+            return f"the model declined: {str(refusal or self.text or 'no reason given')[:500]}"
+        return None

@@ -1,64 +1,98 @@
-"""The gateway's HTTP side: OpenAI's chat API, on a Unix socket and on a loopback port."""
+"""The gateway's HTTP side, on a Unix socket and on a loopback port."""
 
 from __future__ import annotations
 
 import json
 import os
 import socket
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from http.client import responses
 from pathlib import Path
-from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-import flask
-from werkzeug.exceptions import HTTPException
+from waitress.channel import ClientDisconnected
+from werkzeug.wrappers import Request
 
-from dgm.models.answers import Answer
+from dgm.models.answers import Json
 from dgm.serving import listen, serving
 from viability.sandbox import Service
 
-LIMITS = {"max_request_body_size": 4 << 20, "connection_limit": 512, "channel_timeout": 30}
+LIMITS = {
+    "max_request_body_size": 16 << 20,
+    "connection_limit": 512,
+    "channel_timeout": 30,
+    "channel_request_lookahead": 1,  # Without it, a client that has left goes unnoticed.
+}
+_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 404: "not_found_error"}
 
 
-class Rejection(HTTPException):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.code = status
+class Client:
+    """One request and its response. Writing to a client that has left does nothing."""
+
+    def __init__(self, environ: WSGIEnvironment, start: StartResponse) -> None:
+        self.request, self._start = Request(environ), start
+        self._has_left: Callable[[], bool] = environ["waitress.client_disconnected"]
+        self._write: Callable[[bytes], object] | None = None
+        self._was_cut = False
+
+    @property
+    def token(self) -> str:
+        headers = self.request.headers
+        return headers.get("x-api-key") or headers.get("Authorization", "").removeprefix("Bearer ")
+
+    @property
+    def has_begun(self) -> bool:
+        return self._write is not None
+
+    @property
+    def has_left(self) -> bool:
+        return self._was_cut or self._has_left()
+
+    def send(self, body: object, status: int = 200) -> None:
+        data = json.dumps(body).encode()
+        self._begin(status, "application/json", ("Content-Length", str(len(data))))
+        self._put(data)
+
+    def send_event(self, event: Json | str) -> None:
+        if not self.has_begun:
+            self._begin(200, "text/event-stream")
+        kind = None if isinstance(event, str) else event.get("type")
+        name = f"event: {kind}\n" if isinstance(kind, str) and kind.isprintable() else ""
+        text = event if isinstance(event, str) else json.dumps(event)
+        self._put(f"{name}data: {text}\n\n".encode())
+
+    def reject(self, status: int, message: str, code: str | None = None) -> None:
+        """In a shape that OpenAI's and Anthropic's clients both read."""
+        kind = _ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
+        body = {"type": "error", "error": {"type": kind, "message": message, "code": code}}
+        if self.has_begun:
+            self.send_event(body)
+        else:
+            self.send(body, status)
+
+    def _begin(self, status: int, kind: str, *headers: tuple[str, str]) -> None:
+        line = f"{status} {responses.get(status, 'Error')}"
+        self._write = self._start(line, [("Content-Type", kind), *headers])
+
+    def _put(self, data: bytes) -> None:
+        try:
+            if self._write and not self._was_cut:
+                self._write(data)
+        except ClientDisconnected:
+            self._was_cut = True
 
 
-def application(
-    model: str,
-    is_token: Callable[[str], bool],
-    complete: Callable[[str, Mapping[str, Any]], Answer],
-) -> flask.Flask:
-    app = flask.Flask(__name__, static_folder=None)
-
-    @app.before_request
-    def authorize() -> None:
-        flask.g.token = flask.request.headers.get("Authorization", "").removeprefix("Bearer ")
-        if not is_token(flask.g.token):
-            raise Rejection(401, "send OPENAI_API_KEY as the bearer token")
-        if flask.request.routing_exception:
-            raise Rejection(404, "the gateway serves /v1/chat/completions and /v1/models")
-
-    app.get("/v1/models")(lambda: {"object": "list", "data": [{"id": model}]})
-    app.errorhandler(Rejection)(lambda e: ({"error": {"message": e.description}}, e.code))
-
-    @app.post("/v1/chat/completions")
-    def chat() -> dict[str, Any]:
-        body = None
-        with suppress(ValueError, RecursionError):
-            body = json.loads(flask.request.get_data(), parse_constant=lambda name: None)
-        if not isinstance(body, dict):
-            raise Rejection(400, "the body must be a JSON object")
-        return _completion(model, complete(flask.g.token, body))
+def application(handle: Callable[[Client], None]) -> WSGIApplication:
+    def app(environ: WSGIEnvironment, start: StartResponse) -> list[bytes]:
+        handle(Client(environ, start))
+        return []
 
     return app
 
 
 @contextmanager
-def listening(app: flask.Flask, folder: Path, threads: int) -> Iterator[Service]:
+def listening(app: WSGIApplication, folder: Path, threads: int) -> Iterator[Service]:
     with ExitStack() as stack:
         descriptor = os.open(folder, os.O_RDONLY)
         stack.callback(os.close, descriptor)
@@ -70,20 +104,3 @@ def listening(app: flask.Flask, folder: Path, threads: int) -> Iterator[Service]
         for listener in (local, loopback):
             stack.enter_context(serving(app, listener, threads=threads, **LIMITS))
         yield Service(folder / "gateway", loopback.getsockname()[1])
-
-
-def _completion(model: str, answer: Answer) -> dict[str, Any]:
-    message = {"role": "assistant", **answer.message}
-    finish = message.pop("finish_reason", None) or "stop"
-    return {
-        "id": "gateway",
-        "object": "chat.completion",
-        "created": int(time.time()),
-        "model": model,
-        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-        "usage": {
-            "prompt_tokens": answer.input_tokens,
-            "completion_tokens": answer.output_tokens,
-            "total_tokens": answer.input_tokens + answer.output_tokens,
-        },
-    }

@@ -59,6 +59,9 @@ class Amount(NamedTuple):
         return Stop.TOKENS if self.tokens > room.tokens else None
 
 
+UNLIMITED = Amount(math.inf, math.inf)
+
+
 @dataclass
 class Reservation:
     """Room under the caps. Unless it is settled, it is recorded as the call that was reserved."""

@@ -1,68 +1,211 @@
-"""Sends one request to an OpenAI-compatible server. Only this file ever holds the key."""
+"""Sends one request to a server through its maker's SDK. Only this file ever holds the key."""
 
 from __future__ import annotations
 
 import os
+import re
+import socket
 import time
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import replace
-from email.utils import parsedate_to_datetime
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from queue import Empty, SimpleQueue
+from threading import Event, Thread
+from types import ModuleType
 from typing import Any
 
-import openai
+import httpx2
 
-from dgm.errors import InputError
-from dgm.models.answers import Answer, estimate_tokens, read_answer
-from dgm.settings.mutators import Endpoint
+from dgm.models.answers import Answer, Fault, Json
+from dgm.models.faults import failure
+from dgm.models.protocols import MESSAGES
+from dgm.models.protocols.base import DONE, Conversation, Protocol
+from dgm.models.providers import ANTHROPIC, AZURE, Address
+from dgm.models.shapes import at, mapping, objects, parse
+from viability.faults import Cancelled
 
-DEFAULT_KEY = "OPENAI_API_KEY"
-TIMEOUT = 600.0
+DEADLINE = 3600.0
+SILENCE = 600.0
+"""With no `request_timeout`, a call may take an hour, and a stream may pause for ten minutes."""
+LARGEST_EVENT = 64 << 20
 
 
-class OpenAIServer:
-    def __init__(self, endpoint: Endpoint) -> None:
-        variable = endpoint.api_key_env or DEFAULT_KEY
-        self._key = os.environ.get(variable, "").strip()
-        url = endpoint.base_url or os.environ.get("OPENAI_BASE_URL")
-        if not self._key and (endpoint.api_key_env or not url):
-            local = "" if url else "; for a local server, give --base-url"
-            raise InputError(f"{variable} is not set; export the key for {endpoint.model}{local}")
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise InputError(f"{variable} holds characters that cannot be part of a key")
-        self._timeout = endpoint.request_timeout or TIMEOUT
-        self._client = openai.OpenAI(
-            api_key=self._key or "none", base_url=url, timeout=self._timeout, max_retries=0
-        )
+@dataclass(frozen=True)
+class Request:
+    protocol: Protocol
+    body: Json
+    betas: tuple[str, ...] = ()
 
-    def __call__(self, request: Mapping[str, Any]) -> Answer:
-        rest = {name: value for name, value in request.items() if name not in ("model", "messages")}
+
+class Server:
+    def __init__(self, address: Address, timeout: float | None, cancel: Event) -> None:
+        self._address, self._timeout, self._cancel = address, timeout, cancel
+        self._key = address.key()
+        self._clients: dict[bool, tuple[ModuleType, Any]] = {}
+        self._client(address.protocol)
+
+    def send(self, request: Request, on_event: Callable[[Json], None]) -> Answer:
+        """A read cannot be interrupted, so it goes in a thread that need not be waited for."""
+        line, allowed = _Line(), self._timeout or DEADLINE
+        sdk, client = self._client(request.protocol)
+        deadline = time.monotonic() + allowed
+
+        def work() -> None:
+            try:
+                line.news.put(self._exchange(sdk, client, request, line))
+            except Exception as error:  # noqa: BLE001 - raised again in the caller's thread
+                line.news.put(error)
+
+        Thread(target=work, name="dgm-call", daemon=True).start()
+        with closing(line):
+            while time.monotonic() < deadline:
+                if self._cancel.is_set():
+                    raise Cancelled
+                with suppress(Empty):
+                    match news := line.news.get(timeout=0.05):
+                        case Answer():
+                            return news
+                        case Exception():
+                            raise news
+                        case _:
+                            on_event(news)
+        return _broken(f"no whole answer within {allowed:g} s (request_timeout)")
+
+    def _exchange(self, sdk: ModuleType, client: Any, request: Request, line: _Line) -> Answer:
+        protocol, url = request.protocol, self._address.url
+        silence = self._timeout or (SILENCE if request.body.get("stream") else DEADLINE)
+        options = {
+            "timeout": httpx2.Timeout(silence, connect=min(silence / 2, 20)),
+            "headers": {"anthropic-beta": ",".join(request.betas)} if request.betas else {},
+        }
+        path = "/v1" * (protocol is MESSAGES) + protocol.path
+        raw = {"cast_to": object, "stream": True, "stream_cls": sdk.Stream[object]}
         try:
-            response = self._client.chat.completions.with_raw_response.create(
-                model=request["model"], messages=request["messages"], extra_body=rest
-            ).http_response
-        except openai.APIStatusError as error:
-            response = error.response
-        except openai.APITimeoutError:
-            # The server may well bill for it.
-            late = f"no answer within {self._timeout:g} s (request_timeout)"
-            return Answer(0, error=late, input_tokens=estimate_tokens(request))
-        except openai.APIConnectionError as error:
-            cause = self._redacted(str(error.__cause__ or error))
-            return Answer(0, error=f"cannot reach {self._client.base_url}: {cause}")
-        answer = read_answer(response.status_code, self._redacted(response.text), request)
-        return replace(answer, wait=_requested_wait(response.headers))
+            stream = client.post(path, body=request.body, options=options, **raw)
+            with closing(stream.response) as response:
+                return self._read(protocol, line.hold(response), line)
+        except sdk.APIStatusError as error:
+            try:
+                return self._whole(protocol, error.response)
+            except httpx2.StreamError:
+                return failure(error.status_code, None, "", error.response.headers)
+        except (sdk.APIConnectionError, httpx2.RequestError) as error:
+            cause = error if isinstance(error, httpx2.RequestError) else error.__cause__ or error
+            said = self._redacted(str(cause) or type(cause).__name__)
+            if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+                return Answer(0, fault=Fault.UNREACHABLE, error=f"cannot reach {url}: {said}")
+            if isinstance(cause, httpx2.TimeoutException):
+                return _broken(f"no answer within {silence:g} s (request_timeout)")
+            return _broken(f"the connection to {url} broke: {said}")
+
+    def _read(self, protocol: Protocol, response: httpx2.Response, line: _Line) -> Answer:
+        """A server may ignore the wish for a stream."""
+        is_stream = "text/event-stream" in response.headers.get("content-type", "")
+        if not (is_stream and isinstance(protocol, Conversation)):
+            response.read()
+            return self._whole(protocol, response)
+        events: list[Json] = []
+        for sent in httpx2.EventSource(response, max_event_size=LARGEST_EVENT):
+            event = mapping(parse(text := self._redacted(sent.data)))
+            if text.strip() == DONE:
+                events.append({DONE: True})
+            elif error := _error_in(event):
+                failed = failure(200, error, text, {})
+                has_begun = not all(map(protocol.is_preamble, events))
+                is_broken = has_begun and failed.fault is Fault.PASSING
+                usage = protocol.usage(mapping(event.get("response")) or event)
+                fault = Fault.BROKEN if is_broken else failed.fault
+                return replace(failed, fault=fault, usage=usage, was_begun=has_begun)
+            elif event:
+                events.append(event)
+                line.news.put(event)
+        return _answer(protocol, protocol.joined(events)) or _broken("the stream broke off")
+
+    def _whole(self, protocol: Protocol, response: httpx2.Response) -> Answer:
+        """Some routers report an error with status 200, and a proxy may send a page of HTML."""
+        data = parse(text := self._redacted(response.text))
+        body = mapping(data[0] if isinstance(data, list) and data else data)
+        status, error = response.status_code, _error_in(body)
+        if status < 300 and not error and (answer := _answer(protocol, body)):
+            return answer
+        failed = failure(status, error or body, text, response.headers)
+        is_garbled = status < 300 and not error
+        fault = Fault.BROKEN if is_garbled else failed.fault
+        return replace(failed, fault=fault, usage=protocol.usage(body), was_begun=is_garbled)
 
     def _redacted(self, text: str) -> str:
         """A placeholder such as `ollama` is no secret, and may be a word of the reply."""
         return text.replace(self._key, "[key]") if len(self._key) > 8 else text
 
+    def _client(self, protocol: Protocol) -> tuple[ModuleType, Any]:
+        is_messages = protocol is MESSAGES
+        if is_messages not in self._clients:
+            make = _anthropic if is_messages else _openai
+            self._clients[is_messages] = make(self._address, self._key or "none")
+        return self._clients[is_messages]
 
-def _requested_wait(headers: Mapping[str, str]) -> float | None:
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after-ms"]) / 1000
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after"])
-    with suppress(KeyError, ValueError):
-        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
-    return None
+
+class _Line:
+    """Carries a call's events and its end to the caller, who may hang up."""
+
+    def __init__(self) -> None:
+        self.news: SimpleQueue[Json | Answer | Exception] = SimpleQueue()
+        self._response: httpx2.Response | None = None
+        self._is_closed = False
+
+    def hold(self, response: httpx2.Response) -> httpx2.Response:
+        self._response = response
+        if self._is_closed:
+            self.close()
+        return response
+
+    def close(self) -> None:
+        """Servers stop writing, and billing, when the connection ends."""
+        self._is_closed = True
+        if self._response and not self._response.is_closed:
+            with suppress(OSError):
+                connection = self._response.extensions["network_stream"].get_extra_info("socket")
+                socket.socket.shutdown(connection, socket.SHUT_RDWR)
+
+
+def _openai(address: Address, key: str) -> tuple[ModuleType, Any]:
+    import openai  # Each SDK is slow to import.
+
+    url = address.url
+    if address.provider is AZURE and "/openai/v1" not in url:
+        root = re.sub(r"/openai(/.*)?$", "", url)
+        if version := os.environ.get("OPENAI_API_VERSION"):
+            base = url if "/openai/deployments/" in url else f"{root}/openai"
+            return openai, openai.AzureOpenAI(
+                api_key=key, base_url=base, api_version=version, max_retries=0
+            )
+        url = f"{root}/openai/v1"
+    elif address.provider is ANTHROPIC:
+        url = f"{url.removesuffix('/v1')}/v1"
+    return openai, openai.OpenAI(api_key=key, base_url=url, max_retries=0)
+
+
+def _anthropic(address: Address, key: str) -> tuple[ModuleType, Any]:
+    """Compatible servers differ in which of the two headers they read the key from."""
+    import anthropic
+
+    bearer = {} if address.provider is ANTHROPIC else {"Authorization": f"Bearer {key}"}
+    url = address.url.removesuffix("/v1")
+    return anthropic, anthropic.Anthropic(
+        api_key=key, base_url=url, default_headers=bearer, max_retries=0
+    )
+
+
+def _error_in(body: Json) -> object:
+    choices = [choice.get("error") for choice in objects(body.get("choices"))]
+    itself = body if "error" in (body.get("type"), body.get("object")) else None
+    return next(filter(None, (body.get("error"), at(body, "response", "error"), *choices)), itself)
+
+
+def _answer(protocol: Protocol, body: Json) -> Answer | None:
+    message = protocol.message(body)
+    return Answer(200, message, body, protocol.usage(body)) if message else None
+
+
+def _broken(error: str) -> Answer:
+    return Answer(0, fault=Fault.BROKEN, error=error, was_begun=True)

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from archive.records import Failure, Purpose
 from archive.tree import Tree
 from dgm.engine.jobs import Child, EvaluationJob, MutationJob
-from dgm.models.answers import Answer
+from dgm.models.answers import Answer, Fault
+from dgm.models.asking import Refused
 from dgm.models.meter import OverBudget
-from dgm.models.model import Model, Refused
+from dgm.models.model import Model
 from dgm.mutators.edits import Editor
 from dgm.mutators.fragments import only_docstrings_differ
-from dgm.mutators.prompts import Prompter
+from dgm.mutators.prompts import NoRoom, Prompter, stable_length
 from dgm.mutators.replies import BadReply
 from dgm.problems.problem import Problem
 
@@ -29,12 +30,12 @@ class ModelMutator:
 
     def mutate(self, job: MutationJob) -> Child:
         """If the repairs or the budget run out, the last try stands, and fails as it must."""
-        assert job.brief, "the engine briefs every mutator of a problem"
-        messages = [_said("user", self._prompter.prompt(job.parent, job.brief, job.seed))]
+        prompts = self._prompts(job)
+        messages = [_said("user", next(prompts))]
         child, complaints = None, list[str]()
         for repairs_left in range(self._problem.settings.mutator.repairs, -1, -1):
             try:
-                answer = self._model.ask(job.attempt, "mutate", {"messages": messages})
+                answer = self._ask(job, messages, prompts)
             except Refused as refusal:
                 if not refusal.for_its_content:
                     raise
@@ -43,6 +44,9 @@ class ModelMutator:
             except OverBudget:
                 if child is None:
                     raise
+                break
+            if answer.declined:
+                child = child or Child(Failure("mutate", answer.declined))
                 break
             child = self._child(answer, job.parent, child)
             if not (repairs_left and (complaint := self._complaint(job, child.outcome))):
@@ -54,6 +58,32 @@ class ModelMutator:
             ]
         assert child
         return Child(child.outcome, child.title, "\n".join(complaints))
+
+    def _ask(
+        self, job: MutationJob, messages: list[dict[str, str]], prompts: Iterator[str]
+    ) -> Answer:
+        """While the server finds the conversation too long, its prompt gives way to a shorter."""
+        assert job.brief
+        while True:
+            stable = stable_length(messages[0]["content"], job.brief)
+            try:
+                return self._model.ask(job.attempt, "mutate", {"messages": messages}, stable)
+            except Refused as refusal:
+                is_too_long = refusal.answer.fault is Fault.TOO_LONG
+                if not (is_too_long and (shorter := next(prompts, None))):
+                    raise
+                messages[0] = _said("user", shorter)
+
+    def _prompts(self, job: MutationJob) -> Iterator[str]:
+        """The full prompt, and then ever shorter ones."""
+        assert job.brief, "the engine briefs every mutator of a problem"
+        yield (last := self._prompter.prompt(job.parent, job.brief, job.seed))
+        prompter = self._prompter.smaller()
+        with suppress(NoRoom):
+            while prompter:
+                if len(prompt := prompter.prompt(job.parent, job.brief, job.seed)) < len(last):
+                    yield (last := prompt)
+                prompter = prompter.smaller()
 
     def _child(self, answer: Answer, parent: Tree, last: Child | None) -> Child:
         if answer.cut_off:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import random
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -24,6 +25,7 @@ from dgm.text import fenced
 
 TEMPLATE = Path(__file__).with_name("prompt.md.j2")
 MAX_CONTEXT_FILES = 20
+SMALLEST = 1500
 HEADING = 120
 """Characters allowed for what a template puts around each part."""
 
@@ -36,6 +38,10 @@ class Part:
     block: str
     path: str = ""
     outcome: str = ""
+
+
+class NoRoom(RunError):
+    """A prompt of this size could show nothing to change."""
 
 
 class Prompter:
@@ -54,6 +60,12 @@ class Prompter:
         if unknown := meta.find_undeclared_variables(source) - known.keys():
             raise InputError(f"{self._source}: there is no {min(unknown)}; use {', '.join(known)}")
         self._context = list(islice(_context_files(problem, self._size // 4), MAX_CONTEXT_FILES))
+
+    def smaller(self) -> Prompter | None:
+        """One for prompts of half the size, unless that leaves room for nothing."""
+        half = copy(self)
+        half._size //= 2
+        return half if half._size >= SMALLEST else None
 
     def prompt(self, parent: Tree, brief: Brief, seed: int) -> str:
         """Parts go in by importance, each whole or not at all.
@@ -75,7 +87,7 @@ class Prompter:
         fields["files"].sort(key=lambda part: part.path)
         shown = {part.path for part in fields["files"] + fields["context"]}
         if mutable and not fields["files"] and any(map(_is_text, mutable.values())):
-            raise RunError(f"no mutable file fits a prompt of {self._size} (mutator.prompt_size)")
+            raise NoRoom(f"no mutable file fits a prompt of {self._size} (mutator.prompt_size)")
         unshown = ", ".join(path for path in paths if path not in shown)
         return self._render({**fields, "unshown": _clipped(unshown, self._size // 10)})
 
@@ -107,6 +119,12 @@ class Prompter:
             return self._template.render(fields)
         except TemplateError as error:
             raise RunError(f"mutator.template: cannot use {self._source}: {error}") from error
+
+
+def stable_length(prompt: str, brief: Brief) -> int:
+    """Up to the end of the goal, the prompts of a run are alike, and a provider may cache them."""
+    before, found, _ = prompt.partition(goal(brief.settings).strip())
+    return len(before + found) if found else 0
 
 
 def _fields(goal: str, brief: str, example: str) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
@@ -18,12 +19,16 @@ from dgm.settings.sections import (
     as_list,
 )
 
+Api = Annotated[Literal["chat", "responses", "messages"], BeforeValidator(lambda v: str(v).lower())]
+
 
 class Price(Section):
     input: Annotated[Number, Field(ge=0)]
     """For a million tokens sent."""
     output: Annotated[Number, Field(ge=0)]
     """For a million tokens received, reasoning included."""
+    cached: Annotated[Number, Field(ge=0)] | None = None
+    """For a million tokens read from the provider's cache; by default as `input`."""
 
 
 class Endpoint(Section):
@@ -32,24 +37,26 @@ class Endpoint(Section):
     model: str | None = None
     """The name that the server knows the model by."""
     base_url: Url | None = None
-    """Any OpenAI-compatible endpoint; by default `OPENAI_BASE_URL`, or else OpenAI."""
+    """Any compatible server; by default `OPENAI_BASE_URL`, or the provider of that model."""
+    api: Api | None = None
+    """`chat`, `responses` or `messages`; by default the one that suits the provider and model."""
     api_key_env: Variable | None = None
-    """The variable that holds the key; by default `OPENAI_API_KEY`."""
+    """The variable that holds the key; by default the provider's, or `OPENAI_API_KEY`."""
     price: Price | None = None
-    """`{input: 3, output: 15}`, for a million tokens. Without it, only tokens are counted."""
+    """`{input: 3, output: 15, cached: 0.3}`, for a million tokens; by default the listed price."""
     params: dict[str, JsonValue] | None = None
     """More fields of each request, such as `{temperature: 0.7, max_tokens: 4096}`."""
     request_timeout: Seconds | None = None
-    """Time allowed for each request; by default 10 minutes."""
+    """Time allowed for each whole request; by default an hour, and 10 minutes of silence."""
     retries: Whole | None = None
-    """New tries after a timeout, a rate limit or a server's error; by default 5."""
+    """New tries after a timeout, a rate limit or a server's error; by default for an hour."""
 
     def within(self, outer: Endpoint) -> Endpoint:
         """With what is not set here taken from `outer`, but not another model's price."""
         own = {name: getattr(self, name) for name in Endpoint.model_fields}
         taken = {name: getattr(outer, name) for name in Endpoint.model_fields}
         if self.base_url not in (None, outer.base_url):
-            taken |= {"api_key_env": None, "price": None}
+            taken |= {"api_key_env": None, "price": None, "api": None}
         if self.model not in (None, outer.model):
             taken["price"] = None
         return Endpoint.model_validate(taken | {k: v for k, v in own.items() if v is not None})
@@ -83,6 +90,19 @@ class MixedIn(Endpoint):
 
 MUTATOR_KINDS = ("command", "preset", "self", "plugin", "mix")
 """Beside any of these, `mutator.model` makes no children, and serves the gateway and the critic."""
+
+
+def without_replaced(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
+    """The earlier settings, by dotted name, less the mutator and the price that later ones oust.
+
+    A model that stood beside a mutator served the gateway, and so does the one in its place.
+    """
+    kinds = {f"mutator.{kind}" for kind in MUTATOR_KINDS}
+    model, before = later.get("mutator.model"), earlier.get("mutator.model")
+    gone = kinds if any(map(later.get, kinds)) else set()
+    if model and model != before:
+        gone |= {"mutator.price"} if before else kinds - {"mutator.self"}
+    return {name: value for name, value in earlier.items() if name not in gone}
 
 
 class MutatorSettings(Endpoint):
@@ -136,12 +156,18 @@ class MutatorSettings(Endpoint):
 Role = Literal["improver", "variant", "scorer"]
 
 
+def _as_endpoint(value: object) -> object:
+    return {"model": value} if isinstance(value, str) else value
+
+
 class GatewaySettings(Endpoint):
     """The model for sandboxed code and for the critic. What is not set comes from `mutator`."""
 
     open_to: Annotated[tuple[Role, ...], BeforeValidator(as_list)] | None = None
     """Of `improver`, `variant` and `scorer`. By default the improver, and a scorer that asks."""
-    calls: Count = 100
-    """Calls allowed for each mutation, and for each evaluation."""
-    tokens: Count = 1_000_000
-    """Tokens after which a mutation or an evaluation gets no further call."""
+    calls: Count = 1000
+    """Calls allowed for each mutation, and for each trial."""
+    tokens: Count = 50_000_000
+    """Tokens after which a mutation or a trial gets no further call."""
+    embeddings: Annotated[Endpoint, BeforeValidator(_as_endpoint)] | None = None
+    """The model for embeddings: its name, or settings like these. By default the same model."""

@@ -117,7 +117,7 @@ def test_any_executor_will_do_and_calls_from_workers_count_against_the_cap(serve
         gate={"reproduce": False},
     )
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
-        run = dgm.run(problem, cluster=pool, settings={"stop.tokens": 3500})
+        run = dgm.run(problem, cluster=pool, settings={"stop.tokens": 4000})
     status = run.status()
     assert (run.best.score, status["tokens"], status["stopped_by"]) == (1555, 3000, "tokens")
 

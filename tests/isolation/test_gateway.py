@@ -93,7 +93,8 @@ def test_a_bad_request_is_the_callers_fault_and_an_outage_is_not(serve):
     def score(variant):
         said = []
         image = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]}]
-        for prompt, fields in ([], {}), (image, {}), ("?", {"stream": True}), ("?", {}), ("?", {}):
+        web = {"tools": [{"type": "web_search"}]}
+        for prompt, fields in ([], {}), (image, {}), ("?", web), ("?", {}), ("?", {}):
             try:
                 dgm_model.chat(prompt, **fields)
             except dgm_model.ModelError as error:
@@ -105,7 +106,7 @@ def test_a_bad_request_is_the_callers_fault_and_an_outage_is_not(serve):
     with pytest.raises(dgm.RunError, match="failed 2 times in a row"):
         scoring_with(serve(error(400, "malformed"), error(503, "down")), scorer, retries=1)
     (seed,) = rows(dgm.open_run())
-    assert seed["metrics"]["said"] == ["objects", "on", "stream", "malformed", "token"]
+    assert seed["metrics"]["said"] == ["objects", "on", "on", "malformed", "token"]
 
 
 def test_the_gateways_library_joins_the_sandboxs_own_python_path(serve, sandbox, open_folder):

@@ -1,6 +1,7 @@
 """A scripted stand-in for a model's server, on loopback. No real model is involved."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -24,7 +25,7 @@ def error(status, message, code=None, **headers):
 class ScriptedServer(ThreadingHTTPServer):
     """Each step of the script is a text, a response, or a function of the request that gives one.
 
-    The last step repeats.
+    The last step repeats. A response's body is JSON, bytes, or an iterator of a stream's events.
     """
 
     daemon_threads = True
@@ -33,6 +34,7 @@ class ScriptedServer(ThreadingHTTPServer):
     def __init__(self, *script):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.requests, self.keys = list(script), [], []
+        self.paths, self.headers = [], []
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -49,11 +51,16 @@ class _Handler(BaseHTTPRequestHandler):
         )
         self.server.requests.append(request)
         self.server.keys.append(self.headers["Authorization"])
+        self.server.paths.append(self.path)
+        self.server.headers.append(self.headers)
         step = script.pop(0) if len(script) > 1 else script[0]
         step = step(request) if callable(step) else step
         if step is None:
             return
         status, body, headers = completion(step) if isinstance(step, str) else step
+        if isinstance(body, Iterator):
+            self._stream(body, headers)
+            return
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         with suppress(OSError):
             self.send_response(status)
@@ -62,6 +69,16 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Length", str(len(data)))
             self.end_headers()
             self.wfile.write(data)
+
+    def _stream(self, events, headers):
+        with suppress(OSError):
+            self.send_response(200)
+            for name, value in {"Content-Type": "text/event-stream", **headers}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            for event in events:
+                is_raw = isinstance(event, bytes)
+                self.wfile.write(event if is_raw else f"data: {json.dumps(event)}\n\n".encode())
 
     def log_message(self, *arguments):
         pass

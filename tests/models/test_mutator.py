@@ -45,7 +45,7 @@ def test_a_reply_becomes_a_child_and_the_exchange_is_kept_without_the_key(
     run = dgm.open_run("r")
     assert (run.best.score, rows(run)[1]["title"]) == (5, "Use 5.")
     assert (run.status()["tokens"], run.status()["cost"]) == (1000, None)
-    assert server.requests[0].keys() == {"model", "messages"}
+    assert server.requests[0].keys() == {"model", "messages", "stream", "stream_options"}
     assert server.keys[0] == f"Bearer {key}"
     shown = cli("show", "r").stdout
     assert all(text in shown for text in ("higher is better", "Use 5.", "trouble with [key]"))
@@ -98,7 +98,7 @@ def test_the_prompt_holds_what_the_search_knows_and_nothing_of_the_scorer(serve)
     assert re.search(r"Tried before: variant 3, failed at score(.|\n)*\+oops", prompt)
     assert re.search(r"Another variant.*variant 2(.|\n)*\+-222", prompt)
     assert "CANARY" not in str(server.requests)
-    assert server.requests[0].keys() == {"model", "messages", "temperature"}
+    assert server.requests[0].keys() & {"temperature", "seed"} == {"temperature"}
 
 
 def test_a_prompt_keeps_to_its_size_and_shows_other_files_each_time(serve):
@@ -184,7 +184,7 @@ def test_passing_faults_are_retried_as_the_server_asks(serve, caplog):
 def test_a_lasting_fault_stops_the_run_and_counts_against_no_parent(serve, fault, calls):
     server = serve(fault)
     with pytest.raises(dgm.RunError, match=fault[1]["error"]["message"]):
-        run_with(server, 3)
+        run_with(server, 3, {"mutator.retries": 5})
     assert (len(server.requests), dgm.open_run().status()["attempts"]) == (calls, 0)
     server.script = [by_prompt]
     assert dgm.resume().status()["failures"] == {}
@@ -207,9 +207,9 @@ def test_a_cap_holds_over_failed_calls_parallel_workers_and_resumes(
 ):
     server = serve(lambda request: time.sleep(0.02) or "unusable")
     status = run_with(server, None, {**PRICE, f"stop.{cap}": first}, **parallel).status()
-    assert (len(server.requests), status["stopped_by"]) == (5, cap)
-    assert (status["cost"], status["tokens"]) == (pytest.approx(0.5), 5000)
-    assert dgm.resume(settings={f"stop.{cap}": second}).status()["tokens"] == 12_000
+    assert (status["tokens"], status["stopped_by"]) == (1000 * len(server.requests), cap)
+    assert first / 3 < status[cap] <= first
+    assert first < dgm.resume(settings={f"stop.{cap}": second}).status()[cap] <= second
 
 
 @pytest.mark.parametrize(

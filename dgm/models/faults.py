@@ -1,0 +1,125 @@
+"""Tells from a server's error what kind of fault it is. Providers agree on little but HTTP."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+from dgm.models.answers import Answer, Fault
+from dgm.models.shapes import at, objects
+from dgm.settings.units import seconds
+
+
+def _any_of(*phrases: str) -> re.Pattern[str]:
+    return re.compile("|".join(phrases), re.IGNORECASE)
+
+
+_NO_CREDIT = _any_of(
+    "insufficient.(quota|balance|credits|funds)",
+    "credit balance",
+    "billing.(error|hard.limit|not.active)",
+    "specified (workspace )?API usage limits",
+)
+_WRONG_SET_UP = _any_of(
+    "(invalid|incorrect|wrong|missing|expired|valid).(x-)?api.?key",
+    "api.key.{0,4}(not valid|invalid|expired|not found|missing)",
+    "authentication.(error|fail)",
+    "model.not.found|DeploymentNotFound|(invalid|unknown|no such) model",
+    "not a valid model|model.{0,80}(does not exist|not found)",
+    "location is not supported",
+)
+_OVER_A_RATE = _any_of("request too large")
+"""OpenAI's and Groq's words for one request that is larger than a whole minute's allowance."""
+_TOO_LONG = _any_of(
+    "context.{0,20}(length|window|size|limit)",
+    "(prompt|input|request|message|string|text)s?.{0,20}too.(long|large)",
+    "(maximum|max) (allowed )?(prompt|input|model|sequence) length",
+    "(input|prompt).{0,40}exceed|exceed.{0,40}(number of tokens|token limit)",
+    "reduce the length|range of input length|too many (input )?tokens",
+    "current length is|tokens \\+ `max_new_tokens`",
+)
+_FLAGGED = _any_of(
+    "content.(filter|policy|management)|flagged|safety system|usage polic|_policy|invalid_prompt"
+)
+_STATUS_OF = {
+    "invalid_request_error": 400,
+    "invalid_prompt": 400,
+    "context_length_exceeded": 400,
+    "authentication_error": 401,
+    "permission_error": 403,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+    "overloaded_error": 529,
+}
+"""For errors that arrive after the status 200, as within a stream."""
+
+
+def failure(status: int, data: object, text: str, headers: Mapping[str, str]) -> Answer:
+    """`data` is the error's JSON, if it has any, and `text` all that was sent."""
+    error = at(data, "error") or data
+    code = next((c for c in (at(error, "code"), at(error, "type")) if isinstance(c, str)), None)
+    said = at(error, "message") or (error if isinstance(error, str) else text.strip())
+    said = said if isinstance(said, str) else json.dumps(said)
+    if isinstance(raw := at(error, "metadata", "raw"), str):  # A router quotes its provider here.
+        said += f": {raw}"
+    if isinstance(param := at(error, "param"), str) and param not in said:
+        said += f" ({param})"
+    said, words = said[:1000] or "an empty reply", f"{code} {said[:1000]}"
+    if status < 300:
+        inner = at(error, "code")
+        named = _STATUS_OF.get(code or "", 400 if _FLAGGED.search(words) else 502)
+        status = inner if isinstance(inner, int) and 400 <= inner < 600 else named
+    return Answer(
+        status,
+        fault=Fault.LASTING if _is_daily_quota(error) else fault_of(status, words),
+        error=f"HTTP {status}{f' ({code})' if code else ''}: {said}",
+        code=code,
+        wait=_wait_in_headers(headers) or _wait_in_body(error, said),
+    )
+
+
+def fault_of(status: int, words: str) -> Fault:
+    if _NO_CREDIT.search(words):
+        return Fault.LASTING
+    if status == 413 or (status == 429 and _OVER_A_RATE.search(words)):
+        return Fault.TOO_LONG
+    if status in (404, 405, 501):
+        return Fault.LASTING if _WRONG_SET_UP.search(words) else Fault.NOT_FOUND
+    if status in (408, 409, 425, 429) or status >= 500:
+        return Fault.PASSING
+    if status in (400, 403, 422) and _FLAGGED.search(words):
+        return Fault.FLAGGED
+    if status not in (400, 422) or _WRONG_SET_UP.search(words):
+        return Fault.LASTING
+    return Fault.TOO_LONG if _TOO_LONG.search(words) else Fault.INVALID
+
+
+def _is_daily_quota(error: object) -> bool:
+    """Gemini asks for a wait of seconds even when the day's requests are used up."""
+    violations = [v for d in objects(at(error, "details")) for v in objects(d.get("violations"))]
+    return any("PerDay" in str(violation.get("quotaId")) for violation in violations)
+
+
+def _wait_in_headers(headers: Mapping[str, str]) -> float | None:
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with suppress(KeyError, ValueError):
+        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    return None
+
+
+def _wait_in_body(error: object, said: str) -> float | None:
+    """Gemini has a `retryDelay`, and others say "try again in 1m26.4s"."""
+    spans = [detail.get("retryDelay") for detail in objects(at(error, "details"))]
+    spans += re.findall(r"(?:try again|retry) (?:in|after) ((?:[\d.]+ ?[a-z]+)+)", said.lower())
+    for span in spans:
+        with suppress(ValueError):
+            if isinstance(wait := seconds(span), float):
+                return wait
+    return None

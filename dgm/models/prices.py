@@ -1,0 +1,84 @@
+"""What tokens cost: by the user's price, else by the server's word, else by `genai-prices`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from dgm.models.answers import Usage
+from dgm.models.providers import Address
+from dgm.settings.mutators import Price
+
+CACHE_WRITE, CACHE_WRITE_1H = 1.25, 2.0
+"""Multiples of the price of input, as in Anthropic's list."""
+
+Rate = Callable[[Usage], float]
+
+
+class Pricing:
+    def __init__(self, address: Address, price: Price | None, params: Mapping[str, Any]) -> None:
+        self._is_users = price is not None
+        self._rate = partial(_at_price, price) if price else _listed(address, params)
+
+    @property
+    def is_known(self) -> bool:
+        return self._rate is not None
+
+    def cost(self, usage: Usage) -> float | None:
+        if self._rate and (self._is_users or usage.cost is None):
+            return self._rate(usage)
+        return usage.cost
+
+    def most(self, sent: int, received: int, may_write: bool, for_1h: bool) -> float | None:
+        """The cost if all input is billed at the dearest rate that the request allows."""
+        plain = Usage(sent, received)
+        written = plain._replace(cache_write=sent, cache_write_1h=sent * for_1h)
+        cases = [plain, written] if may_write or not self._is_users else [plain]
+        return max(map(self._rate, cases)) if self._rate else None
+
+
+def _at_price(price: Price, usage: Usage) -> float:
+    read, written, for_1h = _cache_parts(usage)
+    units = usage.input - read - written + CACHE_WRITE * (written - for_1h)
+    sent = (units + CACHE_WRITE_1H * for_1h) * price.input
+    cached = read * (price.input if price.cached is None else price.cached)
+    return (sent + cached + usage.output * price.output) / 1e6
+
+
+def _cache_parts(usage: Usage) -> tuple[int, int, int]:
+    """No part is larger than its whole, whatever a server says."""
+    read = min(usage.cached, usage.input)
+    written = min(usage.cache_write, usage.input - read)
+    return read, written, min(usage.cache_write_1h, written)
+
+
+def _listed(address: Address, params: Mapping[str, Any]) -> Rate | None:
+    """The list comes with the library. At a server that it lacks, the maker's price is taken."""
+    import genai_prices  # It is slow to import.
+
+    context = {name: str(params[name]) for name in ("service_tier", "speed") if name in params}
+
+    def rate(where: Mapping[str, Any], usage: Usage) -> float:
+        read, written, for_1h = _cache_parts(usage)
+        tokens = genai_prices.Usage(
+            input_tokens=usage.input,
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+            cache_write_1h_tokens=for_1h,
+            output_tokens=usage.output,
+            output_reasoning_tokens=min(usage.reasoning, usage.output),
+        )
+        priced = genai_prices.calc_price(tokens, address.model, price_context=context, **where)
+        return float(priced.total_price)
+
+    places: list[dict[str, str]] = [{"provider_api_url": address.url}, {}]
+    if address.model.startswith("text-embedding-"):
+        places.append({"provider_id": "openai"})
+    for where in places:
+        with suppress(LookupError):
+            # The list has entries with no price, and those that cost nothing must say so.
+            if rate(where, Usage(1000, 1000)) or address.model.endswith(":free"):
+                return partial(rate, where)
+    return None

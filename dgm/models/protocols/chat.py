@@ -1,0 +1,117 @@
+"""OpenAI's chat completions, which most servers also speak."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from dgm.models.answers import Json, Usage
+from dgm.models.protocols.base import (
+    DONE,
+    Conversation,
+    NotPassedOn,
+    Turns,
+    check_content,
+    check_tools,
+    listed,
+    reported_cost,
+)
+from dgm.models.shapes import at, count, mapping, number, objects, text_of
+
+_FIELDS = """
+    messages max_tokens max_completion_tokens temperature top_p top_k min_p seed stop logit_bias
+    frequency_penalty presence_penalty repetition_penalty logprobs top_logprobs response_format
+    tools tool_choice parallel_tool_calls functions function_call verbosity prompt_cache_key
+    reasoning_effort reasoning thinking"""
+_SAID_ONCE = ("role", "id", "type", "name", "format")
+"""Some servers repeat these in every chunk. Other text comes in pieces."""
+
+
+class Chat(Conversation):
+    name, path, limit = "chat", "/chat/completions", "max_tokens"
+    fields = frozenset(_FIELDS.split())
+
+    def screened(self, request: Json) -> Json:
+        check_tools(request, "function", "custom")
+        for message in listed(request.get("messages") or None, "messages"):
+            check_content(message.get("content"), ("text", "refusal", "thinking"))
+            if message.get("audio"):
+                raise NotPassedOn("audio that the provider has stored is not passed on")
+        return super().screened(request)
+
+    def prompt(self, turns: Turns, stable: int) -> Json:
+        return {"messages": list(turns)}
+
+    def message(self, body: Json) -> Json | None:
+        choice = next(iter(objects(body.get("choices"))), {})
+        message, finish = choice.get("message"), choice.get("finish_reason")
+        if not isinstance(message, dict) or finish == "error":
+            return None
+        return {**message, "content": text_of(message.get("content")), "finish_reason": finish}
+
+    def usage(self, body: Json) -> Usage | None:
+        usage = body.get("usage")
+        if None in (number(usage, "prompt_tokens"), number(usage, "completion_tokens")):
+            return None
+        sent, received = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+        # Some servers count reasoning in the total alone, and bill it as output.
+        unlisted = max(0, count(usage, "total_tokens") - sent - received)
+        inputs = at(usage, "prompt_tokens_details")
+        return Usage(
+            sent,
+            received + unlisted,
+            cached=count(inputs, "cached_tokens") or count(usage, "prompt_cache_hit_tokens"),
+            cache_write=count(inputs, "cache_write_tokens"),
+            reasoning=count(usage, "completion_tokens_details", "reasoning_tokens") or unlisted,
+            cost=reported_cost(usage),
+        )
+
+    def joined(self, events: Sequence[Json]) -> Json:
+        body: Json = {}
+        message: Json = {"role": "assistant"}
+        finish = None
+        for event in events:
+            body |= {name: value for name, value in event.items() if value is not None}
+            for choice in objects(event.get("choices")):
+                if not choice.get("index"):
+                    delta = mapping(choice.get("delta"))
+                    _extend(message, {**delta, "content": text_of(delta.get("content"))})
+                    finish = choice.get("finish_reason") or finish
+        for call in objects(message.get("tool_calls")):
+            call.pop("index", None)
+        choice = {"index": 0, "message": {"content": None, **message}, "finish_reason": finish}
+        is_whole = bool(body.pop(DONE, False) or finish)
+        return {**body, "object": "chat.completion", "choices": [choice] * is_whole}
+
+    def events(self, body: Json) -> Iterator[Json]:
+        head = {**body, "object": "chat.completion.chunk", "usage": None}
+        choice = objects(body["choices"])[0]
+        delta = dict(choice["message"])
+        if calls := objects(delta.get("tool_calls")):
+            delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(calls)]
+        finish = choice.get("finish_reason") or "stop"
+        yield {**head, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+        yield {**head, "choices": [{"index": 0, "delta": {}, "finish_reason": finish}]}
+        yield {**head, "choices": [], "usage": body.get("usage")}
+
+    def is_preamble(self, event: Json) -> bool:
+        deltas = [mapping(choice.get("delta")) for choice in objects(event.get("choices"))]
+        return not any(value for d in deltas for name, value in d.items() if name != "role")
+
+
+def _extend(whole: Json, piece: Json) -> None:
+    for name, value in piece.items():
+        before = whole.get(name)
+        if isinstance(value, str) and isinstance(before, str):
+            whole[name] = before or value if name in _SAID_ONCE else before + value
+        elif isinstance(value, dict):
+            _extend(whole.setdefault(name, {}) if isinstance(before, dict | None) else {}, value)
+        elif isinstance(value, list):
+            whole[name] = items = objects(before)
+            for item in objects(value):
+                index = item.get("index")
+                same = [old for old in items if index is not None and old.get("index") == index]
+                if not same:
+                    items.append({})
+                _extend((same or items)[-1], item)
+        elif value is not None:
+            whole[name] = value

@@ -1,0 +1,140 @@
+"""Anthropic's messages."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+
+from dgm.models.answers import Json, Usage
+from dgm.models.protocols.base import (
+    Conversation,
+    Turns,
+    check_content,
+    check_tools,
+    listed,
+    reported_cost,
+)
+from dgm.models.shapes import at, count, mapping, number, objects, parse, text_of
+
+BETAS = (
+    "context-management",
+    "effort",
+    "fine-grained-tool-streaming",
+    "interleaved-thinking",
+    "prompt-caching",
+    "structured-outputs",
+    "token-efficient-tools",
+)
+"""By the start of their names, the `anthropic-beta` features that a sandbox may ask for."""
+_FIELDS = """
+    messages system max_tokens temperature top_p top_k stop_sequences tools tool_choice thinking
+    output_config output_format cache_control"""
+_BLOCKS = ("text", "tool_use", "tool_result", "thinking", "redacted_thinking")
+_CUT_OFF = ("max_tokens", "model_context_window_exceeded")
+_CACHED = {"cache_control": {"type": "ephemeral"}}
+
+
+class Messages(Conversation):
+    name, path, limit = "messages", "/messages", "max_tokens"
+    fields = frozenset(_FIELDS.split())
+
+    def screened(self, request: Json) -> Json:
+        check_tools(request, "custom", "bash_2", "text_editor_2", "memory_2")
+        check_content(request.get("system"), ("text",))
+        for message in listed(request.get("messages") or None, "messages"):
+            check_content(message.get("content"), _BLOCKS)
+            for block in objects(message.get("content")):
+                check_content(block.get("content"), ("text",))
+        return super().screened(request)
+
+    def prompt(self, turns: Turns, stable: int) -> Json:
+        """Writing to the cache costs extra, so only what is likely to come again is marked.
+
+        That is the stable start, and a conversation that has needed a second turn.
+        """
+        first, *later = (turn["content"] for turn in turns)
+        start, rest = first[:stable], first[stable:]
+        is_split = start.strip() and rest.strip()
+        opening = [_text(start) | _CACHED, _text(rest)] if is_split else [_text(first)]
+        contents = [opening, *([_text(text)] for text in later)]
+        if later:
+            contents[-1][-1] |= _CACHED
+        pairs = zip(turns, contents, strict=True)
+        return {"messages": [{"role": turn["role"], "content": blocks} for turn, blocks in pairs]}
+
+    def message(self, body: Json) -> Json | None:
+        if not isinstance(blocks := body.get("content"), list):
+            return None
+        calls = [block for block in objects(blocks) if block.get("type") == "tool_use"]
+        reason = body.get("stop_reason")
+        return {
+            "role": "assistant",
+            "content": text_of(blocks),
+            **({"tool_calls": calls} if calls else {}),
+            "finish_reason": "length" if reason in _CUT_OFF else reason,
+        }
+
+    def usage(self, body: Json) -> Usage | None:
+        usage = body.get("usage")
+        if None in (number(usage, "input_tokens"), number(usage, "output_tokens")):
+            return None
+        read = count(usage, "cache_read_input_tokens")
+        written = count(usage, "cache_creation_input_tokens")
+        return Usage(
+            count(usage, "input_tokens") + read + written,
+            count(usage, "output_tokens"),
+            cached=read,
+            cache_write=written,
+            cache_write_1h=count(usage, "cache_creation", "ephemeral_1h_input_tokens"),
+            reasoning=count(usage, "output_tokens_details", "thinking_tokens"),
+            cost=reported_cost(usage),
+        )
+
+    def joined(self, events: Sequence[Json]) -> Json:
+        body: Json = {}
+        blocks: dict[int, Json] = {}
+        for event in events:
+            delta, index = mapping(event.get("delta")), count(event, "index")
+            match event.get("type"):
+                case "message_start":
+                    body = dict(mapping(event.get("message")))
+                case "content_block_start":
+                    blocks[index] = dict(mapping(event.get("content_block")))
+                case "content_block_delta":
+                    block = blocks.setdefault(index, {})
+                    for name in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
+                        block[name] = f"{block.get(name) or ''}{delta[name]}"
+                case "message_delta":
+                    news = {k: v for k, v in mapping(event.get("usage")).items() if v is not None}
+                    body |= {**delta, "usage": mapping(body.get("usage")) | news}
+        for block in blocks.values():
+            if arguments := block.pop("partial_json", None):
+                block["input"] = mapping(parse(arguments))
+        return {**body, "content": list(blocks.values())} if body.get("stop_reason") else {}
+
+    def events(self, body: Json) -> Iterator[Json]:
+        yield {"type": "message_start", "message": {**body, "content": [], "stop_reason": None}}
+        for index, block in enumerate(objects(body.get("content"))):
+            start, deltas = _in_pieces(block)
+            yield {"type": "content_block_start", "index": index, "content_block": start}
+            yield from ({"type": "content_block_delta", "index": index, "delta": d} for d in deltas)
+            yield {"type": "content_block_stop", "index": index}
+        ending = {name: body.get(name) for name in ("stop_reason", "stop_sequence")}
+        usage = {"output_tokens": 0, **mapping(at(body, "usage"))}
+        yield {"type": "message_delta", "delta": ending, "usage": usage}
+        yield {"type": "message_stop"}
+
+    def is_preamble(self, event: Json) -> bool:
+        return event.get("type") in ("message_start", "ping")
+
+
+def _text(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def _in_pieces(block: Json) -> tuple[Json, list[Json]]:
+    if block.get("type") == "tool_use":
+        arguments = {"type": "input_json_delta", "partial_json": json.dumps(block.get("input"))}
+        return {**block, "input": {}}, [arguments]
+    names = [name for name in ("text", "thinking", "signature") if name in block]
+    return block | dict.fromkeys(names, ""), [{"type": f"{n}_delta", n: block[n]} for n in names]

@@ -1,0 +1,127 @@
+"""Carries one request from a sandbox to the model, and the reply back as it comes."""
+
+from __future__ import annotations
+
+import json
+from contextlib import AbstractContextManager
+
+from archive.records import Call
+from archive.tree import digest
+from dgm.models.allowance import Allowance
+from dgm.models.answers import Answer, Fault, Json
+from dgm.models.asking import BrokeOff, Caller, Refused
+from dgm.models.billing import most_tokens_in
+from dgm.models.dialect import REPLY_LIMIT, reply_limit
+from dgm.models.http import Client
+from dgm.models.model import Model
+from dgm.models.protocols import CHAT, MESSAGES
+from dgm.models.protocols.base import DONE, Conversation, NotPassedOn, Protocol
+from dgm.models.protocols.messages import BETAS
+from dgm.models.shapes import at, parse
+from viability.faults import Cancelled
+
+DEEPEST = 100
+"""Levels of nesting in a request. Python cannot write JSON of any depth."""
+NOTICEABLE_WAIT = 1.0
+
+
+class Relayed(Caller):
+    def __init__(self, allowance: Allowance, client: Client, protocol: Protocol) -> None:
+        super().__init__(allowance.attempt, allowance.purpose, allowance.meter)
+        self._allowance, self._client, self._protocol = allowance, client, protocol
+        request = parse(client.request.get_data())
+        if not isinstance(request, dict):
+            raise NotPassedOn("the body must be a JSON object")
+        _check_values(request, DEEPEST)
+        self._fields = protocol.screened(request)
+        self._key = digest(json.dumps(self._fields, sort_keys=True).encode())
+        wants_stream = request.get("stream")
+        self._streams = protocol if isinstance(protocol, Conversation) and wants_stream else None
+        self._wants_usage = bool(at(request, "stream_options", "include_usage"))
+        self._preamble: list[Json] = []
+        self._was_retried = self._was_missed = False
+
+    def pass_to(self, model: Model) -> None:
+        limit = reply_limit(model.params) or reply_limit(self._fields) or REPLY_LIMIT
+        allowance, client = self._allowance, self._client
+        with allowance.admit(most_tokens_in(self._fields) + limit):
+            waited = allowance.waited()
+            try:
+                self._reply(model)
+            except Refused as refusal:
+                answer = refusal.answer
+                is_rate = answer.fault is Fault.TOO_LONG and answer.status == 429
+                client.reject(400 if is_rate else answer.status, str(refusal), answer.code)
+            except BrokeOff as fault:
+                allowance.lose(self._key, str(fault))
+                client.reject(502, str(fault))
+                return
+            except Cancelled as fault:
+                if self.meter.cancel.is_set():
+                    allowance.fail(fault)
+                client.reject(403, "the model is not available")
+            except Exception as fault:  # noqa: BLE001 - raised again at the end of the job
+                allowance.fail(fault)
+                client.reject(403, "the model is not available")
+            was_held_up = self._was_retried or allowance.waited() - waited > NOTICEABLE_WAIT
+            if was_held_up and self._was_missed:
+                allowance.lose(self._key, f"a job gave up on {model.name} while it had to wait")
+            elif not self._was_missed:
+                allowance.deliver(self._key)
+
+    def _reply(self, model: Model) -> None:
+        named = self._client.request.headers.get("anthropic-beta", "").replace(" ", "").split(",")
+        betas = [b for b in named if self._protocol is MESSAGES and b.startswith(BETAS)]
+        streams = self._streams is not None
+        try:
+            answer = model.relay(self, self._protocol, self._fields, streams, tuple(betas))
+        finally:
+            self._was_missed = not self.has_heard and self.has_left
+        if not self._streams:
+            self._client.send(answer.body)
+            return
+        if not self.has_heard and not self._preamble:  # It came whole, or from a replay.
+            self._preamble = list(self._streams.events(dict(answer.body)))
+        self._flush()
+        if self._protocol is CHAT:
+            self._client.send_event(DONE)
+
+    @property
+    def has_heard(self) -> bool:
+        return self._client.has_begun
+
+    @property
+    def has_left(self) -> bool:
+        return self._allowance.is_over or self._client.has_left
+
+    def held(self) -> AbstractContextManager[None]:
+        return self._allowance.held()
+
+    def hear(self, event: Json) -> None:
+        if self._streams:
+            self._preamble.append(event)
+            if self.has_heard or not (self._streams.is_preamble(event) or self.has_left):
+                self._flush()
+
+    def tried(self, call: Call, answer: Answer) -> None:
+        self._allowance.count(call)
+        if answer.fault:
+            self._preamble = []
+            self._was_retried |= answer.fault in (Fault.PASSING, Fault.UNREACHABLE, Fault.BROKEN)
+
+    def _flush(self) -> None:
+        """dgm always asks for the usage, in a chunk that a client may not expect."""
+        events, self._preamble = self._preamble, []
+        for event in events:
+            if self._protocol is not CHAT or event.get("choices") or self._wants_usage:
+                self._client.send_event(event)
+
+
+def _check_values(value: object, levels: int) -> None:
+    if isinstance(value, float) and abs(value) == float("inf"):
+        raise NotPassedOn("a number is too large")
+    if isinstance(value, dict | list):
+        if not levels:
+            raise NotPassedOn(f"the body has more than {DEEPEST} levels")
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_values(item, levels - 1)
