@@ -19,6 +19,7 @@ from viability.sandbox import Box, Policy, Sandbox
 from viability.scratch import Scratch
 
 if TYPE_CHECKING:
+    from dgm.models.allowance import Allowance
     from dgm.models.gateway import Gateway
 
 _SANDBOX_ERRORS = ("bwrap: ", "cannot start ", "setpriv: ")
@@ -40,13 +41,13 @@ class Boxes:
     scorers: Semaphore
     gateway: Gateway | None = None
     importable: tuple[str, ...] = ()
-    token: str = ""
+    allowance: Allowance | None = None
 
     @contextmanager
     def charged_to(self, attempt: int, purpose: str) -> Iterator[Boxes]:
         """Boxes whose calls to the model share one allowance, and are recorded for this attempt."""
-        with self.gateway.allowance(attempt, purpose) if self.gateway else nullcontext("") as token:
-            yield replace(self, token=token)
+        with self.gateway.allowance(attempt, purpose) if self.gateway else nullcontext() as own:
+            yield replace(self, allowance=own)
 
     @contextmanager
     def in_turn(self, gpus: int) -> Iterator[Boxes]:
@@ -80,7 +81,8 @@ class Boxes:
             library = gateway.mounts if gateway else {}
             shown, importable = {**mounts, **library}, [*self.importable, *library]
             with self.sandbox.open(policy, folder, shown) as box:
-                env = gateway.variables(self.token) if gateway else {}
+                token = self.allowance.token if self.allowance else ""
+                env = gateway.variables(token) if gateway else {}
                 env |= python_path(importable, box.workdir, policy.env)
                 yield Workspace(self, box, checkout, env, frozenset(shown))
 
@@ -116,7 +118,9 @@ class Workspace:
         self, argv: Sequence[str], env: Mapping[str, str], timeout: float, output: int = 0
     ) -> Running:
         kept = output or self.boxes.policy.limits.output
-        return Running(self.box.start(argv, {**self.env, **env}), timeout, kept, self.boxes.cancel)
+        process, allowance = self.box.start(argv, {**self.env, **env}), self.boxes.allowance
+        waited = allowance.waited if allowance else None
+        return Running(process, timeout, kept, self.boxes.cancel, waited)
 
     def finish(self, running: Running) -> Outcome:
         outcome = running.finish()
