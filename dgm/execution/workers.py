@@ -14,6 +14,7 @@ from typing import NamedTuple
 import tenacity
 
 from dgm.engine.jobs import Child, Evaluator, Job, MutationJob, Mutator, Verdict
+from dgm.models.asking import Unusable
 from dgm.models.meter import Meter, OverBudget
 from viability.faults import MachineFault
 
@@ -61,10 +62,11 @@ class Workers:
         self._threads = None if is_inline else ThreadPoolExecutor(count, "dgm-worker")
         self._running: set[Future[Done]] = set()
         self._ended: SimpleQueue[Future[Done]] = SimpleQueue()
+        self._outage: Unusable | None = None
 
     @property
     def idle(self) -> bool:
-        return len(self._running) < self._count
+        return len(self._running) < self._count and not self._outage
 
     def start(self, job: Job) -> None:
         if self._threads:
@@ -75,20 +77,28 @@ class Workers:
         future.add_done_callback(self._ended.put)
 
     def collect(self, timeout: float) -> Iterator[Done]:
-        """Wait up to `timeout` for a job to end, then give all that have, or raise a fault."""
+        """Wait up to `timeout` for a job to end, then give all that have, or raise a fault.
+
+        When a model fails, the other jobs have been paid for in part, so they finish first.
+        """
         with suppress(Empty):
             while True:
                 future, timeout = self._ended.get(timeout=timeout), 0
                 self._save_calls()
                 self._running.remove(future)
-                yield future.result()
+                try:
+                    yield future.result()
+                except Unusable as outage:
+                    self._outage = self._outage or outage
         self._save_calls()
+        if self._outage and not self._running:
+            raise self._outage
 
     def abandon(self) -> list[Done]:
         """End the jobs in progress, and give those that finished first."""
         self._parts.cancel.set()
         done = [future.result() for future in self._running if future.exception() is None]
-        self._running, self._ended = set(), SimpleQueue()
+        self._running, self._ended, self._outage = set(), SimpleQueue(), None
         self._parts.cancel.clear()
         self._save_calls()
         return done
