@@ -15,12 +15,13 @@ from typing import Any
 
 from archive.records import Call, Failure
 from archive.tree import Tree
-from dgm.engine.jobs import Child, EvaluationJob, MutationJob, Mutator, Verdict
+from dgm.engine.jobs import Child, EvaluationJob, Job, MutationJob, Mutator, Verdict
 from dgm.errors import RunError
 from dgm.execution.cluster import worker
 from dgm.execution.cluster.connection import Connection, connect
 from dgm.execution.cluster.packing import PackedProblem
 from dgm.execution.runner import ProblemRunner
+from dgm.models.grants import Grants
 from dgm.models.models import Models
 from dgm.problems.problem import Problem
 from dgm.workspaces.sandboxing import hidden_paths
@@ -39,6 +40,7 @@ class ClusterRunner(ProblemRunner):
         super().__init__(problem, Models(problem.settings, problem.scorer.sources, cancel), cancel)
         self._connection, self._packed = connection, PackedProblem.of(problem, seed)
         self._workers_call_models = self.models.expect_auxiliary()
+        self._grants = Grants(self.models.meter, problem.settings.search.workers)
         self._scorers = Semaphore(
             problem.settings.search.scorers or problem.settings.search.workers
         )
@@ -84,13 +86,12 @@ class ClusterRunner(ProblemRunner):
     def _agent(self, command: str) -> Mutator:
         return self
 
-    def _ask(self, verb: worker.Verb, job: object) -> Any:
-        """The run's caps take all that a job spends on a worker for one call."""
-        remote, meter = replace(self._remote, verb=verb), self.models.meter
+    def _ask(self, verb: worker.Verb, job: Job) -> Any:
+        remote = replace(self._remote, verb=verb)
         if self._workers_call_models:
-            with meter.admit(f"{verb} job") as spent:
-                result, calls = self._send(remote, job)
-                spent += calls
+            result = self._grants.spend(
+                job.attempt, verb, lambda grant: self._send(replace(remote, grant=grant), job)
+            )
         else:
             result, _ = self._send(remote, job)
         if isinstance(result, Exception):

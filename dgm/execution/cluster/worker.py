@@ -17,6 +17,7 @@ from dgm.engine.jobs import Mutator
 from dgm.errors import InputError, RunError
 from dgm.execution.cluster.packing import PackedProblem
 from dgm.execution.local import local_runner
+from dgm.models.meter import UNLIMITED, Amount, OverBudget
 from dgm.problems import load_problem
 from dgm.problems.checkout import Checkout
 from viability.faults import Cancelled, MachineFault
@@ -36,6 +37,7 @@ class RemoteJob:
         run_id: names the driver's run, until it abandons its jobs.
         entry: the problem's path within the packed tree.
         hidden: the driver's secrets, in case the worker can see the same disks.
+        grant: what the job may spend on models.
     """
 
     run_id: str
@@ -46,6 +48,7 @@ class RemoteJob:
     verb: Verb
     job: bytes
     enclosed: bytes | None = None
+    grant: Amount = UNLIMITED
 
 
 @dataclass(frozen=True)
@@ -97,12 +100,12 @@ def carry_out(remote: RemoteJob) -> RemoteResult | None:
         _packed_problems[remote.packed] = packed
         for stale in list(_packed_problems)[:-KEPT]:
             del _packed_problems[stale]
-    with _loaded_for(remote, packed) as loaded:
+    with _loaded_for(remote, packed) as loaded, loaded.runner.models.granted(remote.grant) as meter:
         try:
             result = loaded.do(remote.verb, packed.loads(remote.job))
-        except (InputError, RunError, MachineFault, Cancelled, OSError) as fault:
+        except (InputError, RunError, MachineFault, Cancelled, OSError, OverBudget) as fault:
             result = fault
-        return RemoteResult(packed.dumps(result), loaded.runner.models.meter.take())
+        return RemoteResult(packed.dumps(result), meter.take() + loaded.runner.models.meter.take())
 
 
 def end(name: str) -> None:
