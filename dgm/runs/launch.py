@@ -23,6 +23,7 @@ from dgm.results.run import Run
 from dgm.runs.progress import watching
 from dgm.runs.start import Recipe, start
 from dgm.settings import plugins
+from dgm.settings.mutators import without_replaced
 from dgm.settings.sections import normal_key
 from viability.sandbox import Sandbox
 
@@ -171,7 +172,7 @@ def _load_again(
         if ledger.note("swarm"):
             again = f"dgm evaluate --out {shlex.quote(str(path))}"
             raise InputError(f"{path} is a swarm's run; carry it on with `{again}`")
-        merged = {**(ledger.note("overrides") or {}), **overrides}
+        merged = {**without_replaced(ledger.note("overrides") or {}, overrides), **overrides}
         return load_problem(moved or stored_problem(ledger, path), merged), merged
 
 
