@@ -89,7 +89,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "time": _flag("stop.time", str, "SPAN", "Running time, such as 90s or 1h30m."),
     "target": _flag("stop.target", float, "SCORE", "A score that is good enough."),
     "stale": _flag("stop.stale", int, "N", "Attempts in a row with no new best."),
-    "cost": _flag("stop.cost", float, "SUM", "Spending on models; needs a price."),
+    "cost": _flag("stop.cost", float, "SUM", "The most to spend on models."),
     "tokens": _flag("stop.tokens", int, "N", "Tokens of all calls."),
     "max_crashes": _flag("stop.crashes", int, "N", "Failures of the agent in a row."),
     "sandbox": _flag("sandbox.backend", str, "NAME", "auto, bwrap, docker or process."),
