@@ -67,7 +67,8 @@ class LocalRunner(ProblemRunner):
     def _agent(self, command: str) -> Mutator:
         from dgm.mutators.agent import Agent  # Its git library is slow to load.
 
-        return Agent(command, self.problem, self.host, self.boxes.scratch, self.cancel)
+        meter = self.models.current_meter
+        return Agent(command, self.problem, self.host, self.boxes.scratch, self.cancel, meter)
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from dgm.models.prices import Pricing
 from dgm.models.providers import address_of, provider_named
 from dgm.models.replay import Replay
 from dgm.settings.mutators import Endpoint
+from dgm.settings.presets import tool_of
 from dgm.settings.schema import Settings
 from viability.scratch import Scratch
 
@@ -46,6 +47,10 @@ class Models:
     def get(self, chosen: Endpoint) -> Model:
         return self._model(self._complete(chosen))
 
+    def current_meter(self) -> Meter:
+        """The run's, or on a worker that of this thread's job."""
+        return _granted.get() or self.meter
+
     def auxiliary(self, user: str) -> Model:
         """The model for what is not the mutator."""
         if not self._has_auxiliary:
@@ -59,7 +64,7 @@ class Models:
         is_needed = bool(self._roles() or self._settings.gate.critic)
         self._used += [self._complete(self._settings.gateway)] * is_needed
         self._used += filter(None, [self._embedder()] * is_needed)
-        return is_needed
+        return is_needed or self._has_tool
 
     @contextmanager
     def granted(self, grant: Amount) -> Iterator[Meter]:
@@ -87,10 +92,10 @@ class Models:
     def check_budget(self) -> None:
         """Once all are made: refuse a cap that could not be kept, and say what the run may cost."""
         stop = self._settings.stop
-        if (stop.cost or stop.tokens) and not self._used:
+        if (stop.cost or stop.tokens) and not (self._used or self._has_tool):
             name = "stop.cost" if stop.cost else "stop.tokens"
             raise InputError(f"{name} counts dgm's own calls to models, and this run makes none")
-        if not self._used or self._settings.mutator.replay:
+        if not (self._used or self._has_tool) or self._settings.mutator.replay:
             return
         prices = [(str(e.model), Pricing(address_of(e), e.price, _params(e))) for e in self._used]
         unpriced = [name for name, pricing in prices if not pricing.is_known]
@@ -99,7 +104,11 @@ class Models:
                 f"stop.cost needs the price of {unpriced[0]} for a million tokens; "
                 "add `price: {input: 3, output: 15}` beside `model`, or use stop.tokens"
             )
-        if stop.cost:
+        if self._has_tool and (stop.cost or stop.tokens):
+            log.warning(
+                "A coding tool's attempts count when they end, so the last may pass the cap."
+            )
+        elif stop.cost:
             log.info("Calls to models will cost at most %g in all (stop.cost).", stop.cost)
         elif tokens := stop.tokens:
             ways = [(tokens, 0), (0, tokens)]
@@ -109,9 +118,14 @@ class Models:
         else:
             is_paid = len(unpriced) < len(prices) or any(address_of(e).provider for e in self._used)
             log.log(
-                logging.WARNING if is_paid else logging.INFO,
+                logging.WARNING if is_paid or self._has_tool else logging.INFO,
                 "Spending on models has no cap. To set one, pass --cost or --tokens.",
             )
+
+    @property
+    def _has_tool(self) -> bool:
+        mutator = self._settings.mutator
+        return any(m.preset or tool_of(m.command or "") for m in mutator.mix or [mutator])
 
     @property
     def _has_auxiliary(self) -> bool:
@@ -120,7 +134,7 @@ class Models:
     def _model(self, endpoint: Endpoint) -> Model:
         self._used.append(endpoint)
         name, source = str(endpoint.model), self._source(endpoint)
-        return Model(name, _params(endpoint), source, lambda: _granted.get() or self.meter)
+        return Model(name, _params(endpoint), source, self.current_meter)
 
     def _complete(self, chosen: Endpoint) -> Endpoint:
         return _within(chosen, self._settings.mutator)

@@ -37,7 +37,8 @@ def consult(
     mutator = problem.settings.mutator
     chosen = mutator.mix[0] if mutator.mix else mutator
     if command := chosen.command or (chosen.preset and preset_command(chosen.preset)):
-        agent = Agent(command, problem, runner.host, boxes.scratch, boxes.cancel)
+        meter = runner.models.current_meter
+        agent = Agent(command, problem, runner.host, boxes.scratch, boxes.cancel, meter)
         child = agent.work(tree, {briefs.BRIEF: task}, {})
         if isinstance(child.outcome, Failure):
             raise RunError(child.outcome.reason)
