@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Event
@@ -13,11 +14,14 @@ from archive.records import Failure
 from archive.tree import File, Tree
 from dgm.engine.jobs import Child, MutationJob
 from dgm.folders import own_environment
+from dgm.models.meter import Meter
 from dgm.mutators import briefs
 from dgm.mutators.accounts import account
 from dgm.mutators.children import child_in
+from dgm.mutators.tools import MeteredTool
 from dgm.problems.checkout import Checkout, Unreadable
 from dgm.problems.problem import Problem
+from dgm.settings.presets import tool_of
 from dgm.workspaces.boxes import python_path
 from dgm.workspaces.packages import links_to
 from dgm.workspaces.repository import Repository
@@ -28,6 +32,8 @@ from viability.scratch import Scratch, remove
 
 COPIED = Scope(bool, max_files=2000, max_size=16 << 20)
 """How much of the problem's other files is copied into a workspace. The rest is linked."""
+TOOL_OUTPUT = 4 << 20
+"""Bytes kept of a coding tool's events, among which is what it spent."""
 
 
 class _AgentFolder:
@@ -42,8 +48,16 @@ class Agent:
     """A workspace is used again, with only the differences written, unless its attempt failed."""
 
     def __init__(
-        self, command: str, problem: Problem, host: Host, scratch: Scratch, cancel: Event
+        self,
+        command: str,
+        problem: Problem,
+        host: Host,
+        scratch: Scratch,
+        cancel: Event,
+        meter: Callable[[], Meter],
     ) -> None:
+        tool = tool_of(command)
+        self._tool = tool and MeteredTool(tool, problem.settings.mutator, meter)
         self._command, self._problem, self._host = command, problem, host
         self._scratch, self._cancel = scratch, cancel
         self._visible = dict(_snapshots({**problem.context, **problem.extras}))
@@ -53,9 +67,17 @@ class Agent:
     def mutate(self, job: MutationJob) -> Child:
         assert job.brief, "the engine briefs every mutator of a problem"
         variables = briefs.variables_of(job.brief, job.seed)
-        return self.work(job.parent, briefs.pages(job.brief, bool(self._problem.state)), variables)
+        pages = briefs.pages(job.brief, bool(self._problem.state))
+        child = self.work(job.parent, pages, variables, job.attempt)
+        if self._tool and isinstance(child.outcome, Tree) and child.outcome.hash == job.parent.hash:
+            # A tool that cannot edit still exits with 0. As a failure, it counts for stop.crashes.
+            reason = f"{self._tool.name} changed nothing. It said:\n{child.log[:1000]}"
+            return replace(child, outcome=Failure("mutate", reason))
+        return child
 
-    def work(self, parent: Tree, pages: Mapping[str, str], variables: Mapping[str, str]) -> Child:
+    def work(
+        self, parent: Tree, pages: Mapping[str, str], variables: Mapping[str, str], attempt: int = 0
+    ) -> Child:
         """Run the agent on a copy of `parent`. Of the `pages`, `brief.md` gives its task."""
         try:
             workspace = self._idle.get_nowait()
@@ -63,7 +85,7 @@ class Agent:
             workspace = _AgentFolder(self._scratch.make())
         with ExitStack() as unless_kept:
             unless_kept.callback(remove, workspace.folder)
-            outcome = self._run(workspace, parent, pages, variables)
+            outcome = self._run(workspace, parent, pages, variables, attempt)
             message = workspace.repository.message()
             made: Tree | Failure = Failure("mutate", outcome.explain("the agent"))
             if outcome.ok:
@@ -81,6 +103,7 @@ class Agent:
         parent: Tree,
         pages: Mapping[str, str],
         variables: Mapping[str, str],
+        attempt: int,
     ) -> Outcome:
         generated = {name: File(_encoded(text)) for name, text in pages.items()}
         task = generated.pop(briefs.BRIEF)
@@ -95,14 +118,24 @@ class Agent:
         env |= python_path(self._problem.importable, str(work), env)
         if self._host.confinement is Confinement.LANDLOCK:
             env["TMPDIR"] = str(workspace.folder / "tmp")
-        argv = ["/bin/sh", "-c", self._command]
-        return self._host.run(argv, env, work, workspace.folder, self._finish).without(f"{work}/")
+
+        def start(command: str) -> Outcome:
+            argv = ["/bin/sh", "-c", command]
+            return self._host.run(argv, env, work, workspace.folder, self._finish).without(
+                f"{work}/"
+            )
+
+        if not self._tool:
+            return start(self._command)
+        is_confined = self._host.confinement is not Confinement.NONE
+        outcome = self._tool.run(attempt, "mutate" if attempt else "set up", is_confined, start)
+        limit = self._problem.settings.sandbox.output
+        return replace(outcome, stdout=outcome.stdout[-limit:], stderr=outcome.stderr[-limit:])
 
     def _finish(self, process: Process) -> Outcome:
         settings = self._problem.settings
-        with Running(
-            process, settings.mutator.timeout, settings.sandbox.output, self._cancel
-        ) as running:
+        output = TOOL_OUTPUT if self._tool else settings.sandbox.output
+        with Running(process, settings.mutator.timeout, output, self._cancel) as running:
             return running.finish()
 
 

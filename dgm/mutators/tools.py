@@ -1,0 +1,99 @@
+"""Runs a coding tool under the run's meter. What it spends is known only when it has ended."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from archive.records import Call
+from dgm.engine.stops import Stop
+from dgm.errors import RunError
+from dgm.models.answers import Usage
+from dgm.models.meter import Amount, Meter, OverBudget
+from dgm.models.prices import Pricing
+from dgm.models.providers import address_of
+from dgm.mutators.reports import Report, read_report
+from dgm.settings.mutators import Endpoint, MutatorSettings, Price
+from dgm.settings.presets import Tool
+from viability.running import Outcome
+
+USUAL_REQUEST = 100_000
+"""Tokens. A session's total is priced in parts of this size, below the rates for long prompts."""
+
+
+class MeteredTool:
+    def __init__(self, tool: Tool, settings: MutatorSettings, meter: Callable[[], Meter]) -> None:
+        self.name, self._tool, self._meter = tool.name, tool, meter
+        self._price = _price_of(tool, settings)
+        self._dearest: list[Call] = []
+        self._blind: dict[str, str] = {}
+        """Why a cap can no longer be kept, by its name."""
+
+    def run(
+        self, attempt: int, purpose: str, is_confined: bool, start: Callable[[str], Outcome]
+    ) -> Outcome:
+        """`start` runs a shell command. The outcome has the tool's words in place of its JSON."""
+        meter = self._meter()
+        for cap, reason in self._blind.items():
+            if getattr(meter.caps, cap) < math.inf:
+                raise RunError(f"stop.{cap} cannot be kept: {reason}")
+        with meter.admit(self.name) as calls:
+            began = time.monotonic()
+            outcome = start(self._tool.command(is_confined, meter.left.cost))
+            report = read_report(self._tool, outcome.stdout)
+            blank = Call(attempt, purpose, self.name, {}, {}, seconds=time.monotonic() - began)
+            calls += self._calls(blank, report, outcome)
+        if report.ran_out_of_budget:
+            raise OverBudget(Stop.COST, self.name)
+        return replace(outcome, stdout="".join(report.words).strip())
+
+    def _calls(self, blank: Call, report: Report, outcome: Outcome) -> list[Call]:
+        error = None if outcome.ok else f"{self.name} {outcome.cause}"
+        if report.usage is None and outcome.timed_out and self._dearest:
+            guess = {"tool": self.name, "estimated": True}
+            return [
+                replace(call, attempt=blank.attempt, error=error, details=guess)
+                for call in self._dearest
+            ]
+        if report.usage is None and outcome.ok:
+            reason = f"{self.name} did not say what it used; update it, or run with no cap"
+            self._blind = dict.fromkeys(Amount._fields, reason)
+        calls = [
+            replace(
+                blank,
+                model=model,
+                error=error,
+                input_tokens=usage.input,
+                output_tokens=usage.output,
+                cost=self._cost(model, usage),
+                details={"tool": self.name, "cached_tokens": usage.cached},
+            )
+            for model, usage in (report.usage or {}).items()
+            if usage.input or usage.output
+        ]
+        self._dearest = max(self._dearest, calls, key=Amount.of)
+        # So that the meter does not take a tool that failed at once for one that is free.
+        return calls or ([replace(blank, error=error, cost=0.0)] if error else [])
+
+    def _cost(self, model: str, usage: Usage) -> float | None:
+        if usage.cost is not None and not self._price:
+            return usage.cost
+        parts = 1 + usage.input // USUAL_REQUEST
+        counts = usage.input, usage.output, usage.cached, usage.cache_write
+        sent, received, cached, written = (math.ceil(count / parts) for count in counts)
+        pricing = Pricing(address_of(Endpoint(model=model)), self._price, {})
+        if (cost := pricing.cost(Usage(sent, received, cached, written))) is not None:
+            return cost * parts
+        self._blind["cost"] = (
+            f"{self.name} used {model}, whose price is not known; add "
+            "`price: {input: 3, output: 15}` beside `preset`, or use stop.tokens"
+        )
+        return None
+
+
+def _price_of(tool: Tool, settings: MutatorSettings) -> Price | None:
+    """Beside `mutator.model`, a price is that model's."""
+    prices = [option.price for option in settings.mix or () if option.preset == tool.name]
+    return next(iter(prices), None if settings.model or settings.mix else settings.price)
