@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 
 from archive.records import Failure, Purpose, Result
@@ -46,7 +47,22 @@ class SandboxedEvaluator:
                     PASSED if job.purpose is Purpose.GATE else self._problem.scorer.score(scoring)
                 )
         outcome = guarded(outcome, job.purpose, self._problem.settings) if gated else outcome
+        if allowance := variant.boxes.allowance:
+            cost = allowance.cost if cost is None else cost
+            if allowance.cut_off:
+                outcome = self._cut_off(job, outcome, allowance.cut_off)
         return Verdict(outcome, f"{variant.log}{trace}", tuple(scoring.warnings), cost)
+
+    def _cut_off(self, job: TrialJob, outcome: Result | Failure, limit: str) -> Result | Failure:
+        """What was earned all the same is kept, with a note. A task that earned nothing failed."""
+        said = f"the gateway cut it off: {limit}"
+        if isinstance(outcome, Failure):
+            return Failure("allowance", f"{said}\n{outcome.reason}")
+        is_zero = not outcome.score.value and self._problem.settings.score.direction.signed(1) > 0
+        if job.task and is_zero:
+            return Failure("allowance", f"{said}\n{outcome.feedback}".strip())
+        metrics = {**outcome.metrics, "cut_off": limit}
+        return replace(outcome, metrics=metrics, feedback=f"{said}\n{outcome.feedback}".strip())
 
     @cached_property
     def tasks(self) -> Tasks:

@@ -65,6 +65,9 @@ class Driver:
 
     def _tell(self, done: Done) -> None:
         self._pass_time()
+        if meter := self.meter:
+            spent = {Stop.COST: meter.spent("cost"), Stop.TOKENS: meter.spent("tokens")}
+            self.engine.budget.metered = spent
         if isinstance(done.result, OverBudget):
             self.engine.cannot_afford(done.job, done.result.cap)
         else:

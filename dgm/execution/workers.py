@@ -22,6 +22,7 @@ from dgm.engine.jobs import (
     TrialJob,
     Verdict,
 )
+from dgm.models.asking import Unusable
 from dgm.models.meter import Meter, OverBudget
 from viability.faults import MachineFault
 
@@ -69,10 +70,12 @@ class Workers:
         self._done_here: Done | None = None
         self._running: set[Future[Done]] = set()
         self._ended: SimpleQueue[Future[Done]] = SimpleQueue()
+        self._outage: Unusable | None = None
 
     @property
     def idle(self) -> bool:
-        return len(self._running) < self._count and not (self._alone or self._done_here)
+        is_held = self._alone or self._done_here or self._outage
+        return len(self._running) < self._count and not is_held
 
     def start(self, job: Job) -> None:
         """A job that must run alone waits for the others, and none starts until it has ended."""
@@ -87,14 +90,19 @@ class Workers:
         future.add_done_callback(self._ended.put)
 
     def collect(self, timeout: float) -> Iterator[Done]:
-        """Wait up to `timeout` for a job to end, then give all that have, or raise a fault."""
+        """Wait up to `timeout` for a job to end, then give all that have, or raise a fault.
+
+        When a model fails, the other jobs have been paid for in part, so they finish first.
+        """
         while done := self._next(timeout):
             yield done
             timeout = 0
             if self._alone is done.job:
                 self._alone = None
-            elif self._alone and not self._running:
+            elif self._alone and not (self._running or self._outage):
                 self.start(self._alone)
+        if self._outage and not self._running:
+            raise self._outage
 
     def _next(self, timeout: float) -> Done | None:
         done, self._done_here = self._done_here, None
@@ -102,18 +110,22 @@ class Workers:
             return done
         try:
             self._running.remove(future := self._ended.get(timeout=timeout))
+            return future.result()
+        except Unusable as outage:
+            self._outage = self._outage or outage
         except Empty:
-            return None
+            pass
         finally:
             self._save_calls()
-        return future.result()
+        return None
 
     def abandon(self) -> list[Done]:
         """End the jobs in progress, and give those that finished first."""
         self._parts.cancel.set()
         done = [future.result() for future in self._running if future.exception() is None]
         done += filter(None, [self._done_here])
-        self._running, self._ended, self._alone, self._done_here = set(), SimpleQueue(), None, None
+        self._running, self._ended = set(), SimpleQueue()
+        self._alone = self._done_here = self._outage = None
         self._parts.cancel.clear()
         self._save_calls()
         return done

@@ -82,8 +82,33 @@ def test_each_job_has_its_own_allowance_also_for_parallel_calls(serve, cap):
         return sum(call.exception() is None for call in calls)
     """
     server = serve("ok")
-    assert [row["score"] for row in rows(scoring_with(server, scorer, **cap))] == [3, 3]
+    history = rows(scoring_with(server, scorer, **cap))
+    assert [row["score"] for row in history] == [3, 3]
+    assert all("are used up (gateway." in row["metrics"]["cut_off"] for row in history)
     assert len(server.requests) == 6
+
+
+def test_a_trial_that_is_cut_off_is_told_from_a_bad_score_and_each_has_its_cost(serve):
+    scorer = """
+    import dgm_model
+
+    def tasks():
+        return [{"id": "right", "calls": 1}, {"id": "wrong", "calls": 1}, {"id": "long", "calls": 3}]
+
+    def trial(variant, task):
+        try:
+            for _ in range(task["calls"]):
+                dgm_model.chat("?")
+        except dgm_model.ModelError:
+            return 0
+        return task["id"] == "right"
+    """
+    run = scoring_with(serve("ok"), scorer, calls=2, price={"input": 1, "output": 1})
+    trials = run.trials().query("task != ''")
+    assert set(trials[trials.stage == "allowance"].task) == {"long"}
+    assert set(trials[trials.score == 0].task) == {"wrong"}
+    assert run.status()["failed_trials"] == {"allowance": (trials.task == "long").sum()}
+    assert trials.cost.sum() == pytest.approx(run.status()["cost"]) != 0
 
 
 def test_a_bad_request_is_the_callers_fault_and_an_outage_is_not(serve):
@@ -93,7 +118,8 @@ def test_a_bad_request_is_the_callers_fault_and_an_outage_is_not(serve):
     def score(variant):
         said = []
         image = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]}]
-        for prompt, fields in ([], {}), (image, {}), ("?", {"stream": True}), ("?", {}), ("?", {}):
+        web = {"tools": [{"type": "web_search"}]}
+        for prompt, fields in ([], {}), (image, {}), ("?", web), ("?", {}), ("?", {}):
             try:
                 dgm_model.chat(prompt, **fields)
             except dgm_model.ModelError as error:
@@ -105,7 +131,7 @@ def test_a_bad_request_is_the_callers_fault_and_an_outage_is_not(serve):
     with pytest.raises(dgm.RunError, match="failed 2 times in a row"):
         scoring_with(serve(error(400, "malformed"), error(503, "down")), scorer, retries=1)
     (seed,) = rows(dgm.open_run())
-    assert seed["metrics"]["said"] == ["objects", "on", "stream", "malformed", "token"]
+    assert seed["metrics"]["said"] == ["objects", "on", "on", "malformed", "token"]
 
 
 def test_the_gateways_library_joins_the_sandboxs_own_python_path(serve, sandbox, open_folder):
