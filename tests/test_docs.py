@@ -126,6 +126,18 @@ def test_the_guide_to_your_own_loop_works():
     assert names["search"].run.best.score > -0.5
 
 
+def test_the_guide_to_trials_works():
+    in_process, scorer = blocks("docs/trials.md", "python")
+    exec(in_process, names := {})
+    assert names["run"].status()["improved"]
+    cli("init", "curve")
+    with chdir("curve"):
+        Path("scoring/score.py").write_text(scorer)
+        for name, *words in commands("docs/trials.md"):
+            cli(name, *words)
+        assert 30 < dgm.open_run().status()["trials"] <= 60
+
+
 def test_the_sample_study_runs():
     write_problem("my-problem", mutator={"command": ADD_ONE}, files={"other.sh": "#!/bin/sh\n"})
     Path("study.yaml").write_text(*blocks("docs/compare.md", "yaml"))
@@ -150,11 +162,7 @@ def test_the_sample_improve_md_is_read():
     whole, sandbox = blocks("docs/from-autoimprove.md", "markdown")
     text = whole.replace("## Instructions", f"{sandbox}\n## Instructions")
     settings = settings_of(parse_document(text, Path("improve.md")), "sample")
-    assert (settings.stop.time, settings.score.noisy, settings.sandbox.network) == (
-        14400,
-        True,
-        True,
-    )
+    assert (settings.stop.time, settings.sandbox.network) == (14400, True)
 
 
 def test_the_sample_use_of_the_gateway_works(serve):

@@ -127,3 +127,21 @@ def test_a_job_carries_its_changes_and_not_the_whole_tree():
     child, packed = seed.apply({"d1/f1": File(b"new")}), PackedProblem(Tree({"state": seed}))
     assert len(packed.dumps(child)) < 10_000 < seed.extent[1] / 50
     assert dict(packed.loads(packed.dumps(child)).files()) == dict(child.files())
+
+
+def test_trials_on_a_cluster_are_those_of_a_local_run(dask):
+    scorer = """
+    def tasks():
+        return ["1", "2", "3"]
+
+    def trial(variant, task):
+        return int(variant.read("x.txt")) >= int(task)
+    """
+    dask.worker("only")
+    problem, given = write_problem("p", scorer), {"agent": ADD_ONE, "attempts": 3, "window": 2}
+    there, here = (
+        dgm.run(problem, cluster=dask.address, workers=2, **given),
+        dgm.run(problem, **given),
+    )
+    assert rows(there) == rows(here)
+    assert there.status()["trials"] == here.status()["trials"] > 4

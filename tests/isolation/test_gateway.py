@@ -93,15 +93,15 @@ def test_a_trial_that_is_cut_off_is_told_from_a_bad_score_and_each_has_its_cost(
     import dgm_model
 
     def tasks():
-        return [{"id": "right", "calls": 1}, {"id": "wrong", "calls": 1}, {"id": "long", "calls": 3}]
+        return ["right", "wrong", "long"]
 
     def trial(variant, task):
         try:
-            for _ in range(task["calls"]):
+            for _ in range(3 if task == "long" else 1):
                 dgm_model.chat("?")
         except dgm_model.ModelError:
             return 0
-        return task["id"] == "right"
+        return task == "right"
     """
     run = scoring_with(serve("ok"), scorer, calls=2, price={"input": 1, "output": 1})
     trials = run.trials().query("task != ''")
