@@ -54,15 +54,14 @@ class SandboxedEvaluator:
         return Verdict(outcome, f"{variant.log}{trace}", tuple(scoring.warnings), cost)
 
     def _cut_off(self, job: TrialJob, outcome: Result | Failure, limit: str) -> Result | Failure:
-        """What was earned all the same is kept, with a note. A task that earned nothing failed."""
+        """A task keeps what it earned all the same. A score over many would only be too low."""
         said = f"the gateway cut it off: {limit}"
         if isinstance(outcome, Failure):
             return Failure("allowance", f"{said}\n{outcome.reason}")
-        is_zero = not outcome.score.value and self._problem.settings.score.direction.signed(1) > 0
-        if job.task and is_zero:
-            return Failure("allowance", f"{said}\n{outcome.feedback}".strip())
-        metrics = {**outcome.metrics, "cut_off": limit}
-        return replace(outcome, metrics=metrics, feedback=f"{said}\n{outcome.feedback}".strip())
+        feedback = f"{said}\n{outcome.feedback}".strip()
+        if job.task and self._problem.settings.score.direction.signed(outcome.score.value) > 0:
+            return replace(outcome, feedback=feedback)
+        return Failure("allowance", feedback)
 
     @cached_property
     def tasks(self) -> Tasks:

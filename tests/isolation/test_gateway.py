@@ -82,10 +82,12 @@ def test_each_job_has_its_own_allowance_also_for_parallel_calls(serve, cap):
         return sum(call.exception() is None for call in calls)
     """
     server = serve("ok")
-    history = rows(scoring_with(server, scorer, **cap))
-    assert [row["score"] for row in history] == [3, 3]
-    assert all("are used up (gateway." in row["metrics"]["cut_off"] for row in history)
-    assert len(server.requests) == 6
+    assert [
+        row["score"] for row in rows(scoring_with(server, scorer.replace("8", "3"), **cap))
+    ] == [3, 3]
+    with pytest.raises(dgm.InputError, match=r"(?s)allowance stage.*are used up \(gateway\."):
+        scoring_with(server, scorer, **cap)
+    assert len(server.requests) == 6 + 3
 
 
 def test_a_trial_that_is_cut_off_is_told_from_a_bad_score_and_each_has_its_cost(serve):
