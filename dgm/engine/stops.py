@@ -10,6 +10,9 @@ from archive.records import Score
 from dgm.errors import RunError
 from dgm.settings.schema import Settings
 
+IDLE_PER_CRASH = 4
+"""Unchanged children that count as one crash, for an agent that has yet to change a file."""
+
 
 class Stop(StrEnum):
     """The setting under `stop` that ended a run."""
@@ -53,3 +56,10 @@ class Stops:
         failures = [attempt.failure for attempt in islice(reversed(attempts.values()), limit)]
         if failures[0] and all(failure and failure.stage == "mutate" for failure in failures):
             raise RunError(f"the mutator failed {limit} times in a row: {failures[0].reason}")
+        idle = len(attempts) - max(1, self._earlier_attempts)
+        is_long = self._settings.mutator.command and idle >= IDLE_PER_CRASH * limit
+        if is_long and all(attempt.tree == attempts[0].tree for attempt in attempts.values()):
+            raise RunError(
+                f"the agent has changed no file in {idle} attempts; see what it said with "
+                "`dgm show --id 1`, or raise stop.crashes"
+            )

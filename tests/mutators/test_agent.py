@@ -91,6 +91,14 @@ def test_an_agent_that_changes_nothing_makes_duplicates_and_is_no_crash(tmp_path
     assert (run.status()["duplicates"], run.status()["state"]) == (7, "finished")
 
 
+def test_an_agent_that_never_changes_a_file_stops_a_long_run(tmp_path):
+    problem, settings = write_problem(tmp_path / "p"), {"stop.crashes": 1}
+    with pytest.raises(dgm.RunError, match="changed no file in 4 attempts"):
+        dgm.run(problem, agent="true", attempts=50, settings=settings)
+    once = f"test $DGM_ATTEMPT != 2 || {ADD_ONE}"
+    assert dgm.run(problem, agent=once, attempts=9, settings=settings).status()["attempts"] == 9
+
+
 def test_an_agent_that_keeps_failing_stops_the_run_with_its_own_words(tmp_path):
     problem = write_problem(tmp_path / "p")
     done = cli("run", problem, "-a", "echo please log in >&2; exit 7", "--max-crashes", 3, status=1)
