@@ -60,6 +60,9 @@ def test_a_path_is_found_in_a_heading_or_a_sentence(above, path):
 @pytest.mark.parametrize(
     "second",
     [
+        f"b.py\n{Y3.replace('3', '2')}Wait, too low. The final answer:\n\nb.py\n{Y3}",
+        "state/b.py\n" + code("-y = 0\n+y = 3\n", ""),
+        "I rewrote state/b.py for a better result:\n" + code("y = 3\n"),
         f"Then, in `b.py`:\n{Y3}",
         Y3.replace("SEARCH", "SEARCH state/b.py"),
         "b.py\n" + Y3.replace("<<<<<<<", "-------").replace(">>>>>>>", "+++++++"),
@@ -116,6 +119,12 @@ def test_a_quotation_or_an_example_changes_nothing(aside):
         ("The new `notes.txt` line:\n" + code("Be kind.\n", ""), "only a part"),
         ("lib/solver.py\n" + code("def step(x):\n    return x + 2\n"), "only a part"),
         ("## notes.txt\n\nThe sum is\n" + code("a + b\n", ""), "or an example"),
+        ("Here is `state/notes.txt`:\n" + code("limit: 5\n", ""), "only a part"),
+        ("state/notes.txt\n" + code("it is five\n", ""), "only a part"),
+        ("And state/b.py becomes:\n\n    y = 3\n", "in no code block"),
+        ("state/c.py: ```y = 3```", "in no code block"),
+        ("Also change `y = 0` to `y = 3` in b.py.", "in no code block"),
+        ("I change x.\nnotes.txt\n" + code(NOTES.partition("rule 14")[0], ""), "only repeats"),
         ("Also add a helper:\n" + code("def g():\n    return 1\n"), "belongs to no file"),
         (code("y = 3\n"), "belongs to no file"),
         ("Remove this:\n" + code("rule 3\n", ""), "belongs to no file"),

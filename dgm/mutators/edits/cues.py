@@ -16,6 +16,7 @@ def _any_of(*phrases: str) -> re.Pattern[str]:
 CHANGE = _any_of(
     r"add(?:ed|ing)?|append|insert|put|create[ds]?|save|write|set(?= [`\w]+ (?:to|=))|new",
     r"(?:chang|replac|updat|remov|delet|rewrit|revis|improv|renam)(?:e|e[ds]|ing)|rewritten",
+    r"(?:re)?wrote|ma[dk]e",
     r"modif(?:y|ied)|edit(?:ed)?|fix(?:ed)?|drop|becomes?|should (?:be|read|look)|needs?",
 )
 WHOLE = _any_of(
@@ -37,6 +38,7 @@ EXAMPLE = _any_of(
     r"formula|pseudo-?code|idea",
 )
 AFTER = _any_of(r"^\W*(?:after|becomes|new|updated)(?: version| code)?(?=\W*$)")
+REMOVAL = _any_of(r"(?:remov|delet)(?:e|e[ds]|ing)|drop(?:s|ped)?|cut|shorte[nr]|trim|without")
 FINAL = _any_of(r"final|corrected|actually|wait")
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from archive.tree import Tree
+from dgm.mutators.edits import cues
 from dgm.mutators.edits.drafts import Draft
 from dgm.mutators.edits.listings import whole_files
 from dgm.mutators.edits.matching import holds, patched, replaced
@@ -67,7 +68,7 @@ class _Edits:
     """The SEARCH/REPLACE blocks, diffs and deletions of a reply. One said twice counts once."""
 
     def __init__(self, parent: Draft, names: Names, edits: Sequence[Edit]) -> None:
-        self.all, self._parent, self._names = edits, parent, names
+        self.all, self._parent, self._names = _without_drafts(edits), parent, names
         self._mutable = [path for path in names.paths if parent.is_mutable(path)]
 
     def applied_to(self, draft: Draft) -> Draft:
@@ -152,6 +153,21 @@ class _Edits:
         if len(paths) != 1:
             raise BadReply(f"{what} needs its file's path on the line above it")
         return draft.resolve(full(paths[0]))
+
+
+def _without_drafts(edits: Sequence[Edit]) -> list[Edit]:
+    """A model that thinks aloud may give a block again, and call the second one final."""
+    kept: list[Edit] = []
+    final: set[tuple[str | None, str]] = set()
+    for edit in reversed(edits):
+        if isinstance(edit, Replacement) and edit.search.strip():
+            key = edit.place.label or edit.place.earlier, edit.search
+            if key in final:
+                continue
+            if cues.FINAL.search(edit.place.context) and edit.search not in edit.replace:
+                final.add(key)
+        kept.append(edit)
+    return kept[::-1]
 
 
 def _check_written_out(old: str, new: str, path: str) -> None:

@@ -142,26 +142,25 @@ class _Listings:
             return f"is marked as {listing.language}; {_ADVICE}"
         lead_in, before, after = place.lead_in, self._lines_of(path), Lines(new)
         is_quoted = cues.QUOTATION.search(lead_in) and not cues.CHANGE.search(lead_in)
-        is_whole = cues.WHOLE.search(lead_in) or any(
-            cues.announces(lead_in, name) for name in place.mentioned if given.endswith(name)
-        )
-        if is_whole and not is_quoted and not cues.PART.search(lead_in):
-            is_explicit = cues.WHOLE.search(lead_in) or not before.has_in_order(after)
-            if is_explicit or 2 * len(after) >= len(before):
-                return None
+        if cues.WHOLE.search(lead_in) and not is_quoted and not cues.PART.search(lead_in):
+            return None
         if _holds_edit(new, before, bool(place.label)):
             return "mixes code with edits; give either the whole file or the edits"
-        is_guess = not place.label and (path != self._only or self._any_is_named)
+        is_named = place.label or any(
+            cues.announces(lead_in, name) for name in place.mentioned if given.endswith(name)
+        )
+        is_guess = not is_named and (path != self._only or self._any_is_named)
         if not old.strip():
             is_meant = not is_guess or cues.CHANGE.search(lead_in) or ":" in lead_in[-3:]
             is_shown = is_guess and (is_quoted or _is_example(listing))
             return None if is_meant and not is_shown else f"may be an example; {_SAY_SO}"
 
         kept, size = before.share_in(after), len(after) / len(before)
+        is_sole = len(self._listings) == 1 and not self._has_edits
         if size < 1 and before.has_in_order(after):
-            is_sole = len(self._listings) == 1 and not self._has_edits
-            says_so = is_sole or cues.CHANGE.search(place.context)
-            is_cut = says_so or (not is_guess and not before.has_excerpt(after))
+            is_meant = is_sole or cues.CHANGE.search(place.context)
+            is_cut = (size >= 0.8 and is_meant) or cues.REMOVAL.search(place.context)
+            is_cut = is_cut or (not is_guess and not before.has_excerpt(after))
             if size < 0.5 or not is_cut or cues.QUOTATION.search(place.context):
                 return f"only repeats a part of it; {_SAY_SO}"
         is_part = cues.PART.search(lead_in) and (kept < 0.5 or size < 1)
@@ -169,7 +168,8 @@ class _Listings:
         is_tagged = family(path) and family(path) == family(listing.language)
         is_in_doubt = is_guess or (place.is_apart and (size < 0.6 or not is_tagged))
         is_unlike = is_in_doubt and (size < 0.6 or not is_alike(old, new))
-        if is_part or is_shown or is_unlike or is_piece(path, old, new):
+        is_scrap = size < 0.25 and not is_sole and not cues.CHANGE.search(lead_in)
+        if is_part or is_shown or is_unlike or is_scrap or is_piece(path, old, new):
             return f"seems to be only a part of it, or an example; {_SAY_SO}"
         return None
 
@@ -194,6 +194,8 @@ class _Listings:
             return False
         is_elsewhere = any(map(self._parent.objection, place.mentioned))
         is_example = cues.EXAMPLE.search(place.lead_in) and lines.share_in(source) < 0.5
+        if offer.path and is_alike(self._parent.text(offer.path), listing.text):
+            is_example = False
         return bool(is_elsewhere or is_example or cues.QUOTATION.search(place.lead_in))
 
     def _edits_files(self, commands: Iterable[str]) -> bool:

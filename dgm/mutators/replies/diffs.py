@@ -33,6 +33,8 @@ def is_diff(text: str, language: str) -> bool:
     lines = text.lstrip("\n").split("\n")
     if language in ("diff", "patch", "udiff"):
         return any(line.startswith(("+", "-")) or starts_diff(line, "") for line in lines)
+    if not language and {"+", "-"} <= {line[:1] for line in lines} <= {"+", "-", " ", ""}:
+        return True
     head = [line for line in lines[:6] if not re.match(r"diff -[^-]|Index: |index |====", line)]
     return starts_diff(*[*head, "", ""][:2])
 

@@ -29,7 +29,10 @@ _DELETE = re.compile(r"[ *`]*+(delete|remove)\b[*`:]*+ (?:the )?(?:file:? )?(.*)
 _REMARK = re.compile(r" \(| [-\u2013\u2014#]+ |[:;] |,? (?:as|since|because|which|it)\b")
 _DELETED = re.compile(r"\((?:deleted?|removed?)(?: this file| file)?\)", re.IGNORECASE)
 _RENAME = re.compile(r"[ *`]*+(?:rename|move):? (?:the file )?(\S+) (?:to|->|\u2192) ", re.I)
-_CODE = re.compile(r"\t| {4}|[\w.\[\]]+ ?[-+*]?= ?\S|(?:def|class|import|#include) |.*[;{]$")
+_CODE = re.compile(r"[\w.\[\]]+ ?[-+*]?= ?\S|(?:def|class|import|#include) |.*[;{]$")
+_INLINE_CHANGE = re.compile(
+    r"```|\"(?:path|file|filename)\": |\b(?:change|replace|set) `[^`]{1,200}` (?:to|with) `", re.I
+)
 _TAGS = re.compile(r"(?:\s*+</?\w+>)+\s*|[-*_=]{3,}\s*")
 
 
@@ -62,7 +65,10 @@ def _may_be_title(line: str, names: Names) -> bool:
 
 
 def _is_code(prose: Prose) -> bool:
-    return not (prose.is_item or prose.is_heading) and bool(_CODE.match(prose.line[:300]))
+    is_indented = prose.line.startswith(("\t", " " * 4)) and not prose.text.endswith((".", ":"))
+    return not (prose.is_item or prose.is_heading) and bool(
+        is_indented or _CODE.match(prose.text[:300])
+    )
 
 
 def _unwrapped(blocks: list[Block], names: Names) -> list[Block]:
@@ -110,13 +116,24 @@ class _Walk:
                 self._label = None
                 yield Deletion(path)
                 return
-        elif self._label and self._label[1] is self._prose[-1] and _is_code(prose):
-            path = self._label[0]
-            yield Claim(path, f"the text for {path} is in no code block; put it in one")
+        else:
+            for path in self._changed_without_block(prose):
+                yield Claim(path, f"the text for {path} is in no code block; put it in one")
         if prose.is_heading and self._label and self._label[1] is not prose:
             self._label = None
         if not any(isinstance(change, Deletion) for change in gone):
             self._prose.append(prose)
+
+    def _changed_without_block(self, prose: Prose) -> tuple[str, ...]:
+        """The files for which a line seems to give code, outside any block."""
+        if _INLINE_CHANGE.search(prose.text):
+            return self._names.mentioned(prose.text)
+        if not (self._prose and _is_code(prose)):
+            return ()
+        if self._label and self._label[1] is self._prose[-1]:
+            return (self._label[0],)
+        above = self._prose[-1].text
+        return self._names.mentioned(above) if above.rstrip().endswith(":") else ()
 
     def _removals(self, text: str) -> Iterator[Deletion | Claim]:
         """`DELETE` in capitals is an order. In a sentence, it only raises a doubt."""
