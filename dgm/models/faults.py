@@ -117,7 +117,7 @@ def _wait_in_headers(headers: Mapping[str, str]) -> float | None:
 def _wait_in_body(error: object, said: str) -> float | None:
     """Gemini has a `retryDelay`, and others say "try again in 1m26.4s"."""
     spans = [detail.get("retryDelay") for detail in objects(at(error, "details"))]
-    spans += re.findall(r"(?:try again|retry) (?:in|after) ((?:[\d.]+ ?[a-z]+)+)", said.lower())
+    spans += re.findall(r"(?:try again|retry) (?:in|after) ((?:\d[\d.]* ?[a-z]+)+)", said.lower())
     for span in spans:
         with suppress(ValueError):
             if isinstance(wait := seconds(span), float):

@@ -189,10 +189,11 @@ def _anthropic(address: Address, key: str) -> tuple[ModuleType, Any]:
     """Compatible servers differ in which of the two headers they read the key from."""
     import anthropic
 
-    bearer = {} if address.provider is ANTHROPIC else {"Authorization": f"Bearer {key}"}
+    both = {"Authorization": f"Bearer {key}", "X-Api-Key": key}
+    headers = {} if address.url.startswith("https://api.anthropic.com") else both
     url = address.url.removesuffix("/v1")
     return anthropic, anthropic.Anthropic(
-        api_key=key, base_url=url, default_headers=bearer, max_retries=0
+        api_key=key, base_url=url, default_headers=headers, max_retries=0
     )
 
 

@@ -1,12 +1,14 @@
 """Sandboxed code reaches the run's model, and still has no network and no key."""
 
 import socket
+from threading import Barrier
 
 import pytest
 
 import dgm
 from dgm.results.run import history_of
 from tests.models.scripted import error
+from tests.models.wire import adding
 from tests.support import rows, write_problem
 
 IMPROVER = """
@@ -69,6 +71,75 @@ def test_an_unchanged_openai_client_works(serve):
         return {"score": reply.choices[0].message.content, "tokens": reply.usage.total_tokens}
     """
     assert rows(scoring_with(serve("4"), scorer))[1]["metrics"] == {"score": 4, "tokens": 1000}
+
+
+AGENTS = """
+import json
+from concurrent.futures import ThreadPoolExecutor
+import anthropic, openai
+
+ASK = [{"role": "user", "content": "2 + 3?"}]
+ADD = {"name": "add", "parameters": {"type": "object"}}
+gpt, claude = openai.OpenAI(max_retries=0), anthropic.Anthropic(max_retries=0)
+
+def by_chat():
+    def turn(messages):
+        tools = [{"type": "function", "function": {**ADD, "strict": True}}]
+        with gpt.chat.completions.stream(model="x", messages=messages, tools=tools) as stream:
+            return stream.get_final_completion().choices[0].message
+    first = turn(ASK)
+    assert json.loads(first.tool_calls[0].function.arguments) == {"a": 2, "b": 3}
+    return turn([*ASK, first, {"role": "tool", "tool_call_id": "t", "content": "five"}]).content
+
+def by_responses():
+    def turn(items):
+        tools = [{"type": "function", **ADD}]
+        with gpt.responses.stream(model="x", input=items, tools=tools) as stream:
+            return stream.get_final_response()
+    result = {"type": "function_call_output", "call_id": "t", "output": "five"}
+    return turn([*ASK, *turn(ASK).output, result]).output_text
+
+def by_messages():
+    def turn(messages):
+        tools = [{"name": "add", "input_schema": {"type": "object"}}]
+        with claude.messages.stream(model="x", max_tokens=9, messages=messages, tools=tools) as s:
+            return s.get_final_message().content
+    first = turn(ASK)
+    assert first[0].input == {"a": 2, "b": 3}
+    result = [{"type": "tool_result", "tool_use_id": "t", "content": "five"}]
+    later = [{"role": "assistant", "content": first}, {"role": "user", "content": result}]
+    return turn(ASK + later)[0].text
+
+def score():
+    agents = [by_chat, by_responses, by_messages]
+    said = [agent() for agent in agents]
+    said += ThreadPoolExecutor(24).map(lambda agent: agent(), agents * 8)
+    return said.count("It is 5.")
+"""
+
+
+def test_both_sdks_use_tools_in_streams_side_by_side_and_replay(serve):
+    server = adding(serve())
+    problem = write_problem("p", AGENTS, gateway={"model": "m", "base_url": server.url})
+    run = dgm.run(problem, agent="true", attempts=0, out="r")
+    assert (run.best.score, run.status()["tokens"]) == (27, 54_000)
+    assert {request["model"] for request in server.requests} == {"m"}
+    assert dgm.run(problem, settings={"mutator.replay": "r"}).best.score == 27
+    assert len(server.requests) == 54
+
+
+def test_many_calls_are_in_flight_at_once(serve, sandbox):
+    scorer = """
+    from concurrent.futures import ThreadPoolExecutor
+    import dgm_model
+
+    def score():
+        return len(set(ThreadPoolExecutor(48).map(dgm_model.chat, "?" * 48)))
+    """
+    together = Barrier(48)
+    model = {"model": "m", "base_url": serve(lambda request: str(together.wait(60))).url}
+    problem = write_problem("p", scorer, gateway={**model, "retries": 0})
+    assert dgm.run(problem, agent="true", attempts=0, sandbox=sandbox).best.score == 48
 
 
 @pytest.mark.parametrize("cap", [{"calls": 3}, {"tokens": 2500}])
