@@ -111,7 +111,8 @@ def _sections(run: "Run", id: int) -> Iterator[tuple[str, str]]:
     yield "mutator log", ledger.mutation(id).log
     for call in ledger.calls(id):
         spent = f"{call.input_tokens} tokens in, {call.output_tokens} out"
-        messages = [*call.request.get("messages", ()), *filter(None, [call.reply])]
+        sent = call.request.get("messages") or call.request.get("input") or []
+        messages = [*(sent if isinstance(sent, list) else [sent]), *filter(None, [call.reply])]
         failed = [f"[error]\n{call.error}"] * bool(call.error)
         yield (
             f"{call.model} for {call.purpose}: {spent}",
