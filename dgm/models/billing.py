@@ -12,7 +12,7 @@ from dataclasses import replace
 from archive.records import Call
 from dgm.models.answers import Answer, Json, Usage
 from dgm.models.asking import Caller
-from dgm.models.dialect import LEAST_LIMIT, Draft
+from dgm.models.dialect import LEAST_LIMIT, Draft, thinking_budget
 from dgm.models.meter import Amount
 from dgm.models.prices import Pricing
 from dgm.models.shapes import count, objects, text_of
@@ -64,7 +64,7 @@ class Billing:
 
     def shortened(self, caller: Caller, draft: Draft, room: Amount) -> Call | None:
         """With the longest reply that fits, unless that is likely to be too short for any use."""
-        thinking = count(draft.body, "thinking", "budget_tokens")
+        thinking = thinking_budget(draft.body)
         limits = range(max(self._longest_reply, thinking + LEAST_LIMIT), draft.limit)
 
         def most(limit: int) -> Call:

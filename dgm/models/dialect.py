@@ -83,7 +83,7 @@ class Dialect:
         if given := users or callers:
             return Draft(body, field).limited_to(given[1])
         if is_capped or protocol is MESSAGES:
-            room = self._reply_limit + count(body, "thinking", "budget_tokens")
+            room = self._reply_limit + thinking_budget(body)
             return Draft(body, field, is_ours=True).limited_to(room)
         return Draft(body)
 
@@ -119,6 +119,11 @@ class Dialect:
         gone = {n for n in _DISPENSABLE if (protocol, n, repr(body.get(n))) in self._dropped}
         gone |= {"stream_options"} if "stream" in gone else set()
         return {name: value for name, value in body.items() if name not in gone}
+
+
+def thinking_budget(body: Json) -> int:
+    """A reply's limit must be above it. One that no model allows must not use up the run's cap."""
+    return min(count(body, "thinking", "budget_tokens"), 4 * REPLY_LIMIT)
 
 
 def reply_limit(fields: Mapping[str, Any]) -> int | None:

@@ -19,7 +19,7 @@ from dgm.serving import listen, serving
 from viability.sandbox import Service
 
 LIMITS = {
-    "max_request_body_size": 16 << 20,
+    "max_request_body_size": 4 << 20,
     "connection_limit": 512,
     "channel_timeout": 30,
     "channel_request_lookahead": 1,  # Without it, a client that has left goes unnoticed.

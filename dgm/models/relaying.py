@@ -16,6 +16,7 @@ from dgm.models.http import Client
 from dgm.models.model import Model
 from dgm.models.protocols import CHAT, MESSAGES
 from dgm.models.protocols.base import DONE, Conversation, NotPassedOn, Protocol
+from dgm.models.protocols.chat import filled_in
 from dgm.models.protocols.messages import BETAS
 from dgm.models.shapes import at, parse
 from viability.faults import Cancelled
@@ -39,6 +40,7 @@ class Relayed(Caller):
         self._streams = protocol if isinstance(protocol, Conversation) and wants_stream else None
         self._wants_usage = bool(at(request, "stream_options", "include_usage"))
         self._preamble: list[Json] = []
+        self._calls: list[Call] = []
         self._was_retried = self._was_missed = False
 
     def pass_to(self, model: Model) -> None:
@@ -77,13 +79,15 @@ class Relayed(Caller):
             answer = model.relay(self, self._protocol, self._fields, streams, tuple(betas))
         finally:
             self._was_missed = not self.has_heard and self.has_left
+        is_chat = self._protocol is CHAT
+        body = filled_in(answer.body, self._calls[-1]) if is_chat else dict(answer.body)
         if not self._streams:
-            self._client.send(answer.body)
+            self._client.send(body)
             return
         if not self.has_heard and not self._preamble:  # It came whole, or from a replay.
-            self._preamble = list(self._streams.events(dict(answer.body)))
+            self._preamble = list(self._streams.events(body))
         self._flush()
-        if self._protocol is CHAT:
+        if is_chat:
             self._client.send_event(DONE)
 
     @property
@@ -105,6 +109,7 @@ class Relayed(Caller):
 
     def tried(self, call: Call, answer: Answer) -> None:
         self._allowance.count(call)
+        self._calls.append(call)
         if answer.fault:
             self._preamble = []
             self._was_retried |= answer.fault in (Fault.PASSING, Fault.UNREACHABLE, Fault.BROKEN)

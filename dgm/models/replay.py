@@ -109,22 +109,7 @@ def _with_details(call: Call) -> Call | None:
         if not failed or fault not in REFUSALS or int(failed[1]) in (404, 405, 429, 501):
             return None
         return replace(call, details={"status": int(failed[1]), "fault": fault})
-    message = {"role": "assistant", **call.reply}
-    finish = message.pop("finish_reason", None) or "stop"
-    sent, received = call.input_tokens, call.output_tokens
-    body = {
-        "id": "replay",
-        "object": "chat.completion",
-        "created": 0,
-        "model": call.model,
-        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-        "usage": {
-            "prompt_tokens": sent,
-            "completion_tokens": received,
-            "total_tokens": sent + received,
-        },
-    }
-    return replace(call, details={"status": 200, "body": body})
+    return replace(call, details={"status": 200})
 
 
 def _key(request: Mapping[str, Any]) -> str:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
+from archive.records import Call
 from dgm.models.answers import Json, Usage
 from dgm.models.protocols.base import (
     DONE,
@@ -96,6 +98,21 @@ class Chat(Conversation):
     def is_preamble(self, event: Json) -> bool:
         deltas = [mapping(choice.get("delta")) for choice in objects(event.get("choices"))]
         return not any(value for d in deltas for name, value in d.items() if name != "role")
+
+
+def filled_in(body: Mapping[str, Any], call: Call) -> Json:
+    """A completion with what clients rely on and some servers leave out, and with plain text."""
+    message = {"role": "assistant", **call.reply}
+    finish = message.pop("finish_reason", None) or "stop"
+    choice = {"index": 0, **next(iter(objects(body.get("choices"))), {})}
+    sent, received = call.input_tokens, call.output_tokens
+    counts = {"prompt_tokens": sent, "completion_tokens": received, "total_tokens": sent + received}
+    return {
+        "id": "gateway", "object": "chat.completion", "created": 0, "model": call.model,
+        **body,
+        "choices": [{**choice, "message": message, "finish_reason": finish}],
+        "usage": {**mapping(body.get("usage")), **counts},
+    }
 
 
 def _extend(whole: Json, piece: Json) -> None:
