@@ -17,10 +17,12 @@ import pytest
 import dgm
 from archive.ledger import Ledger
 from archive.records import Call
+from dgm.models.grants import Grants
 from dgm.models.meter import OverBudget
 from tests.models.scripted import completion, error
 from tests.models.support import ask, calls_of, models_of
 from tests.support import cli, rows, start, wait_until, write_problem
+from viability.faults import MachineFault
 
 PRICE = {"input": 2, "output": 10}
 FAULTS = ("busy", "refused", "dropped", "broken", "silent", "no usage")
@@ -169,3 +171,33 @@ def test_spending_that_is_known_only_afterwards_counts(serve):
 def test_a_paid_run_says_what_it_may_cost(serve, flags, said):
     mutator = {"model": "m", "base_url": serve("ok").url, "price": PRICE}
     assert said in cli("run", write_problem("p", mutator=mutator), "-n", 0, *flags).stderr
+
+
+def test_jobs_on_workers_keep_within_their_grants_and_get_more_when_they_run_out(serve):
+    server = serve(completion("ok", usage={"prompt_tokens": 500, "completion_tokens": 2000}))
+    settings = {"base_url": server.url, "params": {"max_tokens": 2000}}
+    meter = models_of({"tokens": 100_000}, **settings)[0].meter
+    (worker, model), grants = models_of(**settings), Grants(meter, workers=4)
+
+    def job(grant):
+        with worker.granted(grant) as own:
+            try:
+                return [ask(model).text for _ in range(3)], own.take()
+            except OverBudget as refusal:
+                return refusal, own.take()
+
+    results = list(ThreadPoolExecutor(4).map(lambda n: grants.spend(n, "trial", job), range(20)))
+    assert 90_000 < meter.spent("tokens") == 2500 * len(server.requests) <= 100_000
+    assert results.count(["ok"] * 3) >= 8
+    assert any(isinstance(result, OverBudget) for result in results)
+
+
+def test_a_job_that_never_reports_counts_as_its_grant(serve):
+    meter = models_of({"cost": 8}, base_url=serve("ok").url, price=PRICE)[0].meter
+
+    def lost(grant):
+        raise MachineFault(f"lost with {grant.cost:g}")
+
+    with pytest.raises(MachineFault, match="lost with 1"):
+        Grants(meter, workers=2).spend(1, "trial", lost)
+    assert meter.spent("cost") == 1
