@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import re
 import socket
+import ssl
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from types import ModuleType
@@ -177,12 +179,12 @@ def _openai(address: Address, key: str) -> tuple[ModuleType, Any]:
         if version := os.environ.get("OPENAI_API_VERSION"):
             base = url if "/openai/deployments/" in url else f"{root}/openai"
             return openai, openai.AzureOpenAI(
-                api_key=key, base_url=base, api_version=version, max_retries=0
+                api_key=key, base_url=base, api_version=version, **_options(openai)
             )
         url = f"{root}/openai/v1"
     elif address.provider is ANTHROPIC:
         url = f"{url.removesuffix('/v1')}/v1"
-    return openai, openai.OpenAI(api_key=key, base_url=url, max_retries=0)
+    return openai, openai.OpenAI(api_key=key, base_url=url, **_options(openai))
 
 
 def _anthropic(address: Address, key: str) -> tuple[ModuleType, Any]:
@@ -193,8 +195,19 @@ def _anthropic(address: Address, key: str) -> tuple[ModuleType, Any]:
     headers = {} if address.url.startswith("https://api.anthropic.com") else both
     url = address.url.removesuffix("/v1")
     return anthropic, anthropic.Anthropic(
-        api_key=key, base_url=url, default_headers=headers, max_retries=0
+        api_key=key, base_url=url, default_headers=headers, **_options(anthropic)
     )
+
+
+def _options(sdk: ModuleType) -> dict[str, Any]:
+    trusted = _trusted(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+    return {"max_retries": 0, "http_client": sdk.DefaultHttpxClient(verify=trusted)}
+
+
+@cache
+def _trusted(*places: str | None) -> ssl.SSLContext:
+    """Certificates are slow to load, so clients share them while their `places` stay the same."""
+    return httpx2.create_ssl_context()
 
 
 def _error_in(body: Json) -> object:

@@ -108,7 +108,10 @@ def filled_in(body: Mapping[str, Any], call: Call) -> Json:
     sent, received = call.input_tokens, call.output_tokens
     counts = {"prompt_tokens": sent, "completion_tokens": received, "total_tokens": sent + received}
     return {
-        "id": "gateway", "object": "chat.completion", "created": 0, "model": call.model,
+        "id": "gateway",
+        "object": "chat.completion",
+        "created": 0,
+        "model": call.model,
         **body,
         "choices": [{**choice, "message": message, "finish_reason": finish}],
         "usage": {**mapping(body.get("usage")), **counts},
