@@ -158,9 +158,12 @@ class _Listings:
         kept, size = before.share_in(after), len(after) / len(before)
         is_sole = len(self._listings) == 1 and not self._has_edits
         if size < 1 and before.has_in_order(after):
-            is_meant = is_sole or cues.CHANGE.search(place.context)
-            is_cut = (size >= 0.8 and is_meant) or cues.REMOVAL.search(place.context)
-            is_cut = is_cut or (not is_guess and not before.has_excerpt(after))
+            is_wanted = is_sole or cues.CHANGE.search(place.context)
+            is_cut = (
+                (size >= 0.8 and is_wanted)
+                or cues.REMOVAL.search(place.context)
+                or (not is_guess and not before.has_excerpt(after))
+            )
             if size < 0.5 or not is_cut or cues.QUOTATION.search(place.context):
                 return f"only repeats a part of it; {_SAY_SO}"
         is_part = cues.PART.search(lead_in) and (kept < 0.5 or size < 1)
