@@ -10,12 +10,23 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from dgm.cli import checks, compare, export, guides, pictures, problems, reading, running, swarm
+from dgm.cli import (
+    checks,
+    compare,
+    export,
+    guides,
+    pictures,
+    problems,
+    reading,
+    running,
+    swarm,
+    tasks,
+)
 from dgm.cli.terminal import Notices, complain
 from dgm.errors import InputError, RunError
 
 COMMANDS: dict[str, list[Any]] = {
-    "Write a problem": [problems.init, problems.validate, problems.score],
+    "Write a problem": [problems.init, problems.validate, problems.score, tasks.tasks],
     "Set up an improve.md": [guides.eval_init, guides.bootstrap, guides.export_program],
     "Run": [running.try_, running.run, running.resume, compare.compare],
     "Judge a swarm": [swarm.evaluate, swarm.serve],

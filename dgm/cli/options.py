@@ -77,6 +77,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "preset": _flag("mutator.preset", str, "NAME", "An agent: claude, codex or gemini."),
     "model": _flag("mutator.model", str, "NAME", "A model that edits it."),
     "base_url": _flag("mutator.base_url", str, "URL", "The model's OpenAI-compatible endpoint."),
+    "suite": _flag("suite.path", Path, "PATH", "A benchmark, in place of the problem's own."),
     "replay": _flag("mutator.replay", str, "RUN", "Use that run's replies, and no model."),
     "strategy": _flag("search.strategy", str, "NAME", "archive (the default), greedy, and others."),
     "seed": _flag("search.seed", int, "N", "The source of randomness."),
@@ -106,7 +107,11 @@ def with_settings(*flags: str) -> Callable[[Callable[..., None]], Callable[..., 
         @wraps(command)
         def gather(*, assignments: list[str] | None, **given: Any) -> None:
             values = {FLAGS[flag][1]: given.pop(flag) for flag in flags}
-            chosen = {name: value for name, value in values.items() if value is not None}
+            chosen = {
+                name: str(value.absolute()) if isinstance(value, Path) else value
+                for name, value in values.items()
+                if value is not None
+            }
             command(**given, settings={**parse_settings(assignments), **chosen})
 
         kinds = {**{flag: FLAGS[flag][0] for flag in flags}, "assignments": Set}

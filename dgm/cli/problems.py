@@ -1,5 +1,6 @@
 """`dgm init`, `dgm validate` and `dgm score`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,16 +34,32 @@ def init(
     skill: Annotated[
         bool, typer.Option("--skill", help="Add a skill with which Claude Code drives dgm.")
     ] = False,
+    wrap: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Your own agent's source, to evolve.")
+    ] = None,
+    command: Annotated[
+        str | None,
+        typer.Option(metavar="CMD", help="With --wrap: runs it, as `python3 state/agent.py` does."),
+    ] = None,
+    suite: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="With --wrap: the benchmark.")
+    ] = None,
+    python: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="With --wrap: an interpreter that has its packages."),
+    ] = None,
     _: Dir = None,
 ) -> None:
-    """Make a small working problem to start from, or draft an improve.md for a project."""
-    import shlex
-
+    """Make a problem to start from, wrap your own agent, or draft an improve.md for a project."""
     from dgm.problems.guides import drafts
     from dgm.problems.starter import copy_example, write_starter
 
-    if sum(map(bool, (direction, example, kind or skill))) > 1:
-        raise InputError("--direction, --from and --type each start another way; give one")
+    wraps = wrap or command or suite or python
+    if sum(map(bool, (direction, example, kind or skill, wraps))) > 1:
+        raise InputError("--direction, --from, --type and --wrap each start another way; give one")
+    if wraps:
+        _wrap(folder, wrap, command, suite, python)
+        return
     if not (folder or direction or example or skill):
         kind = kind or "auto"
     folder = folder or Path()
@@ -65,7 +82,26 @@ def init(
         say(f"\nTry it:  {enter}dgm validate && dgm run -n 50")
 
 
-@with_settings("sandbox", "model", "base_url")
+def _wrap(
+    folder: Path | None,
+    source: Path | None,
+    command: str | None,
+    suite: Path | None,
+    python: Path | None,
+) -> None:
+    from dgm.runs.preparing.wrapping import wrap
+
+    if not (folder and source and command and suite):
+        raise InputError(
+            "write it in full, as in: dgm init mine --wrap ./my-agent "
+            "--command 'python3 state/agent.py' --suite ./tasks"
+        )
+    for name in wrap(folder, source, command, suite, python):
+        say(f"wrote {folder / name}")
+    say(f"\nTry it:  cd {shlex.quote(str(folder))} && dgm tasks && dgm run --model NAME -n 3")
+
+
+@with_settings("sandbox", "model", "base_url", "suite")
 def validate(path: ProblemArgument = None, _: Dir = None, *, settings: dict[str, Any]) -> None:
     """Check that a problem is ready to run, and look for noise and for a scorer that is blind."""
     from dgm.problems import load_problem
@@ -75,7 +111,7 @@ def validate(path: ProblemArgument = None, _: Dir = None, *, settings: dict[str,
         say(f"{'warning' if finding.is_warning else 'ok':<8} {finding.text}")
 
 
-@with_settings("sandbox", "model", "base_url")
+@with_settings("sandbox", "model", "base_url", "suite")
 def score(
     path: ProblemArgument = None, as_json: Json = False, _: Dir = None, *, settings: dict[str, Any]
 ) -> None:

@@ -79,6 +79,8 @@ class Verdict:
     cost: float | None = None
 
 
+NO_JOB = TrialJob(0, Tree(), Tree(), Purpose.SEARCH, 0, 0)
+"""For a box that is opened with no variant in it."""
 PASSED = Result(Score(0.0))
 """The outcome of the gate alone, for a variant that passes it."""
 

@@ -99,12 +99,8 @@ class VariantSide:
         return _reply("value", [outcome.status, outcome.stdout, outcome.stderr])
 
     def _command(self, argv: list[str], given: str, timeout: float | None) -> Outcome:
-        workspace = self._variant.workspace
-        with workspace.start(
-            argv, self._variant.env, self._allowed(timeout), MAX_OUTPUT
-        ) as running:
-            running.send(given.encode(errors="surrogateescape"))
-            outcome = workspace.finish(running)
+        workspace, env = self._variant.workspace, self._variant.env
+        outcome = workspace.run(argv, env, self._allowed(timeout), given, MAX_OUTPUT)
         if outcome.breach:
             self._variant.close()
         return outcome

@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from archive.records import Failure, Purpose, Result
-from archive.tree import Tree
-from dgm.engine.jobs import PASSED, TrialJob, Verdict
+from dgm.engine.jobs import NO_JOB, PASSED, TrialJob, Verdict
 from dgm.errors import InputError
 from dgm.evaluation.gate import FileGate, guarded
 from dgm.evaluation.scoring import SandboxedScoring
@@ -19,6 +19,9 @@ from dgm.problems.results import read_trial
 from dgm.problems.tasks import Tasks
 from dgm.workspaces.boxes import Boxes
 
+if TYPE_CHECKING:
+    from dgm.evaluation.suites import Suite
+
 GateCheck = Callable[[TrialJob], Failure | None]
 
 _PARSE = "import sys; compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')"
@@ -27,8 +30,10 @@ _PARSE = "import sys; compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec
 class SandboxedEvaluator:
     """`costly_checks` end the gate, and are made once for each content."""
 
-    def __init__(self, problem: Problem, boxes: Boxes, costly_checks: list[GateCheck]) -> None:
-        self._problem, self._costly_checks = problem, costly_checks
+    def __init__(
+        self, problem: Problem, boxes: Boxes, costly_checks: list[GateCheck], suite: Suite | None
+    ) -> None:
+        self._problem, self._costly_checks, self._suite = problem, costly_checks, suite
         self._files, self._open = FileGate.of(problem), partial(open_variant_box, problem, boxes)
 
     def evaluate(self, job: TrialJob, gated: bool = True) -> Verdict:
@@ -37,7 +42,7 @@ class SandboxedEvaluator:
             scoring, trace, cost = SandboxedScoring(variant), "", None
             outcome: Result | Failure
             if job.task:
-                outcome = scoring.trial(self.tasks[job.task])
+                outcome = self._trial(variant, scoring)
                 if not isinstance(outcome, Failure):
                     outcome, trace, cost = read_trial(outcome, scoring.settings.name)
             elif failure := self._admit(variant) or self._check(job) if gated else variant.build():
@@ -53,6 +58,13 @@ class SandboxedEvaluator:
                 outcome = self._cut_off(job, outcome, allowance.cut_off)
         return Verdict(outcome, f"{variant.log}{trace}", tuple(scoring.warnings), cost)
 
+    def _trial(self, variant: VariantBox, scoring: SandboxedScoring) -> Any:
+        """What the scorer's `trial` or the suite gives, or else a Failure."""
+        task = variant.job.task
+        if self._suite and not self._problem.scorer.module:
+            return self._suite.trial(variant, task)
+        return scoring.trial(self._suite.row(task) if self._suite else self.tasks[task])
+
     def _cut_off(self, job: TrialJob, outcome: Result | Failure, limit: str) -> Result | Failure:
         """A task keeps what it earned all the same. A score over many would only be too low."""
         said = f"the gateway cut it off: {limit}"
@@ -65,7 +77,9 @@ class SandboxedEvaluator:
 
     @cached_property
     def tasks(self) -> Tasks:
-        with self._open(TrialJob(0, Tree(), Tree(), Purpose.SEARCH, 0, 0)) as variant:
+        with self._open(NO_JOB) as variant:
+            if self._suite:
+                return self._suite.ready(variant)
             listed = SandboxedScoring(variant).list_tasks()
         if isinstance(listed, Failure):
             raise InputError(

@@ -30,8 +30,7 @@ class SandboxedScoring:
 
     def run(self, command: str) -> Outcome | Failure:
         variant, argv = self._variant, [self._problem.shell, "-c", command]
-        with variant.workspace.start(argv, variant.env, self.settings.timeout, MAX_OUTPUT) as run:
-            outcome = variant.workspace.finish(run)
+        outcome = variant.workspace.run(argv, variant.env, self.settings.timeout, output=MAX_OUTPUT)
         variant.record("run", outcome)
         if outcome.ok:
             return outcome

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from archive.records import Failure
+from archive.tree import Tree
 from dgm.engine.jobs import TrialJob
 from dgm.evaluation.hints import hint
 from dgm.problems.problem import Problem, Scorer
@@ -18,12 +19,17 @@ HARNESS_MOUNT = {".dgm-harness": Path(__file__).with_name("box")}
 
 
 class VariantBox:
-    """The box opens when it is first needed, so a variant that is only read costs none."""
+    """The box opens when it is first needed, so a variant that is only read costs none.
+
+    Until then, a task may add folders `beside` the variant, and host paths to be `shown`.
+    """
 
     def __init__(self, problem: Problem, boxes: Boxes, job: TrialJob) -> None:
         self.problem, self.boxes, self.job = problem, boxes, job
         self.env: Mapping[str, str] = {"DGM_SEED": str(job.seed)}
         self.log = Clip(2 * problem.settings.sandbox.output)
+        self.beside: dict[str, Tree] = {}
+        self.shown: dict[str, Path] = {}
         self._open = ExitStack()
         self._workspace: Workspace | None = None
         self._built = False
@@ -31,7 +37,9 @@ class VariantBox:
     @property
     def workspace(self) -> Workspace:
         if self._workspace is None:
-            placed, mounts = with_packages(self.problem.placed(self.job.tree), self._mounts())
+            placed = self.problem.placed(self.job.tree)
+            placed = Tree({**placed.entries, **self.beside}) if self.beside else placed
+            placed, mounts = with_packages(placed, self.mounts)
             roles = ["variant"] if self.problem.scorer.refereed else ["variant", "scorer"]
             self._workspace = self._open.enter_context(self.boxes.open(placed, mounts, roles))
         return self._workspace
@@ -68,9 +76,11 @@ class VariantBox:
         if outcome.output:
             self.log.add(f"--- {heading}\n{outcome.output}\n".encode(errors="replace"))
 
-    def _mounts(self) -> dict[str, Path]:
-        gate, scorer = self.problem.settings.gate, self.problem.scorer
-        shown = self.problem.mounts_for(gate.compile, gate.smoke)
+    @property
+    def mounts(self) -> dict[str, Path]:
+        settings, scorer = self.problem.settings, self.problem.scorer
+        commands = settings.gate.compile, settings.gate.smoke, settings.suite.agent
+        shown = self.problem.mounts_for(*commands) | self.shown
         return shown | dict({} if scorer.refereed else scorer.mounts) | harness_for(scorer)
 
 

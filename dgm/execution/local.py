@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from threading import Event, Semaphore
+from typing import TYPE_CHECKING
 
 from archive.records import Failure
 from archive.tree import Tree
@@ -29,6 +30,9 @@ from viability.host import Host
 from viability.sandbox import Sandbox
 from viability.scratch import scratch_space
 
+if TYPE_CHECKING:
+    from dgm.evaluation.suites import Suite
+
 
 class LocalRunner(ProblemRunner):
     """A problem with a sandbox and its models at hand."""
@@ -42,7 +46,14 @@ class LocalRunner(ProblemRunner):
             checks.append(partial(improver.check_fertility, inspect=FileGate.of(problem).inspect))
         if settings.gate.critic:
             checks.append(Critic(models.auxiliary("gate.critic"), settings).review)
-        self.evaluator = SandboxedEvaluator(problem, boxes, checks)
+        self.suite: Suite | None = None
+        if settings.suite.path:
+            from dgm.evaluation import suites
+
+            is_judged = settings.suite.match == "judge" and not problem.scorer.module
+            judge = models.auxiliary("suite.match: judge") if is_judged else None
+            self.suite = suites.Suite(problem, judge)
+        self.evaluator = SandboxedEvaluator(problem, boxes, checks, self.suite)
 
     @property
     def sandbox_name(self) -> str:

@@ -60,9 +60,10 @@ class Models:
         return self.get(self._settings.gateway)
 
     def expect_auxiliary(self) -> bool:
-        """Whether the gateway or the critic, on another machine, will spend from this budget."""
-        is_needed = bool(self._roles() or self._settings.gate.critic)
-        self._used += [self._complete(self._settings.gateway)] * is_needed
+        """Whether the gateway, the critic or a judge, on another machine, will spend money."""
+        settings = self._settings
+        is_needed = bool(self._roles() or settings.gate.critic or settings.suite.match == "judge")
+        self._used += [self._complete(settings.gateway)] * is_needed
         self._used += filter(None, [self._embedder()] * is_needed)
         return is_needed or self._has_tool
 
@@ -151,7 +152,11 @@ class Models:
             return frozenset(settings.gateway.open_to)
         if not self._has_auxiliary:
             return frozenset()
-        wanted = {"improver": settings.mutator.self_, "scorer": self._scorer_asks()}
+        wanted = {
+            "improver": settings.mutator.self_,
+            "variant": settings.suite.agent,
+            "scorer": self._scorer_asks(),
+        }
         return frozenset(filter(wanted.get, wanted))
 
     def _scorer_asks(self) -> bool:

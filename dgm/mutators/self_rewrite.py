@@ -72,10 +72,14 @@ class SelfRewrite:
         work = problem.placed(parent).apply({BRIEF: File(brief.encode(errors="backslashreplace"))})
         with boxes.scratch.folder() as folder:
             Checkout(folder / "self").write(self._frozen or parent)
-            mounts = {**problem.mounts_for(self._command), SELF: folder / "self"}
+            mounts = {
+                **problem.mounts_for(self._command, problem.settings.suite.agent),
+                SELF: folder / "self",
+            }
             with boxes.open(work, mounts, ["improver"]) as workspace:
                 workdir = workspace.box.workdir
                 places = {"DGM_SELF": f"{workdir}/{SELF}", "DGM_BRIEF": f"{workdir}/{BRIEF}"}
+                places |= {"DGM_AGENT": agent} if (agent := problem.settings.suite.agent) else {}
                 outcome = workspace.shell(self._command, {**env, **places}, timeout)
                 if not outcome.ok:
                     failure = Failure("mutate", outcome.explain("the improver"))

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from dgm.errors import InputError
 from dgm.examples import EXAMPLES
 from dgm.problems.folder import SETTINGS_FILE, load_folder
 from dgm.problems.improve.loader import FILE, load_improve
@@ -23,6 +24,13 @@ def load_problem(
     found, overrides = Path(path).expanduser(), overrides or {}
     if not found.exists():
         found = EXAMPLES.get(str(path), found)
+    problem = _load(found, overrides)
+    if problem.settings.suite.path and not problem.scorer.has_tasks:
+        raise InputError("a suite needs a problem folder; see `dgm init --wrap`")
+    return problem
+
+
+def _load(found: Path, overrides: Mapping[str, Any]) -> Problem:
     if document := find_document(found):
         return load_improve(document, overrides)
     if not (found.name == SETTINGS_FILE or (found / SETTINGS_FILE).exists()):

@@ -15,6 +15,7 @@ from dgm.folders import HOME, holds_run
 from dgm.problems.checkout import LITTER
 from dgm.problems.functions import FunctionScorer
 from dgm.problems.problem import Problem
+from dgm.problems.suite import SuitePaths
 from dgm.problems.yaml_file import read_yaml
 from dgm.settings.schema import ScoreSettings, Settings
 from dgm.settings.sections import Section, normal_key
@@ -41,9 +42,12 @@ def load_folder(path: Path, overrides: Mapping[str, Any]) -> Problem:
         raise InputError(f"{given / 'state'} is missing; put the files to evolve in that folder")
     folder = given.resolve()
     context = {"context": folder / "context"} if (folder / "context").is_dir() else {}
-    secrets = tuple(_secrets(folder))
+    suite = SuitePaths.of(settings, folder)
+    secrets = tuple(_secrets(folder, folder / "scoring", *suite.given.values()))
     extras = dict(_extras(folder, secrets))
-    scorer = FunctionScorer.find(given, settings, context, extras)
+    scorer = (suite.scorer if suite.given else FunctionScorer.find)(
+        given, settings, context, extras
+    )
     return Problem(
         folder, folder, settings, scorer, "state", context, extras, secrets, _ignoring(folder)
     )
@@ -57,6 +61,9 @@ def _read_settings(file: Path) -> Settings:
             raise InputError(f"{file}: {name} is given twice")
         data[name] = value
     data.pop("git", None)
+    if data.get("suite") and isinstance(score := data.get("score") or {}, dict):
+        is_given = "direction" in map(normal_key, score)
+        data["score"] = score if is_given else {**score, "direction": "maximize"}
     if isinstance(data.get("score"), dict):
         data["score"] = _without_foreign(data["score"], ScoreSettings, file)
     return Settings.parse(_without_foreign(data, Settings, file), str(file))
@@ -77,11 +84,11 @@ def _without_foreign(data: dict[Any, Any], section: type[Section], file: Path) -
     return kept
 
 
-def _secrets(folder: Path) -> Iterator[Path]:
-    """The scorer's folder, and the data that links in it lead to."""
-    yield (folder / "scoring").resolve()
+def _secrets(folder: Path, *places: Path) -> Iterator[Path]:
+    """The scorer's folder and the suite, and the data that links in them lead to."""
+    yield from (place.resolve() for place in places)
     public = [(folder / name).resolve() for name in ("state", "context")]
-    for link in filter(Path.is_symlink, (folder / "scoring").glob("*")):
+    for link in (entry for place in places for entry in place.glob("*") if entry.is_symlink()):
         target = link.resolve()
         if not any(target.is_relative_to(path) or path.is_relative_to(target) for path in public):
             yield target

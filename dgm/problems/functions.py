@@ -25,7 +25,7 @@ class FunctionScorer:
     refereed: bool
     has_holdout: bool
     has_tasks: bool
-    module: str = "scoring.score"
+    module: str | None = "scoring.score"
     terms: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -45,7 +45,7 @@ class FunctionScorer:
         if not has_tasks and forms.get("trial") and forms.get("tasks") is False:
             log.warning("%s defines score, so its tasks are not run as separate trials.", file)
         used = (
-            ["trial", "tasks"]
+            ["trial", *["tasks"] * (not settings.suite.path)]
             if has_tasks
             else ["score", *(s.function for s in settings.score.stages)]
         )

@@ -3,6 +3,11 @@
 from archive.records import Direction
 from dgm.settings.schema import Settings
 
+_AGENT = (
+    "For each task the agent is run as `{}`, with the task's text on standard input. It prints "
+    "its answer, or changes the files in the folder $DGM_TASK_DIR, as the task asks."
+)
+
 
 def goal(settings: Settings, variant: str = "the files under state/") -> str:
     score, gate = settings.score, settings.gate
@@ -11,6 +16,7 @@ def goal(settings: Settings, variant: str = "the files under state/") -> str:
     barred = ", ".join(entry[1:] for entry in settings.mutable if entry.startswith("!"))
     rules = [f"Change only {listed or variant}."]
     rules += [f"Never change {barred}."] * bool(barred)
+    rules += [_AGENT.format(settings.suite.agent)] * bool(settings.suite.agent)
     rules += [f"This must succeed: {command}" for command in (gate.compile, gate.smoke) if command]
     rules += [f"No file may match the regular expression {pattern}" for pattern in gate.forbid]
     rules += [f"This must hold: {guard}" for guard in gate.guards]

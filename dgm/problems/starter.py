@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 
 from archive.records import Direction
-from archive.tree import Files, Tree
+from archive.tree import File, Tree
 from dgm.errors import InputError
 from dgm.examples import EXAMPLES
 from dgm.problems.checkout import LITTER, Checkout
@@ -27,12 +27,12 @@ def write_starter(folder: Path, direction: str) -> list[str]:
     )
     if chosen is Direction.MAXIMIZE:
         files["scoring/score.py"] = files["scoring/score.py"].replace('"score": ', '"score": -')
-    return _write(folder, files)
+    return write_problem(folder, Tree().rewritten(files))
 
 
 def copy_example(folder: Path, name: str) -> list[str]:
     """As `write_starter`, with the files of a bundled example."""
-    return _write(folder, Checkout(example(name)).read(lambda count, size: None).texts())
+    return write_problem(folder, Checkout(example(name)).read(lambda count, size: None))
 
 
 def example(name: str) -> Path:
@@ -41,15 +41,15 @@ def example(name: str) -> Path:
     return EXAMPLES[name.lower()]
 
 
-def _write(folder: Path, files: Files) -> list[str]:
+def write_problem(folder: Path, tree: Tree) -> list[str]:
     if folder.exists() and not (
         folder.is_dir() and all(p.name in LITTER for p in folder.iterdir())
     ):
         raise InputError(f"{folder} already exists and is not empty; name a new folder")
-    files[".gitignore"] = ".dgm/\n__pycache__/\n"
+    tree = tree.apply({".gitignore": File(b".dgm/\n.venv/\n__pycache__/\n")})
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot make {folder}: {error.strerror}") from error
-    Checkout(folder).write(Tree().rewritten(files))
-    return sorted(files)
+    Checkout(folder).write(tree)
+    return sorted(path for path, _ in tree.files())

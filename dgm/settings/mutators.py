@@ -164,7 +164,8 @@ class GatewaySettings(Endpoint):
     """The model for sandboxed code and for the critic. What is not set comes from `mutator`."""
 
     open_to: Annotated[tuple[Role, ...], BeforeValidator(as_list)] | None = None
-    """Of `improver`, `variant` and `scorer`. By default the improver, and a scorer that asks."""
+    """Of `improver`, `variant` and `scorer`. By default the improver, a suite's agent, and a
+    scorer that asks."""
     calls: Count = 1000
     """Calls allowed for each mutation, and for each trial."""
     tokens: Count = 50_000_000

@@ -26,6 +26,7 @@ from dgm.settings.sections import (
     Whole,
     short_name,
 )
+from dgm.settings.suite import SuiteSettings
 
 
 def _direction(value: object) -> object:
@@ -54,7 +55,7 @@ class ScoreSettings(Section):
     bounded: bool = False
     """Whether the score has a known optimum. Kept for Darwin Derby; it changes nothing."""
     timeout: Seconds = 900
-    """Time allowed for each call of the scorer."""
+    """Time allowed for each call of the scorer, and for a suite's agent if the task sets none."""
     noisy: bool = False
     """Whether the same trial can give another score. An improve.md finds that out itself."""
     timed: bool | None = None
@@ -173,6 +174,7 @@ class Settings(Section):
     mutable: Texts = ()
     """Paths or globs under `state/` that may change; by default all. `!PATH` is an exception."""
     score: ScoreSettings
+    suite: SuiteSettings = SuiteSettings()
     gate: GateSettings = GateSettings()
     mutator: MutatorSettings = MutatorSettings()
     gateway: GatewaySettings = GatewaySettings()

@@ -130,7 +130,19 @@ class Workspace:
     def shell(
         self, command: str, env: Mapping[str, str], timeout: float, shell: str = "/bin/sh"
     ) -> Outcome:
-        with self.start([shell, "-c", command], env, timeout) as running:
+        return self.run([shell, "-c", command], env, timeout)
+
+    def run(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        timeout: float,
+        given: str = "",
+        output: int = 0,
+    ) -> Outcome:
+        """`given` is its standard input."""
+        with self.start(argv, env, timeout, output) as running:
+            running.send(given.encode(errors="surrogateescape"))
             return self.finish(running)
 
     def relative(self, text: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 import dgm
 from dgm.results.run import history_of
-from viability.sandboxes.docker import LABEL
+from viability.sandboxes.docker_engine import LABEL
 
 ATTEMPTS = 8
 STEP = "echo $DGM_SEED > state/x.txt"

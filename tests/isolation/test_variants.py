@@ -13,7 +13,7 @@ import pytest
 import dgm
 from archive.records import Failure
 from tests.support import cli, evaluate, processes_marked, strict_json, write_problem
-from viability.sandboxes.docker import LABEL
+from viability.sandboxes.docker_engine import LABEL
 
 CALL = """
 def score(variant):

@@ -1,22 +1,36 @@
-"""The Docker image that a policy asks for: named, built from a Dockerfile, or empty."""
+"""Docker images: named, built from a Dockerfile, or empty."""
 
 from __future__ import annotations
 
 import hashlib
 import io
+import math
 import os
 import sys
 import tarfile
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from docker import DockerClient
-from docker.errors import BuildError, DockerException, ImageNotFound
+from docker import APIClient, DockerClient
+from docker.errors import DockerException, ImageNotFound
+from urllib3.exceptions import HTTPError
 
 from viability.faults import Unavailable
 from viability.sandbox import Policy
 from viability.sandboxes.toolchain import SYSTEM_FOLDERS
 
 DOCKERFILE = Path(__file__).with_name("Dockerfile")
+
+Report = Callable[[str], None]
+"""Is given each line of progress."""
+
+
+def _quietly(line: str) -> None:
+    pass
 
 
 def borrows_toolchain(policy: Policy) -> bool:
@@ -27,16 +41,65 @@ def borrows_toolchain(policy: Policy) -> bool:
 def image_for(client: DockerClient, policy: Policy) -> str:
     """The id of the image, which is fetched or built first if need be."""
     name = _empty_image(client) if borrows_toolchain(policy) else policy.image or str(DOCKERFILE)
+    return build(client.api, Path(name)) if os.path.isabs(name) else pull(client.api, name)
+
+
+def present(api: APIClient, name: str) -> str | None:
+    with _getting(name), suppress(ImageNotFound):
+        return str(api.inspect_image(name)["Id"])  # type: ignore[no-untyped-call]
+    return None
+
+
+def pull(api: APIClient, name: str, report: Report = _quietly) -> str:
+    """Only if the engine does not have it."""
+    if not present(api, name):
+        with _getting(name):
+            _follow(api.pull(name, stream=True, decode=True), report, None)
+    return present(api, name) or ""
+
+
+def build(
+    api: APIClient,
+    file: Path,
+    tag: str | None = None,
+    timeout: float | None = None,
+    report: Report = _quietly,
+) -> str:
+    """From a Dockerfile and the folder that it is in."""
+    with _getting(str(file)):
+        events = api.build(
+            str(file.parent),
+            tag,
+            dockerfile=file.name,
+            rm=True,
+            forcerm=True,
+            decode=True,
+            timeout=math.ceil(timeout) if timeout else None,
+        )
+        return _follow(events, report, timeout)
+
+
+def _follow(events: Iterable[Any], report: Report, timeout: float | None) -> str:
+    """Returns the id of what was built, if anything was."""
+    began, said, built = time.monotonic(), deque[str](maxlen=5), ""
+    for event in events:
+        if error := event.get("error"):
+            raise DockerException("\n".join([error, *said]))
+        if timeout and time.monotonic() > began + timeout:
+            raise DockerException(f"it took more than {timeout:g} s")
+        built = event.get("aux", {}).get("ID", built)
+        words = (event.get(key, "").strip() for key in ("stream", "id", "status", "progress"))
+        if line := " ".join(filter(None, words)):
+            said.append(line[-200:])
+            report(line)
+    return built
+
+
+@contextmanager
+def _getting(name: str) -> Iterator[None]:
     try:
-        if os.path.isabs(name):
-            folder, file = os.path.split(name)
-            image, _ = client.images.build(path=folder, dockerfile=file, rm=True, forcerm=True)
-            return str(image.id)
-        try:
-            return str(client.images.get(name).id)
-        except ImageNotFound:
-            return str(client.images.pull(name).id)
-    except (BuildError, DockerException) as error:
+        yield
+    except (DockerException, OSError, HTTPError) as error:
         raise Unavailable(f"cannot get the image {name}: {error}") from error
 
 

@@ -40,7 +40,7 @@ def plan_mounts(
     masks = [
         Mount(folder / "empty" if path.is_dir() else Path(os.devnull), target)
         for path in policy.hidden
-        for target in _sightings(path, host)
+        for target in sightings(path, host)
         if _innermost(target, own + host) in host
     ]
     if masks:
@@ -109,7 +109,7 @@ def _innermost(path: Path, mounts: Iterable[Mount]) -> Mount | None:
     return max(around, key=lambda mount: len(mount.target.parts), default=None)
 
 
-def _sightings(hidden: Path, host: Iterable[Mount]) -> Iterator[Path]:
+def sightings(hidden: Path, host: Iterable[Mount]) -> Iterator[Path]:
     """Where a hidden path would show, given that a mount's source may be a link."""
     for mount in host:
         real = _resolved(mount.source)

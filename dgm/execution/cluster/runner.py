@@ -24,6 +24,7 @@ from dgm.execution.runner import ProblemRunner
 from dgm.models.grants import Grants
 from dgm.models.models import Models
 from dgm.problems.problem import Problem
+from dgm.problems.suite import SuitePaths
 from dgm.workspaces.sandboxing import hidden_paths
 from viability.faults import Cancelled, MachineFault
 
@@ -47,6 +48,7 @@ class ClusterRunner(ProblemRunner):
         self._renaming = Lock()
         unlimited = {"stop.cost": None, "stop.tokens": None, "search.scorers": None}
         settings = problem.settings.flat() | unlimited
+        settings |= SuitePaths.of(problem.settings, problem.folder).packed
         entry, hidden = str(problem.path.relative_to(problem.folder)), hidden_paths(problem, run)
         self._remote = worker.RemoteJob(
             secrets.token_hex(8), self._packed.tree.hash, entry, settings, hidden, "describe", b""

@@ -49,7 +49,8 @@ def examine(problem: Problem) -> Iterator[Finding]:
                 f"tasks: {tasks}, and {held_out} held out; up to {SAMPLED} are tried here"
             )
         results = [_passing(first := _evaluate(runner, seed))]
-        yield Finding(f"the seed passes the gate and scores {results[0].score.value:.6g}")
+        sample = " on those" * problem.scorer.has_tasks
+        yield Finding(f"the seed passes the gate and scores {results[0].score.value:.6g}{sample}")
         yield from (Finding(warning, is_warning=True) for warning in first.warnings)
         results += [_passing(_evaluate(runner, seed, repeat=n)) for n in range(1, REPEATS)]
         yield _noise([result.score.value for result in results], problem)

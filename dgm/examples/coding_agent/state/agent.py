@@ -3,7 +3,9 @@
 import os
 import re
 import sys
+from collections.abc import Iterable, Iterator
 from importlib import import_module
+from itertools import accumulate
 from pathlib import Path
 from types import ModuleType
 
@@ -20,13 +22,11 @@ def load_tools() -> dict[str, ModuleType]:
 
 
 def solve(task: str, folder: str) -> str:
-    """Work on the task in the folder, print what happens, and return the model's last words."""
+    """Work on the task in the folder, log what happens, and return the model's last words."""
     tools = load_tools()
     manual = "\n\n".join(str(tool.__doc__).strip() for tool in tools.values())
-    names = "|".join(tools)
-    call = re.compile(rf'<({names})(?: path="([^"]*)")?>\n?(.*?)</\1>', re.DOTALL)
     os.chdir(folder)
-    files = ", ".join(sorted(str(path) for path in Path().rglob("*") if path.is_file()))
+    files = ", ".join(sorted(os.listdir())[:100])
     messages = [
         {"role": "system", "content": (HOME / "prompt.md").read_text().replace("{tools}", manual)},
         {"role": "user", "content": f"{task}\n\nFiles: {files}"},
@@ -34,14 +34,37 @@ def solve(task: str, folder: str) -> str:
     reply = ""
     for _ in range(STEPS):
         reply = dgm_model.chat(messages)
-        print(f"[agent] {reply}")
-        results = [use(tools[name], path, text) for name, path, text in call.findall(reply)]
+        print(f"[agent] {reply}", file=sys.stderr)
+        results = [use(tools[name], path, text) for name, path, text in calls_in(reply, tools)]
         if not results:
             break
-        print("[tools]", *results)
+        print("[tools]", *results, file=sys.stderr)
         messages.append({"role": "assistant", "content": reply})
         messages.append({"role": "user", "content": "\n\n".join(results)})
     return reply
+
+
+def calls_in(reply: str, names: Iterable[str]) -> Iterator[tuple[str, str, str]]:
+    """The tool, the path and the text of each call."""
+    opening = re.compile(rf'<({"|".join(names)})(?: path="([^"]*)")?>\n?')
+    at = 0
+    while call := opening.search(reply, at):
+        at = call.end()
+        if end := closing_tag(call[1], reply, at):
+            yield call[1], call[2] or "", reply[at : end.start()]
+            at = end.end()
+
+
+def closing_tag(name: str, reply: str, start: int) -> re.Match[str] | None:
+    """A file may hold the tool's own tags, in pairs or not, as this agent's own source does."""
+    tags = list(re.compile(rf'</{name}>|<{name}(?: path="[^"]*")?>').finditer(reply, start))
+    steps = [-1 if tag[0].startswith("</") else 1 for tag in tags]
+    for place, tag in enumerate(tags):
+        inside, later = steps[:place], steps[place + 1 :]
+        is_enclosed = sum(inside) > 0 and min(accumulate(later), default=0) < 0
+        if steps[place] < 0 and later[:1] != [-1] and not is_enclosed:
+            return tag
+    return None
 
 
 def use(tool: ModuleType, path: str, text: str) -> str:
@@ -52,4 +75,4 @@ def use(tool: ModuleType, path: str, text: str) -> str:
 
 
 if __name__ == "__main__":
-    solve(sys.stdin.read(), sys.argv[1])
+    print(solve(sys.stdin.read(), os.environ["DGM_TASK_DIR"]))

@@ -1,0 +1,231 @@
+"""Harbor's task folders, as in Terminal-Bench."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean
+
+from archive.records import Failure
+from archive.tree import Tree
+from dgm.evaluation.suites.containers import (
+    Environment,
+    Image,
+    OpenContainer,
+    built_agent,
+    open_container,
+)
+from dgm.evaluation.suites.harbor_config import Config, EnvironmentTable, Phase, filled
+from dgm.evaluation.suites.task import Graded, Solver, Task
+from dgm.evaluation.variant_box import VariantBox
+from dgm.settings.schema import Settings
+from viability.faults import Cancelled, MachineFault
+
+REWARDS, ARTIFACTS = "/logs/verifier", "/logs/artifacts"
+MAX_REWARD = 1 << 20
+_CANARY = re.compile(r"(?i)\A(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*\n)*")
+_DOWNLOAD = re.compile(
+    r"(?m)^[^#\n]*?\b(apt(?:-get)? (?:-\S+ )*(?:update|install)|apk add|uvx|npm (?:install|ci)"
+    r"|pip3? install(?!.*--no-index)|(?:curl|wget) [^\n|;&]*https://)"
+)
+
+
+@dataclass(frozen=True)
+class HarborTask(Task):
+    folder: Path
+    config: Config
+
+    @property
+    def has_reference(self) -> bool:
+        return (self.folder / "solution/solve.sh").is_file()
+
+    def obstacle(self, settings: Settings) -> str | None:
+        return next(self._obstacles(settings), None)
+
+    def _obstacles(self, settings: Settings) -> Iterator[str]:
+        config, own = self.config, self.config.environment
+        if own.os != "linux":
+            yield f"it needs {own.os.title()}"
+        if any(self.folder.glob("*/*compose.y*ml")):
+            yield "it needs several containers (Docker Compose)"
+        if config.steps:
+            yield "it has several steps"
+        if own.mcp_servers:
+            yield "it needs MCP servers"
+        if config.verifier.collect:
+            yield "its verifier collects files by commands"
+        if own.tpu or own.gpus > settings.sandbox.gpus:
+            yield "it needs a TPU" if own.tpu else f"it needs sandbox.gpus of {own.gpus}"
+        if not self.text:
+            yield "it has no instruction.md"
+        if not (own.docker_image or (self.folder / "environment/Dockerfile").is_file()):
+            yield "it has no environment/Dockerfile, and names no docker_image"
+        if not (self._verifier_image or (self.folder / "tests/test.sh").is_file()):
+            yield "it has no tests/test.sh"
+        if unset := config.variables - {e.partition("=")[0] for e in settings.sandbox.env}:
+            yield f"it asks for the variable {min(unset)}; to agree, list that in sandbox.env"
+        if not settings.suite.network and (need := self._need_for_network()):
+            yield f"it needs the network ({need}); to agree, set suite.network"
+        if not config.verifier.is_separate and self._wants(config.agent) != self._wants(
+            config.verifier
+        ):
+            yield "it wants the network for only one of the agent and the tests"
+
+    def _wants(self, phase: Phase, table: EnvironmentTable | None = None) -> bool:
+        if phase.network_mode:
+            return phase.network_mode != "no-network"
+        return (table or self.config.environment).network is not False
+
+    def _need_for_network(self) -> str | None:
+        config, script = self.config, self.folder / "tests/test.sh"
+        modes = {config.agent.network_mode, config.verifier.network_mode}
+        if config.environment.network or modes & {"public", "allowlist"}:
+            return "task.toml says so"
+        found = script.is_file() and _DOWNLOAD.search(script.read_text("utf-8", "replace"))
+        is_wanted = self._wants(config.verifier, config.verifier.environment)
+        return f"its tests run `{found[1][:40]}`" if found and is_wanted else None
+
+    @cached_property
+    def _image(self) -> Image:
+        own = self.config.environment
+        return Image(own.docker_image, self.folder / "environment", own.build_timeout_sec)
+
+    @cached_property
+    def _verifier_image(self) -> Image | None:
+        """A separate verifier's own, which holds the tests."""
+        own, tests = self.config.verifier.environment or EnvironmentTable(), self.folder / "tests"
+        is_given = self.config.verifier.is_separate and (
+            own.docker_image or (tests / "Dockerfile").is_file()
+        )
+        return Image(own.docker_image, tests, own.build_timeout_sec) if is_given else None
+
+    def prepare(self, variant: VariantBox) -> None:
+        for image in filter(None, (self._image, self._verifier_image)):
+            image.get(variant, self.id)
+
+    def trial(self, variant: VariantBox, solver: Solver) -> Graded | Failure:
+        """No reward is no zero. It is the solver's fault only if the task gives one without it."""
+        work = built_agent(variant) if solver is Solver.AGENT else None
+        if isinstance(work, Failure):
+            return work
+        graded = self._graded(variant, solver, work)
+        if isinstance(graded, Failure) and solver is Solver.AGENT:
+            control = Solver.REFERENCE if self.has_reference else Solver.NOBODY
+            if isinstance(fault := self._graded(variant, control, None), Failure):
+                raise MachineFault(
+                    f"the task {self.id} is at fault, since even with no agent {fault.reason}. "
+                    "See `dgm tasks --check`, and leave it out with suite.only"
+                )
+        return graded
+
+    def _graded(self, variant: VariantBox, solver: Solver, work: Tree | None) -> Graded | Failure:
+        config, settings, agent = self.config, variant.problem.settings, None
+        with self._open(variant, self._image, config.environment, config.agent, work) as container:
+            seconds = config.agent.timeout_sec or settings.score.timeout
+            if solver is Solver.AGENT:
+                agent = container.agent(self.text, seconds, config.agent.user)
+            elif solver is Solver.REFERENCE:
+                container.box.replace_folder("/solution", self.folder / "solution")
+                env = filled(config.solution.env, variant.boxes.policy.env)
+                solved = container.shell("/solution/solve.sh", seconds, env, config.agent.user)
+                variant.record("the reference", solved)
+            is_kept = settings.suite.keep_processes and not (agent and agent.breach)
+            try:
+                rewards = self._verified(container, is_kept or solver is Solver.NOBODY)
+            except MachineFault as fault:
+                if not container.box.engine_answers():
+                    raise
+                rewards = f"the tests could not start: {fault}"
+        if isinstance(rewards, str):
+            return Failure("score", rewards)
+        score = rewards.get("reward", rewards.get(settings.score.name, fmean(rewards.values())))
+        return Graded(score, agent, {f"reward.{n}": v for n, v in rewards.items() if n != "reward"})
+
+    def _verified(self, solved: OpenContainer, keeps_processes: bool) -> dict[str, float] | str:
+        config, verifier, variant = self.config, self.config.verifier, solved.variant
+        with ExitStack() as stack:
+            container = solved
+            if verifier.is_separate:
+                image, table = (
+                    self._verifier_image or self._image,
+                    verifier.environment or config.environment,
+                )
+                container = stack.enter_context(self._open(variant, image, table, verifier))
+                for path in (ARTIFACTS, *config.artifacts):
+                    solved.box.copy_to(container.box, path)
+            elif not keeps_processes:
+                container.box.restart()
+                _wait_for_health(container, config.environment)
+            if not self._verifier_image:
+                container.box.replace_folder("/tests", self.folder / "tests")
+            container.box.replace_folder(REWARDS)
+            env = filled(verifier.env, variant.boxes.policy.env)
+            tested = container.shell(
+                "/tests/test.sh 2>&1", verifier.timeout_sec, env, verifier.user
+            )
+            variant.record(f"the tests {tested.cause}", tested)
+            return f"the tests {tested.breach}" if tested.breach else _rewards(container)
+
+    @contextmanager
+    def _open(
+        self,
+        variant: VariantBox,
+        image: Image,
+        table: EnvironmentTable,
+        phase: Phase,
+        work: Tree | None = None,
+    ) -> Iterator[OpenContainer]:
+        environment = Environment(
+            image,
+            variant.problem.settings.suite.network and self._wants(phase, table),
+            filled(table.env, variant.boxes.policy.env),
+            table.cpus,
+            table.memory_mb << 20 if table.memory_mb else table.memory,
+            table.storage_mb << 20 if table.storage_mb else table.storage,
+            table.workdir,
+        )
+        with open_container(variant, self.id, environment, work) as container:
+            for path in (REWARDS, ARTIFACTS, "/logs/agent"):
+                container.box.replace_folder(path)
+            _wait_for_health(container, table)
+            yield container
+
+
+def read(name: str, folder: Path) -> HarborTask:
+    config, page = Config.read(folder / "task.toml"), folder / "instruction.md"
+    text = _CANARY.sub("", page.read_text("utf-8-sig")).strip() if page.is_file() else ""
+    return HarborTask(name, text, folder, config)
+
+
+def _wait_for_health(container: OpenContainer, table: EnvironmentTable) -> None:
+    if not (check := table.healthcheck):
+        return
+    counted_from, failures = time.monotonic() + check.start_period_sec, 0
+    while not (outcome := container.shell(check.command, check.timeout_sec)).ok:
+        failures += time.monotonic() >= counted_from
+        if failures >= check.retries or outcome.breach:
+            raise MachineFault(f"the task's health check {outcome.cause}")
+        if container.variant.boxes.cancel.wait(check.interval_sec):
+            raise Cancelled
+
+
+def _rewards(container: OpenContainer) -> dict[str, float] | str:
+    """Named numbers, or why there are none."""
+    for name in ("reward.json", "reward.txt"):
+        if (data := container.box.read(f"{REWARDS}/{name}", MAX_REWARD)) is not None:
+            try:
+                said = json.loads(data) if name == "reward.json" else data
+                named = said if isinstance(said, dict) else {"reward": said}
+                rewards = {key: float(value) for key, value in named.items()}
+            except (ValueError, TypeError, OverflowError, RecursionError):
+                rewards = {}
+            is_valid = rewards and all(map(math.isfinite, rewards.values()))
+            return rewards if is_valid else f"the tests' {name} does not hold finite numbers"
+    return "the tests wrote no reward file"

@@ -1,0 +1,119 @@
+"""How Exercism's exercises are tested in each language of Aider's Polyglot set."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Language:
+    """Patterns of files are as in a .gitignore.
+
+    Attributes:
+        programs: what must be installed.
+        tests: files that are tests, whether or not an exercise lists them.
+        proof: what the output holds after tests have run. `{test}` is each test file in turn.
+        framework: the proof is asked for only if a file that the agent may not change has this.
+        runner_files: files that would steer the test runner.
+        switches: what turns a test off, and what takes its place.
+        libraries: the name of a folder, in or above an exercise, with the packages that it needs.
+        advice: how to fill that folder.
+    """
+
+    name: str
+    suffixes: tuple[str, ...]
+    programs: tuple[str, ...]
+    command: str
+    tests: tuple[str, ...]
+    proof: str
+    framework: str = ""
+    runner_files: tuple[str, ...] = ()
+    switches: tuple[tuple[str, str], ...] = ()
+    libraries: str = ""
+    advice: str = ""
+
+
+SYSTEM_JARS = "/usr/share/java"
+
+# Gradle would download itself and its packages for each trial, so JUnit is called directly.
+_JUNIT = f"""\
+if [ -d ../jars ]; then jars='../jars/*'; else
+  jars=$(cd {SYSTEM_JARS} && ls -d "$PWD"/junit-platform-console.jar "$PWD"/junit-jupiter*.jar \\
+    "$PWD"/assertj-core.jar "$PWD"/android-23.jar "$PWD"/rxjava.jar 2>/dev/null | tr '\\n' :)
+fi
+find src -name '*.java' -exec javac -J-XX:TieredStopAtLevel=1 -proc:none -encoding UTF-8 \\
+  -nowarn -d .classes -cp "$jars" {{}} + &&
+java -XX:TieredStopAtLevel=1 -ea -cp "$jars:.classes" org.junit.platform.console.ConsoleLauncher \\
+  --scan-classpath .classes --include-classname '.*' --disable-banner --disable-ansi-colors"""
+
+_CARGO = """\
+[ -d ../vendor ] && set -- --config 'source.crates-io.replace-with="vendor"' \\
+  --config "source.vendor.directory='$PWD/../vendor'"
+cargo test "$@" --offline --color never -- --include-ignored"""
+
+LANGUAGES = (
+    Language(
+        "python",
+        (".py",),
+        (),
+        'PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 "$PYTHON" -I -B -m pytest -q -p no:cacheprovider',
+        tests=("*_test.py", "test_*.py"),
+        proof=r"\b\d+ passed\b.* in [\d.]+s",
+        runner_files=("pyproject.toml", "pytest.toml", "setup.cfg", "tox.ini"),
+        switches=((r"(?m)^[ \t]*@(?:unittest|pytest\.mark)\.skip(?:\(.*\))?[ \t\r]*$", ""),),
+    ),
+    Language(
+        "go",
+        (".go",),
+        ("go",),
+        "GOTOOLCHAIN=local go test -v ./...",
+        tests=("*_test.go",),
+        proof=r"^--- PASS",
+        runner_files=("go.work", "vendor/"),
+    ),
+    Language(
+        "rust",
+        (".rs",),
+        ("cargo",),
+        _CARGO,
+        tests=("/tests/", "/benches/"),
+        proof=r"Running {test} (?:(?!Running |Doc-tests )[\s\S])*^test result: ok",
+        runner_files=("/build.rs", "rust-toolchain*", "Cargo.lock"),
+        libraries="vendor",
+        advice="fill a folder `vendor` above the exercises with `cargo vendor`",
+    ),
+    Language(
+        "javascript",
+        (".js", ".mjs"),
+        ("node", "npm"),
+        "npm test --no-update-notifier",
+        tests=("*.spec.*js", "*.test.*js", "__tests__/"),
+        proof=r"^Tests: .*\d+ passed",
+        framework="jest",
+        runner_files=("jest.config.*", "babel.config.*", "__mocks__/"),
+        switches=((r"\bx(test|it|describe)(?=\s*[(.])", r"\1"),),
+        libraries="node_modules",
+        advice="copy one package.json to a folder above the exercises, and run `npm install` there",
+    ),
+    Language(
+        "java",
+        (".java",),
+        ("java", "javac"),
+        _JUNIT,
+        tests=("/src/test/",),
+        proof=r"\b[1-9]\d* tests successful",
+        switches=((r'@(?:Disabled|Ignore)\b(?:\s*\((?:"(?:[^"\\]|\\.)*"|[^()"])*\))?', ""),),
+        libraries="jars",
+        advice="put the jars of JUnit's standalone console and of AssertJ in a folder `jars` above "
+        "the exercises, or run `apt install junit5 libassertj-core-java`",
+    ),
+    Language(
+        "cpp",
+        (".cpp", ".h"),
+        ("cmake", "make", "c++"),
+        "cmake -DEXERCISM_RUN_ALL_TESTS=1 -S . -B build && cmake --build build",
+        tests=("*_test.cpp", "/test/"),
+        proof=r"All tests passed",
+        framework="All tests passed",
+    ),
+)

@@ -1,0 +1,146 @@
+"""Reads a file of records: JSON Lines, a JSON list, Parquet, or a table as spreadsheets save it."""
+
+from __future__ import annotations
+
+import csv
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from dgm.errors import InputError
+from dgm.problems.tasks import MAX_TASKS
+from viability.limits import format_size
+
+MAX_SIZE = 1 << 30
+_TITLE_LINES = 50
+"""How far down the names of a table's columns may stand."""
+_IN_FOLDERS = (".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
+
+
+@dataclass(frozen=True)
+class Record:
+    """`place` names its file and line. A table with semicolons has a `decimal_comma`."""
+
+    place: str
+    fields: Mapping[str, Any]
+    decimal_comma: bool = False
+
+    def text(self, name: str) -> str:
+        value = self.fields.get(name)
+        if not isinstance(value, str | int):
+            raise InputError(f"{self.place}: `{name}` is missing, or is not text")
+        return str(value)
+
+
+def holds_records(path: Path) -> bool:
+    """Of a file that was met in a folder, where plain JSON is mostly something else."""
+    return _suffix(path) in _IN_FOLDERS
+
+
+def read(path: Path) -> Iterator[Record]:
+    reader = {".csv": _table, ".tsv": _table, ".json": _list, ".parquet": _parquet}.get(
+        _suffix(path)
+    )
+    if not (reader or holds_records(path)):
+        raise InputError(
+            f"{path} is no suite; save a table as CSV UTF-8, or as JSON Lines (.jsonl)"
+        )
+    for count, record in enumerate((reader or _lines)(path), 1):
+        if not isinstance(record.fields, dict):
+            raise InputError(f"{record.place}: expected an object in braces")
+        if count > MAX_TASKS:
+            raise InputError(f"{path} holds more than the limit of {MAX_TASKS:,} tasks")
+        yield record
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _text(path: Path) -> str:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            data = file.read(MAX_SIZE + 1) if path.stat().st_size <= MAX_SIZE else None
+        if data is None or len(data) > MAX_SIZE:
+            raise InputError(f"{path} is larger than the limit of {format_size(MAX_SIZE)}")
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8; in a spreadsheet, save it as CSV UTF-8") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+
+
+def _parsed(text: str, path: Path, first: int = 1) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        is_comma = text[: error.pos + 1].rstrip("]}").rstrip().endswith(",")
+        cause = "a comma with nothing after it" if is_comma else error.msg
+        raise InputError(f"{path}, line {first + error.lineno - 1}: not JSON: {cause}") from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path}, line {first}: too deep, or a number too long") from None
+
+
+def _lines(path: Path) -> Iterator[Record]:
+    for number, line in enumerate(_text(path).split("\n"), 1):
+        if line.strip():
+            yield Record(f"{path}, line {number}", _parsed(line, path, number))
+
+
+def _list(path: Path, text: str | None = None) -> Iterator[Record]:
+    items = _parsed(text or _text(path), path)
+    for number, item in enumerate(items if isinstance(items, list) else [items], 1):
+        yield Record(f"{path}, item {number}", item)
+
+
+def _parquet(path: Path) -> Iterator[Record]:
+    import pandas as pd
+
+    try:
+        return _list(path, pd.read_parquet(path).to_json(orient="records"))
+    except ImportError:
+        raise InputError(f"to read {path}, install pyarrow") from None
+    except ValueError as error:
+        raise InputError(f"cannot read {path}: {error}") from error
+
+
+def _table(path: Path) -> Iterator[Record]:
+    """What stands above the row that names `input` is a title."""
+    text, names, line = _text(path), list[str](), 1
+    top = text.split("\n", _TITLE_LINES)[:_TITLE_LINES]
+    csv.field_size_limit(MAX_SIZE)
+    for skipped, heading in enumerate(top):
+        for delimiter in ",;\t":
+            found = [
+                cell.strip().lower()
+                for cell in next(
+                    csv.reader([heading], delimiter=delimiter, skipinitialspace=True), []
+                )
+            ]
+            if "input" in found and len(found) > len(names):
+                names, separator, line = found, delimiter, skipped + 2
+        if "answer" in names:
+            break
+    if not names:
+        raise InputError(f"{path} has no row that names the columns `input` and `answer`")
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise InputError(f"{path} has two columns called `{twice[0]}`")
+    first, body = line, islice(io.StringIO(text), line - 1, None)
+    rows = csv.reader(body, delimiter=separator, strict=True, skipinitialspace=True)
+    try:
+        for cells in rows:
+            if "".join(cells[len(names) :]).strip():
+                raise csv.Error(f"more cells than columns; put a cell with {separator!r} in quotes")
+            if "".join(cells).strip():
+                named = {name: cell for name, cell in zip(names, cells, strict=False) if name}
+                yield Record(f"{path}, line {line}", named, separator == ";")
+            line = first + rows.line_num
+    except csv.Error as error:
+        cause = str(error).replace("unexpected end of data", "a quote is never closed")
+        raise InputError(f"{path}, line {line}: {cause}") from None

@@ -1,0 +1,109 @@
+"""Lists a suite's tasks, and proves each: its reference passes, and doing nothing fails."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from archive.records import Failure
+from dgm.engine.jobs import NO_JOB
+from dgm.errors import InputError
+from dgm.evaluation.suites import Suite
+from dgm.evaluation.suites.task import Solver, Task
+from dgm.evaluation.variant_box import open_variant_box
+from dgm.examples import EXAMPLES
+from dgm.problems.folder import SETTINGS_FILE, load_folder
+from dgm.problems.problem import Problem
+from dgm.workspaces.boxes import Boxes
+from viability.faults import MachineFault
+
+_NO_MODEL = {"gateway.open_to": [], "gate.critic": ""}
+
+
+@dataclass(frozen=True)
+class Listed:
+    """`scores` and `logs` are by solver, for those that were tried."""
+
+    task: str
+    held_out: bool
+    error: str | None
+    scores: Mapping[Solver, float] = field(default_factory=dict)
+    logs: Mapping[Solver, str] = field(default_factory=dict)
+
+    @property
+    def flaw(self) -> tuple[str, Solver] | None:
+        """What the proof found wrong, and whose log shows it."""
+        reference, untouched = map(self.scores.get, (Solver.REFERENCE, Solver.NOBODY))
+        if reference is not None and reference <= 0:
+            return "its reference fails", Solver.REFERENCE
+        if untouched is not None and untouched >= (1 if reference is None else reference):
+            return "doing nothing passes", Solver.NOBODY
+        return None
+
+
+@contextmanager
+def problem_with(path: Path, settings: Mapping[str, Any]) -> Iterator[Problem]:
+    """The problem at this path, or else an empty one around the suite that is there."""
+    found = path if path.exists() else EXAMPLES.get(str(path), path)
+    if found.name == SETTINGS_FILE or (found / SETTINGS_FILE).exists():
+        if not (problem := load_folder(found, settings)).settings.suite.path:
+            raise InputError(f"{path} is a problem with no `suite`")
+        yield problem
+        return
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "state").mkdir()
+        Path(folder, SETTINGS_FILE).write_text("name: tasks\nsuite: {agent: 'true'}")
+        given = {**settings, "suite.path": str(path.absolute())}
+        if Path(str(given.get("suite.holdout"))).exists():
+            given["suite.holdout"] = str(Path(given["suite.holdout"]).absolute())
+        yield load_folder(Path(folder), given)
+
+
+def listed(problem: Problem) -> Iterator[Listed]:
+    suite = Suite(problem)
+    return (Listed(t.id, t.id in suite.held_out, suite.obstacle(t)) for t in suite.tasks.values())
+
+
+def proven(problem: Problem) -> Iterator[Listed]:
+    """No agent runs, and no model is called."""
+    from dgm.execution.local import local_runner
+
+    if problem.scorer.module:
+        raise InputError("a `trial` of your own has no reference to check; use `dgm validate`")
+    settings = problem.settings.override(_NO_MODEL)
+    suite = Suite(problem := replace(problem, settings=settings))
+    bare = replace(problem, settings=settings.override({"suite.path": None}))
+    with local_runner(bare) as runner, ThreadPoolExecutor(settings.search.workers) as threads:
+        try:
+            yield from threads.map(
+                partial(_prove, problem, runner.boxes, suite), suite.tasks.values()
+            )
+        finally:
+            runner.cancel.set()
+
+
+def _prove(problem: Problem, boxes: Boxes, suite: Suite, task: Task) -> Listed:
+    scores, logs = {}, {}
+    with open_variant_box(problem, boxes, NO_JOB) as variant:
+        error = suite.prepared(task, variant)
+    solvers = [Solver.REFERENCE] * task.has_reference + [Solver.NOBODY]
+    for solver in () if error else solvers:
+        with open_variant_box(problem, boxes, NO_JOB) as variant:
+            try:
+                graded = task.trial(variant, solver)
+            except (MachineFault, InputError) as fault:
+                graded = Failure("score", str(fault))
+        logs[solver] = str(variant.log)
+        if isinstance(graded, Failure):
+            error = error or f"{solver.value}: {graded.reason}"
+        else:
+            scores[solver] = graded.score
+    return Listed(task.id, task.id in suite.held_out, error, scores, logs)

@@ -1,0 +1,78 @@
+"""What all of dgm's containers share: the engine, the limits, and an end that is certain."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from docker import APIClient, DockerClient, from_env
+from docker.errors import APIError, DockerException
+from docker.types import DeviceRequest, LogConfig, Ulimit
+
+from viability.faults import Unavailable
+from viability.gpus import all_cards
+from viability.limits import SPARE_PROCESSES
+from viability.sandbox import Policy
+from viability.sandboxes.docker_exec import daemon, hang_up
+
+LABEL = "dgm.box"
+"""Its value is the box's folder."""
+
+
+def connect() -> DockerClient:
+    try:
+        return from_env(max_pool_size=256)
+    except DockerException as error:
+        raise Unavailable(
+            "no Docker engine answers (start one, or set DOCKER_HOST or your `docker` group)"
+        ) from error
+
+
+def limited(policy: Policy) -> dict[str, Any]:
+    """The part of a host configuration that enforces a policy's limits."""
+    limits = policy.limits
+    cards = [str(all_cards().index(card)) for card in policy.gpus]
+    gpus = [DeviceRequest(device_ids=cards, capabilities=[["gpu"]])] if cards else []
+    rlimits = {"core": 0, "fsize": limits.disk + 1}
+    return {
+        "security_opt": ["no-new-privileges"],
+        "mem_limit": limits.memory,
+        "memswap_limit": limits.memory,
+        "pids_limit": limits.processes + SPARE_PROCESSES,
+        "ulimits": [Ulimit(name=name, soft=value, hard=value) for name, value in rlimits.items()],
+        "device_requests": gpus,
+        "log_config": LogConfig(type="none"),
+    }
+
+
+@contextmanager
+def started(api: APIClient, container: str) -> Iterator[Any]:
+    """Gives its streams. It is to live until its input closes, and so ends if dgm is killed."""
+    with daemon():
+        lifeline = api.attach_socket(container, {"stdin": 1, "stdout": 1, "stream": 1})
+    try:
+        with daemon():
+            api.start(container)
+        yield lifeline
+    finally:
+        hang_up(lifeline)
+
+
+def remove(api: APIClient, container: str) -> None:
+    """Return once it is gone, so that nothing in it can still write to the box's folder."""
+    with suppress(DockerException, OSError):  # It has gone already, or with its daemon.
+        try:
+            api.remove_container(container, force=True, v=True)
+        except APIError as error:
+            if error.status_code == 409:  # It is removing itself.
+                api.wait(container, timeout=10, condition="removed")
+
+
+def remove_abandoned(api: APIClient, scratch: Path) -> None:
+    """Those of killed runs that did not remove themselves."""
+    for container in api.containers(all=True, filters={"label": LABEL}):
+        folder = Path(container["Labels"][LABEL])
+        if folder.is_relative_to(scratch) and not folder.exists():
+            remove(api, container["Id"])

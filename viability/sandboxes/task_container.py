@@ -1,0 +1,232 @@
+"""A benchmark task's own image as a box: writable, as the image's user, and with its entry point.
+
+Nothing of the host is mounted for writing. Files go in and out through the engine, so moving them
+needs nothing of the image, and trusts nothing in it.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import posixpath
+import tarfile
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from threading import Event, Thread
+from typing import Any
+
+from docker import APIClient, types
+from docker.errors import APIError, NotFound
+
+from viability.faults import MachineFault
+from viability.limits import Limits, Poll
+from viability.running import CHUNK, Process
+from viability.sandbox import Policy
+from viability.sandboxes import docker_engine, toolchain
+from viability.sandboxes.docker_exec import Container, Exec, connection_of, daemon
+from viability.sandboxes.guest_python import BIN, guest_python
+from viability.sandboxes.layout import SERVICE_SOCKET, Mount, relayed, sightings
+
+WORKDIR = "/.dgm/work"
+_READY = "dgm: ready"
+_PATIENCE = 10.0
+"""Seconds to wait for an entry point to finish setting up. Some never hand over."""
+_SIZE_PAUSE = 5.0
+"""Seconds between looks at a container's size, for which the engine walks its files."""
+
+
+@dataclass(frozen=True)
+class TaskContainers:
+    """A Sandbox. With `lends_python`, its boxes have the policy's interpreter, for an agent."""
+
+    api: APIClient
+    image: str
+    cpus: float | None = None
+    lends_python: bool = False
+    name: str = "docker"
+
+    def check(self, policy: Policy) -> None:
+        if self.lends_python:
+            guest_python(toolchain.python_of(policy))
+
+    @contextmanager
+    def open(self, policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> Iterator[TaskBox]:
+        api, guest = self.api, self.lends_python and guest_python(toolchain.python_of(policy))
+        shown = [*guest.mounts, *(Mount(path, path) for path in policy.shared)] if guest else []
+        (empty := folder / "empty").mkdir()
+        plan = shown + [
+            Mount(empty if path.is_dir() else Path(os.devnull), target)
+            for path in policy.hidden
+            for target in sightings(path, shown)
+        ]
+        plan += [Mount(source, Path(WORKDIR, name)) for name, source in mounts.items()]
+        plan += [Mount(policy.service.socket, SERVICE_SOCKET)] if policy.service else []
+        outermost = toolchain.outermost(m.target for m in plan if m.source == empty)
+        plan = [
+            m for m in plan if m.target in outermost or not toolchain.within(m.target, outermost)
+        ]
+        with daemon():
+            config = api.create_host_config(
+                mounts=[types.Mount(str(m.target), str(m.source), "bind", True) for m in plan],
+                network_mode="bridge" if policy.network else "none",
+                nano_cpus=int(1e9 * min(self.cpus, api.info()["NCPU"])) if self.cpus else None,
+                **docker_engine.limited(policy),
+            )
+            made = api.create_container(
+                self.image,
+                command=["sh", "-c", f"echo {_READY}; read _"],
+                environment=dict(policy.env),
+                stdin_open=True,
+                labels={docker_engine.LABEL: str(folder)},
+                host_config=config,
+                use_config_proxy=False,
+            )["Id"]
+        try:
+            with ExitStack() as life:
+                box = TaskBox(api, made, policy, life)
+                box.replace_folder(WORKDIR, folder / "work")
+                box.write(guest.files if guest else {})
+                box.restart()
+                yield box
+        finally:
+            docker_engine.remove(api, made)
+
+
+class TaskBox:
+    """Commands run as `user`, or else as the image says. What they leave running stays."""
+
+    workdir, python = WORKDIR, f"{BIN}/python3"
+
+    def __init__(self, api: APIClient, id_: str, policy: Policy, life: ExitStack) -> None:
+        self.user = ""
+        self._api, self._id, self._life = api, id_, life
+        size = Poll(partial(_too_large, api, id_, policy.limits), _SIZE_PAUSE)
+        self._container = Container(api, id_, policy.limits, lambda briefly: size(), True)
+        self._relay = relayed(replace(policy, network=False), self.python)
+        with daemon():
+            self.image_workdir: str = api.inspect_container(id_)["Config"]["WorkingDir"] or "/"
+
+    def start(self, argv: Sequence[str], env: Mapping[str, str]) -> Process:
+        with daemon():
+            return _TaskExec(self._container, argv, self._container.merged(env), self.user)
+
+    def as_guest(self, command: str) -> list[str]:
+        """A shell command that finds the lent Python first, and reaches the policy's service."""
+        return [*self._relay, "/bin/sh", "-c", f"cd {WORKDIR}; PATH={BIN}:$PATH\n{command}"]
+
+    def restart(self) -> None:
+        """End every process, keep the files, and run the image's entry point."""
+        self._life.close()
+        with daemon():
+            with suppress(APIError):  # It is not running.
+                self._api.kill(self._id)
+                self._api.wait(self._id)
+            lifeline = self._life.enter_context(docker_engine.started(self._api, self._id))
+            Thread(target=_listen, args=(lifeline, ready := Event()), daemon=True).start()
+            ready.wait(_PATIENCE)
+            if not self._api.inspect_container(self._id)["State"]["Running"]:
+                raise MachineFault("the task's container ends as soon as it starts")
+
+    def engine_answers(self) -> bool:
+        """If it does, then a box that no longer starts was wrecked from within."""
+        with suppress(OSError):
+            return bool(self._api.ping())
+        return False
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        with self._unpacking() as archive:
+            for path, data in files.items():
+                archive.addfile(_entry(path, size=len(data)), io.BytesIO(data))
+
+    def replace_folder(self, path: str, source: Path | None = None) -> None:
+        """Put a copy of `source` there, or an empty folder, which every user may change."""
+        with self._unpacking() as archive:
+            if not path.startswith(WORKDIR):  # The engine removes a folder to make way for a file.
+                archive.addfile(_entry(path))
+            if source:
+                archive.add(source.resolve(), path.lstrip("/"), filter=_open_to_all)
+            else:
+                archive.addfile(_entry(path, tarfile.DIRTYPE))
+
+    def read(self, path: str, limit: int) -> bytes | None:
+        """None unless it is a plain file of about that size at most."""
+        with self._packed(path, limit) as archive:
+            first = archive and archive.next()
+            file = archive.extractfile(first) if archive and first and first.isfile() else None
+            return file.read() if file else None
+
+    def copy_to(self, other: TaskBox, path: str) -> None:
+        """A file or folder, to the same place, if it exists and is within the disk limit."""
+        above = posixpath.dirname(path.rstrip("/")).lstrip("/")
+        with (
+            self._packed(path, self._container.limits.disk) as source,
+            other._unpacking() as target,
+        ):
+            for entry in source or ():
+                content = source.extractfile(entry) if source and entry.isfile() else None
+                entry.name, entry.pax_headers = posixpath.join(above, entry.name), {}
+                if entry.islnk():
+                    entry.linkname = posixpath.join(above, entry.linkname)
+                target.addfile(entry, content)
+
+    @contextmanager
+    def _unpacking(self) -> Iterator[tarfile.TarFile]:
+        with tempfile.TemporaryFile() as packed:
+            with tarfile.open(fileobj=packed, mode="w") as archive:
+                yield archive
+            packed.seek(0)
+            with daemon():
+                self._api.put_archive(self._id, "/", packed)
+
+    @contextmanager
+    def _packed(self, path: str, limit: int) -> Iterator[tarfile.TarFile | None]:
+        with tempfile.TemporaryFile() as packed:
+            with daemon(), suppress(NotFound):
+                for chunk in self._api.get_archive(self._id, path)[0]:
+                    if packed.write(chunk) and packed.tell() > limit:
+                        break
+            is_whole = 0 < packed.tell() <= limit
+            packed.seek(0)
+            yield tarfile.TarFile(fileobj=packed) if is_whole else None
+
+
+class _TaskExec(Exec):
+    def _counted_breach(self) -> str | None:
+        with suppress(APIError):  # A command that is root may have ended the container.
+            return super()._counted_breach()
+        return None
+
+
+def _too_large(api: APIClient, container: str, limits: Limits) -> str | None:
+    with suppress(APIError, OSError):  # The command's end reports a lost engine.
+        listed = api.containers(size=True, filters={"id": container})
+        if listed and listed[0].get("SizeRw", 0) > limits.disk:
+            return limits.disk_breach
+    return None
+
+
+def _listen(lifeline: Any, ready: Event) -> None:
+    """Reads on to the end, so that the entry point is never held up by its own output."""
+    connection, heard = connection_of(lifeline), b""
+    with suppress(OSError):
+        connection.settimeout(None)
+        while data := connection.recv(CHUNK):
+            if _READY.encode() in (heard := heard[-len(_READY) :] + data):
+                ready.set()
+    ready.set()
+
+
+def _entry(path: str, kind: bytes = tarfile.REGTYPE, size: int = 0) -> tarfile.TarInfo:
+    entry = tarfile.TarInfo(path.lstrip("/"))
+    entry.type, entry.size, entry.mode = kind, size, 0o777
+    return entry
+
+
+def _open_to_all(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    """A download may have lost the bit that lets a script run."""
+    mode = 0o777 if entry.isdir() or entry.mode & 0o100 or entry.name.endswith(".sh") else 0o666
+    return entry.replace(mode=mode, uid=0, gid=0, uname="", gname="")
