@@ -228,5 +228,12 @@ def _entry(path: str, kind: bytes = tarfile.REGTYPE, size: int = 0) -> tarfile.T
 
 def _open_to_all(entry: tarfile.TarInfo) -> tarfile.TarInfo:
     """A download may have lost the bit that lets a script run."""
-    mode = 0o777 if entry.isdir() or entry.mode & 0o100 or entry.name.endswith(".sh") else 0o666
-    return entry.replace(mode=mode, uid=0, gid=0, uname="", gname="")
+    is_run = entry.isdir() or entry.mode & 0o100 or entry.name.endswith(".sh")
+    entry.mode, entry.uid, entry.gid, entry.uname, entry.gname = (
+        0o777 if is_run else 0o666,
+        0,
+        0,
+        "",
+        "",
+    )
+    return entry

@@ -54,7 +54,9 @@ class Exercise(Program):
         """The agent has the language's tools too."""
         problem, policy = variant.problem, variant.boxes.policy
         if programs := self.language.programs:
-            paths, env = toolchains(programs, problem.folder, problem.settings)
+            paths, env = toolchains(
+                (*programs, *self.language.optional), problem.folder, problem.settings
+            )
             policy = replace(policy, shared=(*policy.shared, *paths), env={**env, **policy.env})
             variant.boxes = replace(variant.boxes, policy=policy)
         return super().trial(variant, solver)

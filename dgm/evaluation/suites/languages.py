@@ -10,7 +10,7 @@ class Language:
     """Patterns of files are as in a .gitignore.
 
     Attributes:
-        programs: what must be installed.
+        programs: what must be installed. The `optional` ones are shown if they are.
         tests: files that are tests, whether or not an exercise lists them.
         proof: what the output holds after tests have run. `{test}` is each test file in turn.
         framework: the proof is asked for only if a file that the agent may not change has this.
@@ -26,6 +26,7 @@ class Language:
     command: str
     tests: tuple[str, ...]
     proof: str
+    optional: tuple[str, ...] = ()
     framework: str = ""
     runner_files: tuple[str, ...] = ()
     switches: tuple[tuple[str, str], ...] = ()
@@ -37,10 +38,9 @@ SYSTEM_JARS = "/usr/share/java"
 
 # Gradle would download itself and its packages for each trial, so JUnit is called directly.
 _JUNIT = f"""\
-if [ -d ../jars ]; then jars='../jars/*'; else
-  jars=$(cd {SYSTEM_JARS} && ls -d "$PWD"/junit-platform-console.jar "$PWD"/junit-jupiter*.jar \\
-    "$PWD"/assertj-core.jar "$PWD"/android-23.jar "$PWD"/rxjava.jar 2>/dev/null | tr '\\n' :)
-fi
+jars='../jars/*'
+[ -d ../jars ] || jars=$(printf %s: {SYSTEM_JARS}/junit-platform-console.jar \\
+  {SYSTEM_JARS}/junit-jupiter*.jar {SYSTEM_JARS}/assertj-core.jar)
 find src -name '*.java' -exec javac -J-XX:TieredStopAtLevel=1 -proc:none -encoding UTF-8 \\
   -nowarn -d .classes -cp "$jars" {{}} + &&
 java -XX:TieredStopAtLevel=1 -ea -cp "$jars:.classes" org.junit.platform.console.ConsoleLauncher \\
@@ -89,6 +89,7 @@ LANGUAGES = (
         "npm test --no-update-notifier",
         tests=("*.spec.*js", "*.test.*js", "__tests__/"),
         proof=r"^Tests: .*\d+ passed",
+        optional=("jest",),
         framework="jest",
         runner_files=("jest.config.*", "babel.config.*", "__mocks__/"),
         switches=((r"\bx(test|it|describe)(?=\s*[(.])", r"\1"),),
