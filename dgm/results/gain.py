@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import Any
@@ -47,12 +48,12 @@ class Fresh:
         winner, seed = self._values(self._winner, self._purpose), self._values(0, self._purpose)
         if not self._score.noisy and self._purpose is Purpose.CONFIRM:
             seed = self._values(0, Purpose.SEARCH) | seed
-        gains = [signed(value - seed[key]) for key, value in winner.items() if key in seed]
+        gains = [signed(_less(value, seed[key])) for key, value in winner.items() if key in seed]
         if not gains:
             return None
         bounds, on = student_interval(gains), self._purpose.value
         return {
-            "mean": fmean(gains),
+            "mean": _less(fmean(max(g, 0) for g in gains), fmean(max(-g, 0) for g in gains)),
             "count": len(gains),
             "interval": bounds and [*bounds],
             "on": on,
@@ -91,6 +92,11 @@ class Fresh:
         worked += [self._history.lineage.scored[each].score.value for each in (self._winner, 0)]
         bad = failing_score((), worked, self._score.direction)
         return {(t.task, t.repeat): bad for t in trials} | values
+
+
+def _less(first: float, second: float) -> float:
+    """Their difference, unless it is only the rounding of arithmetic."""
+    return 0.0 if math.isclose(first, second, rel_tol=1e-14) else first - second
 
 
 def summarised(values: Sequence[float]) -> dict[str, Any] | None:

@@ -1,6 +1,7 @@
 """Allocations on simulated agents: python -m experiments.trials.study [PART ...] [--seeds N]
 
-Each part adds its rows to results.csv, in place of those that it had. `table` prints them.
+Each row goes into results.csv as soon as it is measured, in place of the old one. `table` prints
+them, and `--missing` goes on with a study that was interrupted.
 """
 
 import argparse
@@ -17,19 +18,21 @@ import dgm
 from experiments.trials.agents import NOT_TUNED_ON, TUNED_ON, Equal
 
 RESULTS = Path(__file__).with_name("results.csv")
-KINDS = {**TUNED_ON, **NOT_TUNED_ON}
+KEY = ["part", "kind", "allocation"]
+UNEQUAL = {**TUNED_ON, **NOT_TUNED_ON}
+KINDS = {**UNEQUAL, "equal": Equal}
 ALLOCATIONS = ("adaptive", "huxley", "staged", "minibatch", "all")
 RIVALS = ALLOCATIONS[:2]
 USUAL = {"tasks": 60, "trials": 800, "held_out": 40, "window": None}
 PARTS = {
-    "main": (KINDS, ALLOCATIONS, {}),
-    "400 trials": (KINDS, RIVALS[:1], {"trials": 400}),
-    "200 trials": (KINDS, RIVALS[:1], {"trials": 200}),
-    "20 tasks": (KINDS, RIVALS, {"tasks": 20}),
-    "500 tasks": (KINDS, RIVALS, {"tasks": 500}),
-    "8 workers": (KINDS, RIVALS, {"window": 8}),
-    "nothing held out": ({**KINDS, "equal": Equal}, RIVALS[:1], {"held_out": 0}),
-    "no gain to find": ({"equal": Equal}, RIVALS, {}),
+    "main": (UNEQUAL, ALLOCATIONS, {}),
+    "400 trials": (UNEQUAL, RIVALS[:1], {"trials": 400}),
+    "200 trials": (UNEQUAL, RIVALS[:1], {"trials": 200}),
+    "20 tasks": (UNEQUAL, RIVALS, {"tasks": 20}),
+    "500 tasks": (UNEQUAL, RIVALS, {"tasks": 500}),
+    "8 workers": (UNEQUAL, RIVALS, {"window": 8}),
+    "nothing held out": (KINDS, RIVALS[:1], {"held_out": 0}),
+    "no gain to find": (["equal"], RIVALS, {}),
 }
 
 
@@ -43,7 +46,7 @@ def one_run(kind, allocation, seed, tasks, trials, held_out, window):
         trial=world.trial,
         holdout_tasks=world.held_out,
         direction=world.direction,
-        strategy="dgm" if allocation == "staged" else "archive",
+        strategy="dgm" if allocation == "staged" else "archive@1",
         attempts=55,
         seed=seed,
         window=window,
@@ -63,21 +66,22 @@ def one_run(kind, allocation, seed, tasks, trials, held_out, window):
     }
 
 
-def measure(part, seeds, jobs):
-    kinds, allocations, changes = PARTS[part]
+def measure(pool, part, kind, allocation, seeds):
+    given = {**USUAL, **PARTS[part][2]}
+    started = [pool.submit(one_run, KINDS[kind], allocation, n, **given) for n in range(seeds)]
+    runs = pd.DataFrame([future.result() for future in started])
+    return {"seeds": seeds, **runs.mean().round(4), "gain_error": round(runs.gain.sem(), 4)}
+
+
+def study(part, seeds, jobs, only_missing):
+    rows = pd.read_csv(RESULTS, index_col=KEY).to_dict("index") if RESULTS.exists() else {}
     with ProcessPoolExecutor(jobs) as pool:
-        for name, allocation in product(kinds, allocations):
-            if name == "costs" and allocation == "huxley":
-                continue  # It counts passes, and so has no meaning for a cost.
-            given = {**USUAL, **changes}
-            started = [
-                pool.submit(one_run, kinds[name], allocation, n, **given) for n in range(seeds)
-            ]
-            runs = pd.DataFrame([future.result() for future in started])
-            row = {"part": part, "kind": name, "allocation": allocation, "seeds": seeds}
-            row |= {**runs.mean().round(4), "gain_error": round(runs.gain.sem(), 4)}
-            print(*row.values(), sep="\t", flush=True)
-            yield row
+        for key in product([part], *PARTS[part][:2]):
+            # Huxley counts passes, and so has no meaning for a cost.
+            if key[1:] != ("costs", "huxley") and not (only_missing and key in rows):
+                rows[key] = measure(pool, *key, seeds)
+                print(*key, *rows[key].values(), sep="\t", flush=True)
+                pd.DataFrame.from_dict(rows, "index").to_csv(RESULTS, index_label=KEY)
 
 
 def table():
@@ -92,11 +96,10 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=[*PARTS, "table"])
     parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--missing", action="store_true")
     given = parser.parse_args()
     for part in given.parts:
         if part == "table":
             table()
-            continue
-        rows = pd.DataFrame(measure(part, given.seeds, given.jobs))
-        earlier = [pd.read_csv(RESULTS).query("part != @part")] if RESULTS.exists() else []
-        pd.concat([*earlier, rows]).to_csv(RESULTS, index=False)
+        else:
+            study(part, given.seeds, given.jobs, given.missing)

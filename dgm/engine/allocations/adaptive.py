@@ -24,8 +24,11 @@ CONTENDERS = 48
 """The most variants among which a draw is made."""
 CAUTION = 0.5
 """The winner has the best estimate, less this many of its deviations."""
-DOUBT = 1.4
-"""Intervals are this much wider than the belief's own, since it is never the true model."""
+DOUBT, UNBOUNDED_DOUBT = 1.4, 2.0
+"""Intervals are this much wider than the belief's own, since it is never the true model.
+
+It is further off for unbounded scores, which it takes to add up though they often multiply.
+"""
 WEAR = 60
 """After this many trials a task is taken to tell half as much, so that none is overfitted."""
 MOST_TASKS = 1000
@@ -135,7 +138,7 @@ class Adaptive(Revising):
 
     def _bands(self, rows: Rows) -> NDArray[np.float64]:
         means, deviations = self._moments(rows)
-        reach = Z * DOUBT * deviations
+        reach = Z * (DOUBT if self._belief.bounded else UNBOUNDED_DOUBT) * deviations
         bands = np.column_stack([means, means - reach, means + reach])
         return bands.clip(0, 1) if self._belief.bounded else bands
 
