@@ -23,7 +23,7 @@ from dgm.results.run import history_of
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STUDIES = {
     "circles": {"stop.attempts": 4, "mutator.repairs": 1},
-    "coding-agent": {"stop.attempts": 2},
+    "coding-agent": {"stop.attempts": 3, "stop.trials": 36, "score.repeats": 2},
 }
 
 
@@ -45,14 +45,15 @@ def serving(program: str, model: str) -> Iterator[str]:
             server.terminate()
 
 
-def study(example: str, model: str, url: str, max_tokens: int, folder: Path) -> None:
-    settings = {**STUDIES[example], "mutator.params": {"max_tokens": max_tokens}}
+def study(example: str, model: str, url: str, more: dict, folder: Path) -> None:
+    settings = {**STUDIES[example], **more}
     run = dgm.run(example, model=model, base_url=url, settings=settings, out=folder / example)
     status, calls = run.status(), list(history_of(run).ledger.calls())
     answered = [call for call in calls if call.reply.get("content")]
     print(f"\n{example}: {len(answered)} of {len(calls)} calls answered, {status['tokens']} tokens")
     print("  calls by purpose:", dict(Counter(call.purpose for call in calls)))
-    print(f"  seed {status['seed']}\n  best {status['best']}")
+    print(f"  seed {status['seed']}\n  best {status['best']}\n  gain {status['gain']}")
+    print(run.trials().groupby(["id", "purpose"]).score.agg(["sum", "size"]))
     for row in run.attempts()[1:].itertuples():
         print(f"  attempt {row.id}: {row.status} {row.score} {row.stage} {str(row.reason)[:100]!r}")
     assert status["state"] == "finished"
@@ -70,13 +71,16 @@ def main() -> None:
     where.add_argument("--serve-with", help="the `transformers` program")
     parser.add_argument("--model", default=SMALL_MODEL)
     parser.add_argument("--max-tokens", type=int, default=200)
+    parser.add_argument("--suite", type=Path, help="run the coding agent alone, on these tasks")
     given = parser.parse_args()
+    more = {"mutator.params": {"max_tokens": given.max_tokens}}
+    more |= {"suite.path": str(given.suite.absolute())} if given.suite else {}
     server = (
         nullcontext(given.base_url) if given.base_url else serving(given.serve_with, given.model)
     )
     with server as url, tempfile.TemporaryDirectory() as folder:
-        for example in STUDIES:
-            study(example, given.model, url, given.max_tokens, Path(folder))
+        for example in ["coding-agent"] if given.suite else STUDIES:
+            study(example, given.model, url, more, Path(folder))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import json
 import runpy
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 from pathlib import Path
 from zipfile import ZipFile
@@ -179,3 +180,17 @@ def test_a_wrapped_agent_gets_its_own_packages_and_leaves_its_keys_behind(tmp_pa
     assert json.loads(cli("score", "p", "--json", "--set", "suite.holdout=0").stdout)["score"] == 1
     assert not Path("p/state/.env").exists()
     assert "write it in full" in cli("init", "q", "--wrap", "source", status=2).stderr
+
+
+def test_the_papers_study_runs_its_three_arms(serve, suite):
+    study = Path(__file__).parents[2] / "experiments/paper/study.yaml"
+    flags = ["--model", "scripted", "--base-url", serve(scripted_programmer).url, "-n", 1]
+    done = cli("compare", study, "--suite", suite, *flags, "--set=suite.only=a", "--json")
+    assert [run["state"] for run in json.loads(done.stdout)["runs"]] == ["finished"] * 3
+
+
+def test_workers_that_share_no_files_get_the_suite(serve, suite):
+    given = {"model": "scripted", "base_url": serve(scripted_programmer).url, "attempts": 0}
+    with ThreadPoolExecutor(1) as workers:
+        run = dgm.run(HOME, **given, settings={**ONCE, "suite.path": str(suite)}, cluster=workers)
+    assert run.trials().purpose.tolist() == ["search", "search", "holdout"]
