@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from archive.records import Direction
+from dgm.settings.differences import differences
 from dgm.settings.strategies import first_version
 
 BUDGETS = {
@@ -43,9 +44,7 @@ class Arm(BaseModel):
         return self.strategy or first_version(self.settings["search.strategy"])
 
     def differences(self, earlier: Arm) -> Iterator[str]:
-        for name, value in self.settings.items():
-            if value != earlier.settings.get(name, value):
-                yield f"{name} was {earlier.settings[name]!r} and is now {value!r}"
+        yield from differences(earlier.settings, self.settings).values()
         for name, value in self.fingerprints.items():
             if value != earlier.fingerprints.get(name):
                 yield f"{name} has changed"

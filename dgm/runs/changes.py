@@ -12,7 +12,7 @@ from dgm.errors import InputError
 from dgm.problems.version import changed_names
 from dgm.runs.fingerprint import fingerprint
 from dgm.runs.replay import divergences
-from dgm.settings.mutators import GatewaySettings
+from dgm.settings.differences import differences
 from dgm.settings.schema import Settings
 from dgm.settings.strategies import DEFAULT, strategy_of
 
@@ -41,9 +41,6 @@ FREE = (
 )
 """Settings that change no result, by the start of their names."""
 
-RAISED = {"gateway.calls": 100, "gateway.tokens": 1_000_000}
-"""Former defaults. A run that had them goes on with today's."""
-
 log = logging.getLogger("dgm")
 
 
@@ -52,14 +49,7 @@ def changed_settings(ledger: Ledger, settings: Settings) -> list[str]:
     before, now, version = Settings.of(ledger).flat(), settings.flat(), strategy_of(ledger)
     if {before["search.strategy"], now["search.strategy"]} <= {version, version.partition("@")[0]}:
         del now["search.strategy"]
-    for name, former in RAISED.items():
-        default = getattr(GatewaySettings(), name.partition(".")[2])
-        before[name] = default if (before[name], now[name]) == (former, default) else before[name]
-    changes = {
-        name: f"{name} was {before[name]!r} and is now {value!r}"
-        for name, value in now.items()
-        if value != before[name]
-    }
+    changes = differences(before, now)
     if fixed := [change for name, change in changes.items() if name in FIXED]:
         raise InputError(f"{'; '.join(fixed)}. That needs a new run, or the old value back.")
     for change in (change for name, change in changes.items() if name.startswith(FREE)):

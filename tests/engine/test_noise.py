@@ -60,7 +60,7 @@ def timed_run(seed, speed_up, **options):
 
 
 def test_on_a_drifting_machine_a_comment_does_not_win_and_a_speed_up_does():
-    assert sum(timed_run(seed, 0).best.id != 0 for seed in range(20)) <= 1
+    assert sum(timed_run(seed, 0).best.id != 0 for seed in range(60)) <= 0.05 * 60
     runs = [timed_run(seed, 0.1) for seed in range(20)]
     assert sum(run.best.files["x"][0] == "f" for run in runs) >= 18
     assert 0.85 < np.median([run.best.score / run.variant(0).score for run in runs]) < 0.95

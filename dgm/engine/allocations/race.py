@@ -21,8 +21,8 @@ PATIENCE_WITH_TIMES = 4
 SPEED_UP = 0.08
 """A race of times goes on while the machine's noise could be hiding a gain of this share."""
 RISK = 0.003
-"""A child must show a gain at p < RISK / (4 + attempts since the last new best). Over a hundred
-children that gain nothing, the chance that any is crowned then stays under 5%."""
+"""A child must show a gain at p < RISK / (4 + attempts since the last new best). On a simulated
+drifting machine, one of ten children that gain nothing is then crowned in 11 runs of 400."""
 
 
 class Race(Allocation):

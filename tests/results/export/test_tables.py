@@ -9,7 +9,7 @@ from archive.records import Failure
 from dgm import InputError
 from tests.results.scripted import HOSTILE, Script, valley
 
-TABLES = ["attempts", "cases", "costs", "evaluations", "evictions", "stepping_stones"]
+TABLES = ["attempts", "cases", "costs", "evaluations", "evictions", "stepping_stones", "trials"]
 
 
 @pytest.mark.parametrize("format", ["csv", "jsonl"])
