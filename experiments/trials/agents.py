@@ -116,7 +116,7 @@ class Specialists(Steady):
         return {"topics": [0.0] * TOPICS}
 
     def step(self, agent, rng):
-        moved = agent["topics"] + rng.normal(-0.1, 0.35) + rng.normal(0, 0.5, TOPICS)
+        moved = rng.normal(-0.1, 0.35) + rng.normal(agent["topics"], 0.5)
         return {"topics": moved.tolist()}
 
     def expected(self, agent, task):
