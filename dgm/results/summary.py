@@ -21,7 +21,7 @@ def facts(status: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         seed, style = status["seed"], style_for(status)
         yield "Seed → best", f"{seed['score']:{style}} → {best['score']:{style}}"
         if behind := basis(best):
-            yield "Behind the best", behind
+            yield "Evidence for the best", behind
         if best["holdout"] is not None and seed["holdout"] is not None:
             yield "On the holdout", f"{seed['holdout']:.6g} → {best['holdout']:.6g}"
         if confirmed := best.get("confirmed"):

@@ -6,6 +6,7 @@ import hashlib
 import json
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -41,7 +42,8 @@ class Row(Task):
 
     @property
     def identity(self) -> str:
-        return self.text
+        """Its input, however the spaces and accents in it were saved."""
+        return " ".join(unicodedata.normalize("NFC", self.text).split())
 
     @property
     def _number(self) -> float | None:

@@ -98,6 +98,16 @@ def test_adding_tasks_moves_none_across_the_split_and_twins_stay_together():
     assert all(many[id_] == many[f"{id_}-2"] for id_ in few)
 
 
+def test_the_split_does_not_depend_on_how_spaces_and_accents_were_saved():
+    splits = []
+    for question in ("Caf\u00e9 {}?", "Cafe\u0301\u00a0{}?", "Caf\u00e9  {}?"):
+        rows = ({"input": question.format(n), "answer": n} for n in range(40))
+        Path("t.jsonl").write_text(lines(*rows))
+        splits.append([row.held_out for row in listing(Path("t.jsonl")).values()])
+    assert splits[0] == splits[1] == splits[2]
+    assert any(splits[0])
+
+
 def test_a_second_path_is_held_out_but_may_not_repeat_a_task(tmp_path):
     files = {"a.csv": "id,input,answer\n1,a,x", "b.csv": "id,input,answer\n1,b,y"}
     write_files(tmp_path, files)
