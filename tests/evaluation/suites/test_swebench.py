@@ -93,7 +93,12 @@ def test_verdicts_equal_those_of_the_swebench_package(tmp_path, image, monkeypat
     monkeypatch.setattr(
         run_evaluation, "cleanup_container", lambda _, box, __: box.remove(force=True)
     )
-    instances = [instance(image, instance_id=n, problem_statement=p) for n, p in PATCHES.items()]
+    # It reads two pipes, so on a busy machine a marker could overtake what the tests printed.
+    script = EVAL.replace("set -uxo", "exec 2>&1; set -uxo")
+    instances = [
+        instance(image, instance_id=name, problem_statement=patch, eval_script=script)
+        for name, patch in PATCHES.items()
+    ]
     theirs = {}
     for each in instances:
         name, patch = each["instance_id"], {"model_patch": each["problem_statement"]}
