@@ -38,6 +38,9 @@ class Evidence:
     def has(self, attempt: int, task: str, repeat: int) -> bool:
         return repeat in self._values[attempt].get(task, ())
 
+    def repeats(self, attempt: int, task: str) -> Mapping[int, float]:
+        return self._values[attempt].get(task, {})
+
     def means(self, attempt: int) -> dict[str, float]:
         """By task, for those that it has met."""
         return {task: fmean(each.values()) for task, each in self._values[attempt].items()}

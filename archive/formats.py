@@ -8,7 +8,9 @@ from importlib.resources import files
 
 FORMAT = 2
 
-_OLD_TRIALS = "SELECT *, '' AS task, 0 AS rival, NULL AS cost FROM main.evaluations"
+_OLD_TRIALS = """
+    SELECT *, '' AS task, 0 AS rival, NULL AS cost, '' AS trace, NULL AS embedding
+    FROM main.evaluations"""
 
 
 def format_of(db: sqlite3.Connection) -> int:
@@ -35,12 +37,15 @@ def show_as_newest(db: sqlite3.Connection) -> None:
     db.executescript(f"""
         PRAGMA temp_store = MEMORY;
         CREATE TEMP VIEW trials AS {_OLD_TRIALS};
+        CREATE TEMP TABLE mutation_details (attempt, progress, move, lesson);
         CREATE TEMP TABLE decisions (step, data);
         CREATE TEMP TABLE events (seq, after, attempt, kind, data, elapsed);""")
 
 
 def stop_showing(db: sqlite3.Connection) -> None:
-    db.executescript("DROP VIEW temp.trials; DROP TABLE temp.decisions; DROP TABLE temp.events;")
+    db.executescript("""
+        DROP VIEW temp.trials; DROP TABLE temp.mutation_details;
+        DROP TABLE temp.decisions; DROP TABLE temp.events;""")
 
 
 def _finish(db: sqlite3.Connection, script: str) -> None:

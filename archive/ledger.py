@@ -17,18 +17,14 @@ from archive import formats, rows
 from archive.formats import FORMAT
 from archive.records import (
     ArchiveChange,
-    Attempt,
     Call,
     Commit,
     Decision,
     Eviction,
-    Failure,
     Mutation,
     Purpose,
     Result,
-    Score,
     Spending,
-    Status,
     Trial,
 )
 from archive.rows import failure_columns, storable
@@ -127,6 +123,7 @@ class Ledger:
             made = (child.hash if child else None, *failure_columns(m.outcome))
             described = (storable(m.title), m.mutator, m.seconds, storable(m.log))
             self._insert("mutations", m.attempt, json.dumps(m.parents), m.saw, *made, *described)
+            self._insert("mutation_details", m.attempt, m.progress, m.move, storable(m.lesson))
 
     def add_call(self, call: Call) -> None:
         c = call
@@ -171,18 +168,13 @@ class Ledger:
                 evictions[attempt] += (Eviction(member, why),)
             found = self._db.execute(_ATTEMPTS, (attempts,)).fetchall()
             events = deque(self._db.execute(_EVENTS, (updates,)))
-        for seq, (id_, ids, status, tree, value, level, stage, why, admitted, *rest) in enumerate(
-            found, attempts + 1
-        ):
+        for seq, (admitted, *row) in enumerate(found, attempts + 1):
             while events and events[0][0] < seq:
                 yield Commit(None, update=rows.update_from(events.popleft()[2]))
-            score = None if value is None else Score(value, level)
-            failure = None if stage is None else Failure(stage, why)
-            attempt = Attempt(
-                id_, tuple(json.loads(ids)), Status(status), tree, score, failure, *rest
-            )
-            own = rows.update_from(events.popleft()[2]) if events and events[0][1] == id_ else None
-            yield Commit(attempt, ArchiveChange(admitted, evictions.pop(id_, ())), own)
+            attempt = rows.attempt_from(row)
+            has_own = events and events[0][1] == attempt.id
+            own = rows.update_from(events.popleft()[2]) if has_own else None
+            yield Commit(attempt, ArchiveChange(admitted, evictions.pop(attempt.id, ())), own)
         yield from (Commit(None, update=rows.update_from(data)) for _, _, data in events)
 
     def decisions(self) -> list[Decision]:
@@ -245,6 +237,11 @@ class Ledger:
         first = self.trial((tree, Purpose.SEARCH, "", 0, 0), scorer)
         return first.outcome if first and isinstance(first.outcome, Result) else None
 
+    def embedding(self, tree: str) -> bytes | None:
+        query = "SELECT embedding FROM trials WHERE tree = ? AND embedding NOT NULL ORDER BY seq"
+        row = self._db.execute(query, (tree,)).fetchone()
+        return bytes(row[0]) if row else None
+
     def calls(self, attempt: int | None = None) -> Iterator[Call]:
         """The calls to models, of one attempt or of all, in the order they were answered."""
         where, values = ("", ()) if attempt is None else ("WHERE attempt = ?", (attempt,))
@@ -268,19 +265,17 @@ class Ledger:
         self._db.execute(f"INSERT INTO {table} VALUES (?{', ?' * (len(row) - 1)})", row)
 
     def _mutations(self, condition: str, *values: int) -> list[Mutation]:
-        found = self._db.execute(f"SELECT * FROM mutations WHERE {condition}", values)
-        return [
-            Mutation(
-                id_, tuple(json.loads(ids)), saw, tree or Failure(stage, why), title, log, took, by
-            )
-            for id_, ids, saw, tree, stage, why, title, by, took, log in found
-        ]
+        return list(map(rows.mutation_from, self._db.execute(_MUTATIONS + condition, values)))
 
 
+_MUTATIONS = """
+    SELECT mutations.*, progress, move, lesson
+    FROM mutations LEFT JOIN mutation_details USING (attempt) WHERE """
 _ATTEMPTS = """
-    SELECT id, parents, status, tree, score, score_stage, a.stage, a.reason,
-           admitted, original, title, mutator
-    FROM attempts a JOIN mutations m ON m.attempt = a.id WHERE seq > ? ORDER BY seq"""
+    SELECT admitted, id, parents, status, tree, score, score_stage, a.stage, a.reason,
+           original, title, mutator, move, lesson
+    FROM attempts a JOIN mutations m ON m.attempt = a.id LEFT JOIN mutation_details USING (attempt)
+    WHERE seq > ? ORDER BY seq"""
 _EVENTS = "SELECT after, attempt, data FROM events WHERE seq > ? ORDER BY seq"
 _TRIALS = """
     SELECT * FROM trials WHERE tree = ? AND purpose = ? AND scorer = coalesce(?, scorer)

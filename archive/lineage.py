@@ -71,13 +71,15 @@ class Lineage:
         scores = {id_: estimate.score for id_, estimate in update.estimates.items()}
         if update.scorer:
             scores = {m.id: Score(m.score.value, OUTDATED) for m in self.scored.values()} | scores
-            self.estimates, self._folds = {}, {}
+            self.estimates = {}
         self.estimates |= update.estimates
         changed = [Member(id_, self.scored[id_].tree, score) for id_, score in scores.items()]
         changed = [member for member in changed if member != self.scored[member.id]]
         for member in changed:
             self.scored[member.id] = member
             self.attempts[member.id] = replace(self.attempts[member.id], score=member.score)
+        if changed or update.scorer:
+            self._folds = {}  # A resumed run would build them from the new scores.
         self.is_chosen |= update.best is not None
         if changed or update.best is not None:
             self._find_records(update.best)
@@ -130,6 +132,10 @@ class Lineage:
     def children(self, parent: int) -> Sequence[Attempt]:
         """Every attempt made from this parent, whatever came of it."""
         return [self.attempts[child] for child in self._children.get(parent, ())]
+
+    def freshness(self, parent: int) -> float:
+        """The share of its children that were no repeats, counting four more that were not."""
+        return 1 - self.repeats[parent] / (4 + self.tries[parent])
 
     def first_with(self, tree: str) -> int | None:
         """The first attempt that had this content."""

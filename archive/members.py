@@ -20,12 +20,16 @@ class Archive:
     """The members in the order they were admitted. Every array has a row for each, in that order.
 
     Distances are worked out only when asked for, so a strategy that ignores them pays nothing.
+
+    Attributes:
+        progress: the share of the budget that is used, from 0 to 1, for the parent being chosen.
     """
 
     def __init__(self, ledger: Ledger, lineage: Lineage, capacity: int) -> None:
         self.lineage = lineage
         self.direction = lineage.direction
         self.capacity = capacity
+        self.progress = 0.0
         self._ledger = ledger
         self._scorer: str | None = None
         self._evidence = Evidence()
@@ -96,7 +100,7 @@ class Archive:
         return self._distances.to_nearest_above(self.ranks(), self.ids)
 
     def descriptors(self) -> Floats:
-        """The numbers that describe each member: its behavior, cases, or those in its files."""
+        """Each member's numbers: its embedding, behavior or cases, or those in its files."""
         return self._distances.numbers(self.ids)
 
     def descriptor(self, variant: int) -> Descriptor:
@@ -121,6 +125,8 @@ class Archive:
         return result
 
     def _describe(self, variant: int) -> Descriptor:
+        if embedding := self._ledger.embedding(self.lineage.scored[variant].tree):
+            return of_numbers(np.frombuffer(embedding, "<f4").tolist())
         if self._evidence.by_task:
             return of_numbers(self._evidence.profile(variant, self.lineage).tolist())
         result = self.result(variant)

@@ -55,6 +55,14 @@ class Purpose(StrEnum):
     HOLDOUT = "holdout"
 
 
+class Move(StrEnum):
+    """The kind of change that a brief asks for."""
+
+    REFINE = "refine"
+    COMBINE = "combine"
+    EXPLORE = "explore"
+
+
 @dataclass(frozen=True, slots=True)
 class Failure:
     """Where an attempt stopped and why. Mutators may read it."""
@@ -83,8 +91,12 @@ class Result:
 class Mutation:
     """A finished mutation: the hash of the child's tree, or why there is no child.
 
-    `saw` is the number of attempts that were in the ledger when the parents were chosen, and
-    `mutator` names the one that made it, where several share a run.
+    Attributes:
+        saw: the number of attempts that were in the ledger when the parents were chosen.
+        progress: the share of the budget that was used by then.
+        mutator: the one that made it, where several share a run.
+        move: what its brief asked for, if it had one.
+        lesson: what the mutator wants later ones to know.
     """
 
     attempt: int
@@ -95,6 +107,9 @@ class Mutation:
     log: str = ""
     seconds: float = 0.0
     mutator: str = ""
+    progress: float = 0.0
+    move: Move | None = None
+    lesson: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +150,9 @@ class Trial:
     """One content on one task, once. A scorer with no tasks has one, whose name is empty.
 
     Attributes:
-        log: the trace of what ran. It may quote the scorer, so no mutator reads it.
+        log: all that was printed. It may quote the scorer, so no mutator reads it.
+        trace: what the variant alone printed, and what the scorer gave as its trace.
+        embedding: a model's vector for the content, as little-endian 32-bit floats.
         rival: the attempt that it was measured beside, as one of a pair, or else 0.
     """
 
@@ -150,6 +167,8 @@ class Trial:
     task: str = ""
     rival: int = 0
     cost: float | None = None
+    trace: str = ""
+    embedding: bytes | None = None
 
     @property
     def key(self) -> tuple[str, Purpose, str, int, int]:
@@ -172,6 +191,8 @@ class Attempt:
     original: int | None = None
     title: str = ""
     mutator: str = ""
+    move: Move | None = None
+    lesson: str = ""
 
     @property
     def parent(self) -> int | None:
@@ -266,12 +287,14 @@ class Room(NamedTuple):
         trials: how many more the search may use, or None for any number.
         pace: the trials to spend for each child, where the allocation is free to choose.
         late: whether what is left should go to choosing the winner.
+        progress: the share that is used of the limit which is nearest, the attempts included.
     """
 
     attempt: int | None
     trials: int | None = None
     pace: float = 1.0
     late: bool = False
+    progress: float = 0.0
 
 
 class Decision(NamedTuple):

@@ -6,14 +6,18 @@ import json
 from typing import Any
 
 from archive.records import (
+    Attempt,
     Decision,
     Estimate,
     Failure,
+    Move,
+    Mutation,
     Observation,
     Purpose,
     Result,
     Room,
     Score,
+    Status,
     Trial,
     Update,
 )
@@ -43,7 +47,8 @@ def _result_columns(outcome: Result | Failure) -> tuple[float | None, int | None
 def trial_columns(t: Trial) -> tuple[object, ...]:
     outcome = (*_result_columns(t.outcome), *failure_columns(t.outcome))
     drawn = (t.tree, t.purpose.value, t.repeat, t.seed, t.scorer)
-    return *drawn, *outcome, t.seconds, storable(t.log), t.task, t.rival, t.cost
+    since_format_2 = t.task, t.rival, t.cost, storable(t.trace), t.embedding
+    return *drawn, *outcome, t.seconds, storable(t.log), *since_format_2
 
 
 def trial_from(row: Any) -> Trial:
@@ -55,6 +60,20 @@ def trial_from(row: Any) -> Trial:
         said: Any = {n: tuple(v) if type(v) is list else v for n, v in json.loads(details).items()}
         outcome = Result(Score(value, level), **said)
     return Trial(tree, Purpose(purpose), repeat, seed, scorer, outcome, log, took, *row[13:])
+
+
+def mutation_from(row: Any) -> Mutation:
+    id_, parents, saw, tree, stage, why, title, by, took, log, progress, move, lesson = row
+    made = id_, tuple(json.loads(parents)), saw, tree or Failure(stage, why)
+    return Mutation(*made, title, log, took, by, progress or 0.0, move and Move(move), lesson or "")
+
+
+def attempt_from(row: Any) -> Attempt:
+    id_, parents, status, tree, value, level, stage, why, original, title, by, move, lesson = row
+    score = None if value is None else Score(value, level)
+    failure = None if stage is None else Failure(stage, why)
+    made = id_, tuple(json.loads(parents)), Status(status), tree, score, failure, original
+    return Attempt(*made, title, by, move and Move(move), lesson or "")
 
 
 def update_json(update: Update) -> str:

@@ -37,7 +37,10 @@ class Strategy:
     retention: Retention
 
 
-def choose_parent(strategy: Strategy, state: SearchState, rng: np.random.Generator) -> int:
+def choose_parent(
+    strategy: Strategy, state: SearchState, rng: np.random.Generator, progress: float = 0.0
+) -> int:
+    state.archive.progress = progress
     parent = strategy.sampler.choose(state.archive, rng)
     if parent not in state.archive:
         name = type(strategy.sampler).__name__

@@ -18,7 +18,17 @@ CREATE TABLE trials (
     task        TEXT NOT NULL,     -- empty for a scorer with no tasks
     rival       INTEGER NOT NULL,  -- the attempt that it was paired with, or 0
     cost        REAL,
+    trace       TEXT NOT NULL,     -- the part of the log that mutators may read
+    embedding   BLOB,              -- of the content, with its first trial: little-endian float32
     UNIQUE (tree, purpose, rival, task, repeat, scorer)
+);
+
+-- More columns of `mutations`. A mutation from format 1 has no row.
+CREATE TABLE mutation_details (
+    attempt  INTEGER PRIMARY KEY REFERENCES mutations (attempt),
+    progress REAL NOT NULL,        -- the share of the budget that was used when it was begun
+    move     TEXT,                 -- refine, combine or explore, if the mutator had a brief
+    lesson   TEXT NOT NULL
 );
 
 -- Steps as they were begun, where a resume could not work that out again.

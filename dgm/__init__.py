@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from archive.members import Archive
     from archive.records import Eviction
+    from archive.strategies.islands import Islands
     from archive.strategy import Strategy
     from dgm.comparison.result import Comparison
     from dgm.comparison.running import compare
@@ -20,6 +21,7 @@ __all__ = [
     "Comparison",
     "Eviction",
     "InputError",
+    "Islands",
     "Run",
     "RunError",
     "Search",
@@ -37,6 +39,7 @@ _HOMES = {
     "Comparison": "dgm.comparison.result",
     "Eviction": "archive.records",
     "InputError": "dgm.errors",
+    "Islands": "archive.strategies.islands",
     "Run": "dgm.results.run",
     "RunError": "dgm.errors",
     "Search": "dgm.runs.search",

@@ -17,6 +17,12 @@ def one_line(text: str, limit: int) -> str:
     return line if len(line) <= limit else f"{line[: limit - 1]}…"
 
 
+def clipped(text: str, size: int) -> str:
+    """Its start and its end, in at most `size` characters."""
+    half = (size - 7) // 2
+    return text if len(text) <= size else f"{text[:half]}\n[...]\n{text[-half:]}"
+
+
 def fenced(text: str, label: str = "") -> str:
     """A code block that no text can close early."""
     fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`+", text)), 0)

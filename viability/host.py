@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
@@ -53,6 +53,15 @@ class Host:
     hidden: Sequence[Path] = ()
     read_only: Sequence[Path] = ()
     others: Path | None = None
+
+    @property
+    def can_freeze(self) -> bool:
+        """Landlock cannot close a folder within one that is open for writing."""
+        return self.confinement in (Confinement.BUBBLEWRAP, Confinement.NAMESPACE)
+
+    def freezing(self, folder: Path) -> Host:
+        """With a part of the agent's own folder read-only too, if that can be done."""
+        return replace(self, read_only=[*self.read_only, folder]) if self.can_freeze else self
 
     def run(
         self,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from archive.strategies.archive_1 import Itinerant
 from archive.strategies.controls import (
     Best,
     KeepAll,
@@ -11,15 +12,20 @@ from archive.strategies.controls import (
     KeepTop,
     Uniform,
 )
+from archive.strategies.islands import Islands
 from archive.strategies.map_elites import KeepElites
 from archive.strategies.pareto import Pareto
+from archive.strategies.promise import KeepNovel
 from archive.strategies.published import Clade, DarwinGodel, Shinka
 from archive.strategies.restarts import Restarts
-from archive.strategies.stepping_stones import KeepNovel, SteppingStones
+from archive.strategies.stepping_stones import SteppingStones
 from archive.strategy import Strategy
 
 STRATEGIES: dict[str, list[Callable[[], Strategy]]] = {
-    "archive": [lambda: Strategy(SteppingStones(), KeepNovel())],
+    "archive": [
+        lambda: Strategy(Itinerant(), KeepNovel()),
+        lambda: Strategy(SteppingStones(), KeepNovel()),
+    ],
     "greedy": [lambda: Strategy(Best(), KeepBest())],
     "greedy-ties": [lambda: Strategy(Best(), KeepBest(ties=True))],
     "restart": [lambda: Strategy(Restarts(), Restarts())],
@@ -29,6 +35,7 @@ STRATEGIES: dict[str, list[Callable[[], Strategy]]] = {
     "dgm": [lambda: Strategy(DarwinGodel(), KeepAll())],
     "shinka": [lambda: Strategy(Shinka(), KeepTop())],
     "map-elites": [lambda: Strategy(Uniform(), KeepElites())],
+    "islands": [lambda: Strategy(Islands(), Islands())],
     "clade": [lambda: Strategy(Clade(), KeepAll())],
     "pareto": [lambda: Strategy(Pareto(), Pareto())],
 }

@@ -1,4 +1,4 @@
-"""What the default strategy does next when it is not breeding from the best."""
+"""What `archive@1` does next when it is not breeding from the best."""
 
 from enum import Enum, auto
 from itertools import cycle

@@ -1,113 +1,57 @@
-"""The default strategy: climb while climbing works, and look for stepping stones when it stops.
+"""The default sampler: stay with the best design while it pays, and else try the least tried.
 
-It reads only the order of scores, never their size. docs/strategies.md gives the reasons.
+docs/strategies.md gives the reasons.
 """
-
-from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from archive.lineage import Lineage
+from archive.designs import Designs
 from archive.members import Archive
-from archive.records import Eviction
-from archive.strategies.itinerary import Itinerary, Leg
+from archive.strategies.promise import Fitness, fitness_by_id, most_promising
 
-Fitness = dict[int, float]
-"""Some members' scores by id, where higher is better."""
-
-PLATEAU_SHARE = 2 / 3
-"""The least share of attempts for the best while its children keep equalling it."""
-EXHAUSTED_SHARE = 1 / 8
-"""What is left of the best's share once most of its children are repeats."""
+POLISH = 0.9
+"""After this share of the budget, a stepping stone could no longer pay."""
+FRONTIER_SHARE = 1 / 3
+"""Of the attempts that leave the best, those that go to the archive's edge whatever the score."""
+NEIGHBOURS = 8
 
 
 class SteppingStones:
-    """Breeds from the best with a chance that falls as it stalls, or else follows the itinerary."""
+    """The best is the parent with the chance 1 / wear^4, and so always until its design stalls."""
 
     def choose(self, archive: Archive, rng: np.random.Generator) -> int:
-        lineage, fitness = archive.lineage, _fitness(archive)
-        itinerary, top = lineage.follow(Itinerary), max(fitness.values())
-        leader = _most_promising({m: f for m, f in fitness.items() if f == top}, lineage)
-        if min(fitness.values()) == top or rng.random() < _share(leader, itinerary, lineage):
-            return leader
-        others = {member: value for member, value in fitness.items() if value < top}
-        return _explore(archive, others, leader, itinerary)
+        lineage, fitness = archive.lineage, fitness_by_id(archive)
+        designs = lineage.follow(Designs)
+        best = max(fitness, key=lambda member: (fitness[member], member))
+        if archive.progress > POLISH or rng.random() * designs.wear(best) ** 4 < 1:
+            return best
+        ranked: dict[int, Fitness] = {}
+        for member in sorted(fitness, key=lambda member: (fitness[member], member), reverse=True):
+            ranked.setdefault(designs.of[member], {})[member] = fitness[member]
+        if len(ranked) == 1:
+            return most_promising(fitness, lineage)
+        if rng.random() < FRONTIER_SHARE:
+            return _loneliest(archive)
+        return most_promising(_least_tried(ranked, designs, archive), lineage)
 
 
-class KeepNovel:
-    """When the archive is over capacity, evicts the member that is nearest to a better one.
+def _least_tried(ranked: dict[int, Fitness], designs: Designs, archive: Archive) -> Fitness:
+    """The cheapest design below the best, where each is judged by its best member.
 
-    The newest eighth is spared, since each step of a walk lies next to the one before, and so is
-    the most promising eighth. Among equally near members the least promising goes.
+    cost = rank^(1/4) * (2 + tries) / (novelty * (1 + streak) * freshness^3)
     """
-
-    def evict(self, archive: Archive) -> Iterator[Eviction]:
-        if len(archive) <= archive.capacity:
-            return
-        ids, eighth = archive.ids, archive.capacity // 8
-        novelty = dict(zip(ids, archive.novelty().tolist(), strict=True))
-        costs = _costs(_fitness(archive), archive.lineage)
-        by_promise = sorted(costs, key=costs.__getitem__)
-        spared = {*ids[len(ids) - eighth :], *by_promise[:eighth]}
-        loser = min((m for m in by_promise[::-1] if m not in spared), key=novelty.__getitem__)
-        ranks = archive.ranks()
-        distances = np.where(ranks < ranks[ids.index(loser)], archive.distances_to(loser), np.inf)
-        rival = ids[distances.argmin()]
-        yield Eviction(loser, f"least novel: {novelty[loser]:.3g} from {rival}, which is no worse")
-
-
-def _share(leader: int, itinerary: Itinerary, lineage: Lineage) -> float:
-    """The chance of breeding from the best: patience / stall, and so 1 until patience runs out."""
-    pace = itinerary.pace
-    share = min(1.0, pace.patience / (1 + pace.stall))
-    if itinerary.since_tie < pace.patience:
-        share = max(share, PLATEAU_SHARE)
-    # At three repeats in five children, about nine tenths of equally likely edits have been tried.
-    exhausted = lineage.repeats[leader] > 0.6 * lineage.tries[leader] + 1
-    return share * EXHAUSTED_SHARE if exhausted else share
-
-
-def _explore(archive: Archive, others: Fitness, leader: int, itinerary: Itinerary) -> int:
-    """The next parent among the members below the best. A leg that has none of its own sweeps."""
-    met = {member: value for member, value in others.items() if member in itinerary.met}
-    match itinerary.leg:
-        case Leg.FRONTIER:
-            return _farthest(others, leader, archive)
-        case Leg.WALK if met:
-            return _farthest(met, leader, archive)
-        case Leg.CLIMB if met:
-            return _most_promising(met, archive.lineage)
-        case Leg.CLIMB if trail := [member for member in others if member in itinerary.trail]:
-            return _farthest(trail, leader, archive)
-    return _most_promising(others, archive.lineage)
-
-
-def _most_promising(fitness: Fitness, lineage: Lineage) -> int:
-    costs = _costs(fitness, lineage)
-    return min(costs, key=costs.__getitem__)
-
-
-def _costs(fitness: Fitness, lineage: Lineage) -> dict[int, float]:
-    """Roughly how many attempts a gain would take from each of these members, the newest first.
-
-    cost = level^2 * tries / (share of tries that were no repeat)^3, where the best score among them
-    is level 1, the next level 2, and each starts with 4 tries.
-    """
-    levels = {value: n for n, value in enumerate(sorted(set(fitness.values()), reverse=True), 1)}
+    novelty = dict(zip(archive.ids, archive.novelty().clip(1e-9, 1e9).tolist(), strict=True))
     costs = {}
-    for member, value in reversed(fitness.items()):
-        level, tries = levels[value], 4 + lineage.tries[member]
-        fresh = 1 - lineage.repeats[member] / tries
-        costs[member] = level * level * tries / (fresh * fresh * fresh)
-    return costs
+    for rank, (design, members) in list(enumerate(ranked.items(), 1))[1:]:
+        top = next(iter(members))
+        promise = novelty[top] * (1 + designs.streak[top]) * archive.lineage.freshness(top) ** 3
+        costs[design] = rank**0.25 * (2 + designs.tries[design]) / promise
+    return ranked[min(costs, key=costs.__getitem__)]
 
 
-def _farthest(members: Iterable[int], leader: int, archive: Archive) -> int:
-    """The member farthest from the best, discounted by its tries so that a dead end is left."""
-    distance = dict(zip(archive.ids, archive.distances_to(leader).tolist(), strict=True))
-    tries = archive.lineage.tries
-    return max(members, key=lambda member: distance[member] / (50 + tries[member]))
-
-
-def _fitness(archive: Archive) -> Fitness:
-    return dict(zip(archive.ids, archive.fitness().tolist(), strict=True))
+def _loneliest(archive: Archive) -> int:
+    """Novelty search (Lehman and Stanley, 2011), discounted a little to leave dead ends."""
+    nearest = min(NEIGHBOURS, len(archive) - 1)
+    apart = np.partition(archive.distances(), nearest, axis=1)[:, : nearest + 1].sum(axis=1)
+    tries = np.array([archive.lineage.tries[member] for member in archive])
+    return archive.ids[int((apart / (2 + tries) ** (1 / 8)).argmax())]

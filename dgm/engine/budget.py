@@ -59,14 +59,17 @@ class Budget:
 
     def room(self, attempt: int | None, open_: Collection[Decision]) -> Room:
         stop = self._stop
+        made = (attempt or 0) / (stop.attempts or math.inf)
         if attempt is not None and stop.attempts is not None and attempt > stop.attempts:
             attempt = None
-        if not (stop.trials or self._trials.scorer.tasks):
-            return Room(attempt)
-        promised = sum(decision.trials for decision in open_)
-        left, pace = dict[Stop, int](), USUAL_PACE
         shares = [self.elapsed / (stop.time or math.inf)]
         shares += [used / (getattr(stop, cap) or math.inf) for cap, used in self.metered.items()]
+        if not (stop.trials or self._trials.scorer.tasks):
+            # Under a window, a parent may not hang on which jobs happen to have ended.
+            progress = made if self._trials.settings.search.window else max(made, *shares)
+            return Room(attempt, progress=min(1.0, progress))
+        promised = sum(decision.trials for decision in open_)
+        left, pace = dict[Stop, int](), USUAL_PACE
         if stop.trials:
             whole = stop.trials - min(2 * self.pairs_to_confirm, int(CONFIRMING * stop.trials))
             left[Stop.TRIALS] = whole - self._confirmed - self.spent - promised
@@ -82,4 +85,4 @@ class Budget:
         trials = max(0, left[self.binding]) if left else None
         if attempt is None and trials and self.binding is Stop.TRIALS:
             self.binding = Stop.ATTEMPTS
-        return Room(attempt, trials, pace, late=max(shares) >= LATE)
+        return Room(attempt, trials, pace, max(shares) >= LATE, min(1.0, max(made, *shares)))

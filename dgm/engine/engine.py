@@ -78,12 +78,9 @@ class Engine:
         """The result is saved before anything is made of it."""
         saved: Mutation | Trial
         if isinstance(job, MutationJob) and isinstance(result, Child):
-            saved = self._save(job.attempt, job.parents, job.saw, job.mutator, result, seconds)
+            saved = self._save(job, result, seconds)
         elif isinstance(job, TrialJob) and isinstance(result, Verdict):
-            drawn = (job.tree.hash, job.purpose, job.repeat, job.seed, self._trials.scorer.version)
-            saved = Trial(
-                *drawn, result.outcome, result.log, seconds, job.task, job.rival, result.cost
-            )
+            saved = job.finished(result, self._trials.scorer.version, seconds)
             self._ledger.add_trial(saved)
             self.budget.add_cost(result.cost)
         self._steps.finish(job, saved)
@@ -91,8 +88,8 @@ class Engine:
     def offer(self, parent: int, child: Child, source: str) -> None:
         """Take a child that was made elsewhere from a member. `source` stands for its mutator."""
         decision, saw = self._planner.adopt(None, parent), len(self._lineage.attempts)
-        mutation = self._save(decision.attempt, (parent,), saw, source, child)
-        self._steps.start(decision.step, self._judge(decision, mutation))
+        job = MutationJob(decision.attempt, (parent,), saw, 0, Tree(), mutator=source)
+        self._steps.start(decision.step, self._judge(decision, self._save(job, child)))
 
     def reopen(self, attempt: int) -> MutationJob | None:
         """Take back a job that was open before a resume, and has not been asked for since."""
@@ -186,6 +183,7 @@ class Engine:
     ) -> None:
         tree = m.outcome if isinstance(m.outcome, str) else None
         ended = partial(Attempt, m.attempt, m.parents, tree=tree, title=m.title, mutator=m.mutator)
+        ended = partial(ended, move=m.move, lesson=m.lesson)
         outcome, update = finding or (None, None)
         if tree and (original := self._lineage.first_with(tree)) is not None:
             attempt = ended(Status.DUPLICATE, original=original)
@@ -272,11 +270,7 @@ class Engine:
         self._steps.start(step, self._attempt(decision, job) if job else self._retry(decision))
         return True
 
-    def _save(
-        self, id_: int, parents: tuple[int, ...], saw: int, by: str, child: Child, took: float = 0.0
-    ) -> Mutation:
-        tree = child.outcome if isinstance(child.outcome, Tree) else None
-        made = child.outcome.hash if isinstance(child.outcome, Tree) else child.outcome
-        mutation = Mutation(id_, parents, saw, made, child.title, child.log, took, by)
-        self._ledger.add_mutation(mutation, tree)
+    def _save(self, job: MutationJob, child: Child, seconds: float = 0.0) -> Mutation:
+        mutation, made = job.finished(child, seconds), child.outcome
+        self._ledger.add_mutation(mutation, made if isinstance(made, Tree) else None)
         return mutation

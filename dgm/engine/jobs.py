@@ -6,9 +6,9 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from archive.records import Failure, Purpose, Result, Score
+from archive.records import Failure, Mutation, Purpose, Result, Score, Trial
 from archive.tree import Tree
-from dgm.engine.brief import Brief
+from dgm.engine.briefing.brief import Brief
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +19,8 @@ class MutationJob:
         parents: the ids of the parent and, in a crossover, of its mate.
         saw: the number of attempts that were in the ledger when they were chosen.
         mutator: whose turn it is, where several share a run.
+        progress: the share of the budget that was used by then.
+        known: by id, the variants that the child should not resemble, if that is checked.
     """
 
     attempt: int
@@ -28,10 +30,18 @@ class MutationJob:
     parent: Tree
     brief: Brief | None = None
     mutator: str = ""
+    progress: float = 0.0
+    known: Mapping[int, Tree] = field(default_factory=dict)
 
     @property
     def key(self) -> Hashable:
         return self.attempt
+
+    def finished(self, child: Child, seconds: float) -> Mutation:
+        made = child.outcome.hash if isinstance(child.outcome, Tree) else child.outcome
+        what = self.attempt, self.parents, self.saw, made, child.title, child.log, seconds
+        move = self.brief.move if self.brief else None
+        return Mutation(*what, self.mutator, self.progress, move, child.lesson)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +51,7 @@ class Child:
     outcome: Tree | Failure
     title: str = ""
     log: str = ""
+    lesson: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,15 +79,28 @@ class TrialJob:
         """A trial belongs to a content, so attempts with equal children share it."""
         return self.tree.hash, self.purpose, self.task, self.rival, self.repeat
 
+    def finished(self, verdict: Verdict, scorer: str, seconds: float) -> Trial:
+        """Only a trial of the search keeps a trace, so that no other can reach a mutator."""
+        drawn = self.tree.hash, self.purpose, self.repeat, self.seed, scorer
+        v, trace = verdict, verdict.trace if self.purpose is Purpose.SEARCH else ""
+        return Trial(
+            *drawn, v.outcome, v.log, seconds, self.task, self.rival, v.cost, trace, v.embedding
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """What the gate and the scorer made of a variant. `warnings` are for the problem's author."""
+    """What the gate and the scorer made of a variant, as for a Trial.
+
+    `warnings` are for the problem's author.
+    """
 
     outcome: Result | Failure
     log: str = ""
     warnings: tuple[str, ...] = ()
     cost: float | None = None
+    trace: str = ""
+    embedding: bytes | None = None
 
 
 NO_JOB = TrialJob(0, Tree(), Tree(), Purpose.SEARCH, 0, 0)

@@ -7,14 +7,18 @@ from itertools import count
 
 from archive.records import Commit, Decision, Mutation, Room
 from archive.strategy import Strategy
+from archive.tree import Tree
 from dgm.engine.allocations import allocation_for
-from dgm.engine.brief import brief_for
+from dgm.engine.briefing.briefer import Briefer
 from dgm.engine.budget import Budget
 from dgm.engine.jobs import MutationJob
 from dgm.engine.mix import choose_mutator
 from dgm.engine.seeds import derive_seed
 from dgm.engine.trials import Trials
 from dgm.errors import InputError
+
+RECENT = 100
+"""The most children of its parent that a new child is compared with."""
 
 
 class Planner:
@@ -28,7 +32,8 @@ class Planner:
     """
 
     def __init__(self, trials: Trials, strategy: Strategy, briefs: bool, records: bool) -> None:
-        self._trials, self._strategy, self._briefs = trials, strategy, briefs
+        self._trials, self._strategy = trials, strategy
+        self._briefer = Briefer(trials.state, trials.ledger, trials.settings) if briefs else None
         self._ledger, self._state = trials.ledger, trials.state
         self._records = records or bool(trials.scorer.tasks or trials.settings.stop.trials)
         self.budget = Budget(trials)
@@ -148,13 +153,12 @@ class Planner:
         if decision.parent is None:
             self.planned[decision.step] = None
         else:
-            self.planned[decision.step] = self._mutation(decision.attempt, decision.parent)
+            self.planned[decision.step] = self._mutation(decision, decision.parent)
 
-    def _mutation(self, attempt: int, parent: int) -> MutationJob:
-        settings, lineage = self._trials.settings, self._state.lineage
-        mutator, brief = choose_mutator(settings, lineage, attempt), None
-        if self._briefs:
-            brief = brief_for(attempt, parent, mutator, self._state, self._ledger, settings)
+    def _mutation(self, decision: Decision, parent: int) -> MutationJob:
+        settings, lineage, attempt = self._trials.settings, self._state.lineage, decision.attempt
+        mutator, progress = choose_mutator(settings, lineage, attempt), decision.room.progress
+        brief = self._briefer.brief(attempt, parent, mutator, progress) if self._briefer else None
         return MutationJob(
             attempt,
             parents=(parent, brief.mate.attempt.id) if brief and brief.mate else (parent,),
@@ -163,7 +167,16 @@ class Planner:
             parent=self._trials.tree_of(parent),
             brief=brief,
             mutator=mutator,
+            progress=progress,
+            known=self._known(parent) if settings.mutator.max_similarity else {},
         )
+
+    def _known(self, parent: int) -> dict[int, Tree]:
+        """The parent, its latest children that were made at all, and the archive."""
+        lineage, tried = self._state.lineage, self._state.lineage.children(parent)[-RECENT:]
+        made = [child.id for child in tried if child.tree and child.original is None]
+        ids, get = [parent, *made, *self._state.archive], self._ledger.content.get
+        return {id_: get(str(lineage.attempts[id_].tree)) for id_ in ids}
 
 
 def _step(decision: Decision) -> int:

@@ -58,7 +58,7 @@ class FunctionEvaluator:
             if job.task and isinstance(error, RunError | ConnectionError):
                 raise MachineFault(f"the trial of {job.task} met a fault: {error!r}") from error
             return Verdict(Failure.of(stage, error), traceback.format_exc())
-        return Verdict(guarded(result, job.purpose, self._settings), trace, cost=cost)
+        return Verdict(guarded(result, job.purpose, self._settings), trace, cost=cost, trace=trace)
 
     def _admit(self, job: TrialJob) -> Failure | None:
         if failure := self._files.inspect(job.tree, job.passed if job.attempt else None):

@@ -36,6 +36,8 @@ class VariantSide:
         self._deadline = time.monotonic() + timeout + 0.25
         self._serving = ExitStack()
         self._server: Running | None = None
+        self._has_tests = False
+        """Once the scorer has put files in the box, what is printed there may quote them."""
         self.unanswered_breach: str | None = None
         """A limit that the variant proved to be over only after its calls had returned."""
 
@@ -88,12 +90,12 @@ class VariantSide:
 
     def _run(self, command: str, given: str, files: dict[str, str], timeout: float | None) -> bytes:
         if files:
+            self._has_tests = True
             argv = [self._variant.workspace.box.python, "-I", "-S", "-c", _WRITE_FILES]
             if not (outcome := self._command(argv, json.dumps(files), None)).ok:
                 return _reply("error", outcome.explain("writing the files"))
         outcome = self._command(["/bin/sh", "-c", command], given, timeout)
-        if self._variant.job.task:
-            self._variant.record(command[:200], outcome)
+        self._variant.record(command[:200], outcome, is_own=not self._has_tests)
         if outcome.breach:
             return _reply("error", f"the command {outcome.breach}")
         return _reply("value", [outcome.status, outcome.stdout, outcome.stderr])
@@ -112,7 +114,7 @@ class VariantSide:
                 return None
             server.allow(10.0)
             outcome = self._variant.workspace.finish(server)
-        self._variant.record("the variant", outcome)
+        self._variant.record("the variant", outcome, is_own=not self._has_tests)
         if outcome.breach:
             self._variant.close()
         return outcome

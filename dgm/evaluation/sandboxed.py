@@ -56,7 +56,9 @@ class SandboxedEvaluator:
             cost = allowance.cost if cost is None else cost
             if allowance.cut_off:
                 outcome = self._cut_off(job, outcome, allowance.cut_off)
-        return Verdict(outcome, f"{variant.log}{trace}", tuple(scoring.warnings), cost)
+        log, printed = f"{variant.log}{trace}", str(variant.trace)
+        trace = trace if printed.strip() in trace else printed + trace
+        return Verdict(outcome, log, tuple(scoring.warnings), cost, trace)
 
     def _trial(self, variant: VariantBox, scoring: SandboxedScoring) -> Any:
         """What the scorer's `trial` or the suite gives, or else a Failure."""

@@ -31,7 +31,7 @@ class SandboxedScoring:
     def run(self, command: str) -> Outcome | Failure:
         variant, argv = self._variant, [self._problem.shell, "-c", command]
         outcome = variant.workspace.run(argv, variant.env, self.settings.timeout, output=MAX_OUTPUT)
-        variant.record("run", outcome)
+        variant.record("run", outcome, is_own=True)
         if outcome.ok:
             return outcome
         return Failure("score", variant.explain("the run command", outcome))
@@ -57,9 +57,12 @@ class SandboxedScoring:
                 running.send(first.encode())
                 while True:
                     verb, _, text = (running.receive(MAX_MESSAGE) or b"").partition(b" ")
-                    if not (scorer.refereed and verb in VariantSide.VERBS):
+                    if verb == b"printed":
+                        variant.trace.add(text.replace(b"\0", b"\n").removesuffix(b"\n"))
+                    elif scorer.refereed and verb in VariantSide.VERBS:
+                        running.send(side.answer(verb, text))
+                    else:
                         break
-                    running.send(side.answer(verb, text))
                 if verb == b"error":  # The kernel may have refused it something, at a limit.
                     running.look_now()
                 outcome = workspace.finish(running)

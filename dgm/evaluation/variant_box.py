@@ -1,4 +1,4 @@
-"""One evaluation in progress: the variant's box, and the log of what ran in it."""
+"""One evaluation in progress: the variant's box, and the log and the trace of what ran in it."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ class VariantBox:
         self.problem, self.boxes, self.job = problem, boxes, job
         self.env: Mapping[str, str] = {"DGM_SEED": str(job.seed)}
         self.log = Clip(2 * problem.settings.sandbox.output)
+        self.trace = Clip(2 * problem.settings.sandbox.output)
         self.beside: dict[str, Tree] = {}
         self.shown: dict[str, Path] = {}
         self._open = ExitStack()
@@ -72,7 +73,10 @@ class VariantBox:
         advice = None if self.job.attempt else hint(self.problem, output)
         return f"{reason}\n{advice}" if advice else reason
 
-    def record(self, heading: str, outcome: Outcome) -> None:
+    def record(self, heading: str, outcome: Outcome, is_own: bool = False) -> None:
+        """Only what `is_own` to the variant, and so cannot quote the scorer, joins the trace."""
+        if outcome.output and is_own:
+            self.trace.add(f"{outcome.output}\n".encode(errors="replace"))
         if outcome.output:
             self.log.add(f"--- {heading}\n{outcome.output}\n".encode(errors="replace"))
 

@@ -54,12 +54,13 @@ class ProblemRunner(ABC):
             self.problem,
             self.task_ids() if self.problem.scorer.has_tasks else ((), ()),
         )
+        encoder, meter = self.models.encoder(), self.models.meter
         self.models.check_budget(trials_may_cost=bool(tasks))
         holdout = held_out or ("",) * problem.scorer.has_holdout
         scorer = ScorerFacts(
             self.version.fingerprint, self.version.files, tasks, holdout, problem.may_be_noisy
         )
-        return Parts(mutator, self, scorer, self.sandbox_name, self.cancel, self.models.meter)
+        return Parts(mutator, self, scorer, self.sandbox_name, self.cancel, meter, encoder)
 
     def mutator(self, seed: Tree, function: Mutate | None = None, only: str = "") -> Mutator:
         """`only` names the one entry of a mix that is needed."""

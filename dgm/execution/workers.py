@@ -23,6 +23,7 @@ from dgm.engine.jobs import (
     Verdict,
 )
 from dgm.models.asking import Unusable
+from dgm.models.embedding import Encoder
 from dgm.models.meter import Meter, OverBudget
 from viability.faults import MachineFault
 
@@ -41,6 +42,7 @@ class Parts:
     Attributes:
         sandbox: its name, or None for functions that run in this process.
         cancel: is set to make the mutator and the evaluator end their commands.
+        encoder: the model for `search.embeddings`.
     """
 
     mutator: Mutator | None
@@ -49,6 +51,7 @@ class Parts:
     sandbox: str | None = None
     cancel: Event = field(default_factory=Event)
     meter: Meter | None = None
+    encoder: Encoder | None = None
 
 
 class Done(NamedTuple):

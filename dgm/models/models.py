@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from dgm.errors import InputError
 from dgm.models.backoff import Backoff
+from dgm.models.embedding import LOCAL, Encoder, Local, Served
 from dgm.models.meter import Amount, Meter
 from dgm.models.model import Model, Source
 from dgm.models.prices import Pricing
@@ -58,6 +59,18 @@ class Models:
                 f"{user} needs a model; pass --model NAME and, if need be, --base-url URL"
             )
         return self.get(self._settings.gateway)
+
+    def encoder(self) -> Encoder | None:
+        """For `search.embeddings`."""
+        if not (chosen := self._settings.search.embeddings):
+            return None
+        is_local = str(chosen.model).lower() == LOCAL and not chosen.base_url
+        # The mutator's parameters, such as a temperature, mean nothing to this model.
+        return (
+            Local()
+            if is_local
+            else Served(self.get(chosen.model_copy(update={"params": chosen.params or {}})))
+        )
 
     def expect_auxiliary(self) -> bool:
         """Whether the gateway, the critic or a judge, on another machine, will spend money."""

@@ -25,6 +25,7 @@ from dgm.models.meter import OverBudget
 from dgm.models.protocols import CHAT
 
 _BUDGET = re.compile(r"(This is attempt \d+) of \d+, so \d+ are left after it")
+_HOW_IT_RAN = re.compile(r"## How it ran.*?## Budget")
 _OLD_FIELDS = """
     model messages frequency_penalty max_completion_tokens max_tokens presence_penalty
     response_format seed stop temperature tool_choice tools top_p"""
@@ -113,8 +114,9 @@ def _with_details(call: Call) -> Call | None:
 
 
 def _key(request: Mapping[str, Any]) -> str:
-    """A prompt tells the budget, which differs if the run was extended."""
-    return digest(_BUDGET.sub(r"\1", json.dumps(request, sort_keys=True)).encode())
+    """A prompt tells of times, and of the budget, which differs if the run was extended."""
+    text = _HOW_IT_RAN.sub("", json.dumps(request, sort_keys=True))
+    return digest(_BUDGET.sub(r"\1", text).encode())
 
 
 def _old_key(request: Mapping[str, Any]) -> tuple[str, str]:

@@ -1,16 +1,23 @@
-"""What an agent says of its change: a title, its reasoning, and the attempts that it supersedes."""
+"""What a mutator says of its change, in a commit's message or in labelled lines."""
 
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
-MAX_TITLE = 200
+MAX_TITLE, MAX_LESSON = 200, 400
 
-_LABELLED = re.compile(r"(?im)^[ \t*#-]*(title|reasoning|supersedes)\**:\**[ \t]*(.*)$")
+_LABELLED = re.compile(r"(?im)^[ \t*#-]*(title|reasoning|supersedes|lesson)\**:\**[ \t]*(.*)$")
 
 
-def account(message: str, output: str) -> tuple[str, str]:
-    """The title and the reasoning, from a commit's message or else from labelled lines of output.
+class Account(NamedTuple):
+    title: str
+    reasoning: str
+    lesson: str
+
+
+def account(message: str, output: str) -> Account:
+    """The message's first line is the title, and wins over a labelled one.
 
     What is superseded becomes the end of the title, where later briefs look for it.
     """
@@ -19,4 +26,10 @@ def account(message: str, output: str) -> tuple[str, str]:
     superseded = ", ".join(re.findall(r"\b\d{1,9}\b", said.get("supersedes", ""))[:20])
     title = (title or said.get("title", ""))[:MAX_TITLE]
     ending = f" (supersedes {superseded})" if superseded else ""
-    return (title + ending).strip(), body.strip() or said.get("reasoning", "")
+    reasoning, lesson = body.strip() or said.get("reasoning", ""), said.get("lesson", "")
+    return Account((title + ending).strip(), reasoning, lesson[:MAX_LESSON])
+
+
+def is_aside(line: str) -> bool:
+    """Whether it is a labelled line that would make a poor title."""
+    return bool((match := _LABELLED.match(line)) and match[1].lower() == "lesson")

@@ -12,11 +12,13 @@ from threading import Event
 
 from archive.records import Failure
 from archive.tree import File, Tree
+from dgm.engine.briefing.brief import Brief
 from dgm.engine.jobs import Child, MutationJob
 from dgm.folders import own_environment
 from dgm.models.meter import Meter
 from dgm.mutators import briefs
 from dgm.mutators.accounts import account
+from dgm.mutators.browsing import ArchiveFolders
 from dgm.mutators.children import child_in
 from dgm.mutators.tools import MeteredTool
 from dgm.problems.checkout import Checkout, Unreadable
@@ -32,6 +34,7 @@ from viability.scratch import Scratch, remove
 
 COPIED = Scope(bool, max_files=2000, max_size=16 << 20)
 """How much of the problem's other files is copied into a workspace. The rest is linked."""
+ARCHIVE = "archive"
 TOOL_OUTPUT = 4 << 20
 """Bytes kept of a coding tool's events, among which is what it spent."""
 
@@ -62,13 +65,14 @@ class Agent:
         self._scratch, self._cancel = scratch, cancel
         self._visible = dict(_snapshots({**problem.context, **problem.extras}))
         self._links = dict(links_to(problem.dependencies))
+        self._archives = ArchiveFolders(scratch)
         self._idle: SimpleQueue[_AgentFolder] = SimpleQueue()
 
     def mutate(self, job: MutationJob) -> Child:
         assert job.brief, "the engine briefs every mutator of a problem"
         variables = briefs.variables_of(job.brief, job.seed)
         pages = briefs.pages(job.brief, bool(self._problem.state))
-        child = self.work(job.parent, pages, variables, job.attempt)
+        child = self.work(job.parent, pages, variables, job.brief)
         if self._tool and isinstance(child.outcome, Tree) and child.outcome.hash == job.parent.hash:
             # A tool that cannot edit still exits with 0. As a failure, it counts for stop.crashes.
             reason = f"{self._tool.name} changed nothing. It said:\n{child.log[:1000]}"
@@ -76,7 +80,11 @@ class Agent:
         return child
 
     def work(
-        self, parent: Tree, pages: Mapping[str, str], variables: Mapping[str, str], attempt: int = 0
+        self,
+        parent: Tree,
+        pages: Mapping[str, str],
+        variables: Mapping[str, str],
+        brief: Brief | None = None,
     ) -> Child:
         """Run the agent on a copy of `parent`. Of the `pages`, `brief.md` gives its task."""
         try:
@@ -85,7 +93,10 @@ class Agent:
             workspace = _AgentFolder(self._scratch.make())
         with ExitStack() as unless_kept:
             unless_kept.callback(remove, workspace.folder)
-            outcome = self._run(workspace, parent, pages, variables, attempt)
+            place, is_guarded = workspace.folder / ARCHIVE, self._host.can_freeze
+            with self._archives.lent(brief, place, is_guarded):
+                attempt = brief.attempt if brief else 0
+                outcome = self._run(workspace, parent, pages, variables, attempt)
             message = workspace.repository.message()
             made: Tree | Failure = Failure("mutate", outcome.explain("the agent"))
             if outcome.ok:
@@ -94,8 +105,8 @@ class Agent:
             if isinstance(made, Tree):
                 unless_kept.pop_all()
                 self._idle.put(workspace)
-        title, reasoning = account(message, outcome.stdout)
-        return Child(made, title, "\n\n".join(filter(None, (reasoning, outcome.output))))
+        title, reasoning, lesson = account(message, outcome.stdout)
+        return Child(made, title, "\n\n".join(filter(None, (reasoning, outcome.output))), lesson)
 
     def _run(
         self,
@@ -114,16 +125,17 @@ class Agent:
         brief, work = workspace.folder / briefs.BRIEF, workspace.checkout.folder
         brief.write_bytes(task.data)
 
-        env = own_environment() | {**variables, "DGM_BRIEF": str(brief), "PWD": str(work)}
+        archive = workspace.folder / ARCHIVE
+        host = self._host.freezing(archive)
+        places = {"DGM_BRIEF": str(brief), "DGM_ARCHIVE": str(archive), "PWD": str(work)}
+        env = own_environment() | {**variables, **places}
         env |= python_path(self._problem.importable, str(work), env)
         if self._host.confinement is Confinement.LANDLOCK:
             env["TMPDIR"] = str(workspace.folder / "tmp")
 
         def start(command: str) -> Outcome:
             argv = ["/bin/sh", "-c", command]
-            return self._host.run(argv, env, work, workspace.folder, self._finish).without(
-                f"{work}/"
-            )
+            return host.run(argv, env, work, workspace.folder, self._finish).without(f"{work}/")
 
         if not self._tool:
             return start(self._command)

@@ -4,23 +4,46 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
+from statistics import fmean
 
-from archive.records import OUTDATED, Attempt, Score
-from dgm.engine.brief import Brief
+from archive.records import OUTDATED, Attempt, Move, Score
+from archive.tree import File, Tree
+from dgm.engine.briefing.brief import Brief, Change, Contrast, Trace
 from dgm.problems.goal import goal
 from dgm.settings.schema import Settings
-from dgm.text import counted, fenced
+from dgm.text import clipped, counted, fenced
 
 MAX_CASES = 50
-MAX_METRICS = 4000
+MAX_METRICS, MAX_TRACE = 4000, 2000
 """Characters."""
+SHOWN_CONTRASTS = 2
 BRIEF = "brief.md"
+PARENT = "## The parent\n"
+"""All before this heading is the same in every brief of a run."""
 _TASK = """\
-## Your task
+Make one change, and then stop. Describe it in a commit's message, or end your output with the lines
+`Title: ...` and `Reasoning: ...`. If earlier attempts have taught you something that later ones
+should know, add a line `Lesson: ...`. If your change makes earlier attempts obsolete, add a line
+such as `Supersedes: 3, 7`, and later briefs will leave those out.
+"""
+_MOVES = {
+    Move.REFINE: "Refine the parent: keep its approach, and make it work better.",
+    Move.COMBINE: "Combine what is good in the parent with what is good in variant {}.",
+    Move.EXPLORE: (
+        "Explore: try an approach unlike the parent's and unlike those listed. "
+        "It may score worse at first, and can still be built on."
+    ),
+}
+_BROWSE = """\
+The read-only folder $DGM_ARCHIVE holds the other variants, the diffs of past attempts, and what
+they printed. Its `index.md` says what is where."""
+_INDEX = """\
+# The run so far
 
-Make one change that should improve the score, and then stop. Describe it in a commit's message, or
-end your output with the lines `Title: ...` and `Reasoning: ...`. If it makes earlier attempts
-obsolete, add a line such as `Supersedes: 3, 7`, and later briefs will leave those out.
+- `members/ID/`: the files of a member of the archive. A large variant has only those in which it
+  differs from the seed.
+- `attempts/ID/`: `change.diff` from its parent, and `output.txt` with what it printed, if anything.
+- `traces/TASK/`: what the parent printed on a task, beside a member that did better there.
 """
 
 
@@ -32,6 +55,7 @@ def variables(
         "DGM_ATTEMPT": str(attempt),
         "DGM_SEED": str(seed),
         "DGM_PARENT_SCORE": str(parent),
+        "DGM_MOVE": Move.REFINE.value,
         "DERBY_ITERATION": str(attempt),
         "DERBY_SCORE": str(best),
         "DERBY_DIRECTION": settings.score.direction.value,
@@ -42,19 +66,43 @@ def variables(
 
 def variables_of(brief: Brief, seed: int) -> dict[str, str]:
     scores = brief.parent.score.value, brief.best.score.value
-    return variables(brief.settings, brief.attempt, seed, *scores)
+    return variables(brief.settings, brief.attempt, seed, *scores) | {"DGM_MOVE": brief.move.value}
 
 
 def markdown(brief: Brief, heading: str = "") -> str:
-    return "\n\n".join([(heading or goal(brief.settings)).strip(), *_sections(brief)]) + "\n"
+    """What never changes comes first, so that a provider can cache it."""
+    fixed = [(heading or goal(brief.settings)).strip(), *[_BROWSE] * bool(brief.files)]
+    return "\n\n".join([*fixed, report(brief), f"## The next step\n\n{move(brief)}\n"])
+
+
+def report(brief: Brief) -> str:
+    """All that differs from one attempt to the next, but for the move."""
+    total = brief.settings.stop.attempts
+    left = "" if total is None else f" of {total}, so {total - brief.attempt} are left after it"
+    budget = f"## Budget\n\nThis is attempt {brief.attempt}{left}."
+    return "\n\n".join([*_parent(brief), *_lessons(brief), *_how_it_ran(brief), budget])
+
+
+def move(brief: Brief) -> str:
+    asked = _MOVES[brief.move].format(brief.partner and brief.partner.id)
+    return f"{asked} {brief.sent_back}".strip()
 
 
 def pages(brief: Brief, as_files: bool) -> dict[str, str]:
     """An agent's reading, by file name. A project has no room for our files, so it gets one."""
     lists = {"leaderboard.md": leaderboard(brief), "history.md": history(brief)}
-    if as_files:
-        return {BRIEF: f"{markdown(brief)}\n{_TASK}", **lists}
-    return {BRIEF: "\n".join([markdown(brief), *(f"#{page}" for page in lists.values()), _TASK])}
+    inline = [] if as_files else [f"#{page}" for page in lists.values()]
+    whole = "\n".join([markdown(brief), *inline, f"## Your task\n\n{_TASK}"])
+    return {BRIEF: whole, **(lists if as_files else {})}
+
+
+def archive_folder(brief: Brief | None) -> Tree:
+    """What $DGM_ARCHIVE holds."""
+    if not (brief and brief.files):
+        return Tree({"index.md": File(_INDEX.encode())})
+    members, attempts = _table(brief.files.members, brief), _table(brief.files.attempts, brief)
+    index = f"{_INDEX}\n## Members, best first\n\n{members}\n\n## Attempts\n\n{attempts}\n"
+    return brief.files.tree.apply({"index.md": File(index.encode(errors="backslashreplace"))})
 
 
 def leaderboard(brief: Brief) -> str:
@@ -65,9 +113,9 @@ def history(brief: Brief) -> str:
     return f"# History\n\nThe latest attempts, newest first.\n\n{_table(brief.recent, brief)}\n"
 
 
-def _sections(brief: Brief) -> Iterator[str]:
-    settings, result = brief.settings, brief.result
-    yield "## The parent"
+def _parent(brief: Brief) -> Iterator[str]:
+    result = brief.result
+    yield PARENT.strip()
     yield (
         f"You are changing variant {brief.parent.id}, "
         f"which scored {_shown(brief.parent.score, brief)}. "
@@ -88,9 +136,60 @@ def _sections(brief: Brief) -> Iterator[str]:
         yield f"Feedback from the scorer:\n\n{fenced(result.feedback)}"
     if brief.tried:
         yield f"## Tried from this parent\n\n{_table(brief.tried, brief)}"
-    total = settings.stop.attempts
-    left = "" if total is None else f" of {total}, so {total - brief.attempt} are left after it"
-    yield f"## Budget\n\nThis is attempt {brief.attempt}{left}."
+
+
+def _lessons(brief: Brief) -> Iterator[str]:
+    digest = brief.digest
+    lists = {
+        "The largest gains:": [_change(change, brief) for change in digest.worked],
+        "The latest losses:": [_change(change, brief) for change in digest.failed],
+        "Left by earlier attempts:": [f"- {a.id}: {_cell(a.lesson)}" for a in digest.noted],
+    }
+    yield from ["## Lessons"] * any(lists.values())
+    yield from ("\n".join([heading, "", *lines]) for heading, lines in lists.items() if lines)
+
+
+def _change(change: Change, brief: Brief) -> str:
+    attempt, parent = change
+    ended = f"from {outcome(parent, brief)} to {outcome(attempt, brief)}"
+    if attempt.failure:
+        ended = f"failed at {attempt.failure.stage}"
+    return f"- {attempt.id}: {_cell(attempt.title)} ({ended})"
+
+
+def _how_it_ran(brief: Brief) -> Iterator[str]:
+    """A replay ignores all from here to the budget, since times and output need not repeat."""
+    settings, own = brief.settings, [contrast.own for contrast in brief.contrasts]
+    if not (own and settings.mutator.kind):
+        return
+    times = [trace.seconds for trace in own]
+    took = f"The gate and the scorer took {_seconds(times[0])}"
+    if own[0].task:
+        took = (
+            f"A trial of it took {_seconds(fmean(times))}, and the longest {_seconds(max(times))}"
+        )
+    memory = f"{settings.sandbox.memory / 2**20:.0f} MiB of memory"
+    yield f"## How it ran\n\n{took}. The limits are {settings.score.timeout:g} s and {memory}."
+    telling = [c for c in brief.contrasts if c.own.text or (c.better and c.better.text)]
+    for contrast in sorted(telling, key=lambda c: not c.better)[:SHOWN_CONTRASTS]:
+        yield from _contrast(contrast, brief.result.feedback)
+
+
+def _contrast(contrast: Contrast, feedback: str) -> Iterator[str]:
+    own, better = contrast
+    if own.text.strip()[-MAX_TRACE // 10 :] not in feedback:
+        yield _printed("it", own)
+    if better and better.text:
+        yield _printed(f"variant {better.variant}", better)
+
+
+def _printed(who: str, trace: Trace) -> str:
+    lead = f"On {_cell(trace.task)}, {who} scored {trace.value:g} and" if trace.task else "It"
+    return f"{lead} printed:\n\n{fenced(clipped(trace.text, MAX_TRACE))}"
+
+
+def _seconds(seconds: float) -> str:
+    return "under a second" if seconds < 1 else f"{seconds:.{int(seconds < 10)}f} s"
 
 
 def _cases(brief: Brief) -> str:

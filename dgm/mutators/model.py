@@ -12,12 +12,15 @@ from dgm.models.answers import Answer, Fault
 from dgm.models.asking import Refused
 from dgm.models.meter import OverBudget
 from dgm.models.model import Model
+from dgm.mutators.accounts import account
 from dgm.mutators.edits import Editor
 from dgm.mutators.fragments import only_docstrings_differ
 from dgm.mutators.prompts import NoRoom, Prompter, stable_length
 from dgm.mutators.replies import BadReply
 from dgm.problems.problem import Problem
 
+CLOSING_LINES = 4
+"""Where a lesson is looked for. Further up, such a line may belong to a file."""
 _AGAIN = "That did not work: {}\n\nThe files are still as first shown. Give all the edits again."
 
 
@@ -32,7 +35,7 @@ class ModelMutator:
         """If the repairs or the budget run out, the last try stands, and fails as it must."""
         prompts = self._prompts(job)
         messages = [_said("user", next(prompts))]
-        child, complaints = None, list[str]()
+        child, complaints, closing = None, list[str](), list[str]()
         for repairs_left in range(self._problem.settings.mutator.repairs, -1, -1):
             try:
                 answer = self._ask(job, messages, prompts)
@@ -49,6 +52,7 @@ class ModelMutator:
                 child = child or Child(Failure("mutate", answer.declined))
                 break
             child = self._child(answer, job.parent, child)
+            closing += answer.text.rstrip().splitlines()[-CLOSING_LINES:]
             if not (repairs_left and (complaint := self._complaint(job, child.outcome))):
                 break
             complaints.append(f"sent back: {complaint}")
@@ -57,15 +61,15 @@ class ModelMutator:
                 _said("user", _AGAIN.format(complaint)),
             ]
         assert child
-        return Child(child.outcome, child.title, "\n".join(complaints))
+        title, _, lesson = account(child.title, "\n".join(closing))
+        return Child(child.outcome, title, "\n".join(complaints), lesson)
 
     def _ask(
         self, job: MutationJob, messages: list[dict[str, str]], prompts: Iterator[str]
     ) -> Answer:
         """While the server finds the conversation too long, its prompt gives way to a shorter."""
-        assert job.brief
         while True:
-            stable = stable_length(messages[0]["content"], job.brief)
+            stable = stable_length(messages[0]["content"])
             try:
                 return self._model.ask(job.attempt, "mutate", {"messages": messages}, stable)
             except Refused as refusal:

@@ -14,14 +14,14 @@ from typing import Any
 from jinja2 import StrictUndefined, TemplateError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
-from archive.diff import unified_diff
 from archive.tree import File, Tree
-from dgm.engine.brief import Brief, ShownAttempt
+from dgm.engine.briefing.brief import Brief, ShownAttempt
 from dgm.errors import InputError, RunError
 from dgm.mutators import briefs
+from dgm.mutators.hunks import Diffs
 from dgm.problems.goal import goal
 from dgm.problems.problem import Problem
-from dgm.text import fenced
+from dgm.text import clipped, fenced
 
 TEMPLATE = Path(__file__).with_name("prompt.md.j2")
 MAX_CONTEXT_FILES = 20
@@ -56,7 +56,7 @@ class Prompter:
             self._template = jinja.from_string(source)
         except (OSError, ValueError, TemplateError) as error:
             raise InputError(f"mutator.template: cannot use {self._source}: {error}") from error
-        known = _fields("", "", "")
+        known = _fields()
         if unknown := meta.find_undeclared_variables(source) - known.keys():
             raise InputError(f"{self._source}: there is no {min(unknown)}; use {', '.join(known)}")
         self._context = list(islice(_context_files(problem, self._size // 4), MAX_CONTEXT_FILES))
@@ -76,29 +76,32 @@ class Prompter:
         mutable = {
             self.prefix + p: f for p, f in parent.files() if self._problem.scope.is_mutable(p)
         }
-        report = _clipped(briefs.markdown(brief).strip(), self._size // 3)
-        fields = _fields(goal(brief.settings), report, next(iter(mutable), self.prefix + "file"))
+        report = clipped(briefs.report(brief), self._size // 3)
+        example = next(iter(mutable), self.prefix + "file")
+        fields = _fields(goal(brief.settings), report, briefs.move(brief), example)
         frame = self._render({**fields, "files": [Part("", "")]})
         room = self._size - len(frame) - min(self._size // 10, sum(map(len, paths)))
-        for name, part in self._parts(parent, mutable, brief, seed):
+        diffs = Diffs(parent, self.prefix, self._size // 5)
+        for name, part in self._parts(parent, mutable, brief, seed, diffs):
             if (needed := len(part.block) + len(part.path + part.outcome) + HEADING) <= room:
                 room -= needed
+                diffs.accept() if part.outcome else None
                 fields[name] = [*fields[name], part] if name != "mate" else part
         fields["files"].sort(key=lambda part: part.path)
         shown = {part.path for part in fields["files"] + fields["context"]}
         if mutable and not fields["files"] and any(map(_is_text, mutable.values())):
             raise NoRoom(f"no mutable file fits a prompt of {self._size} (mutator.prompt_size)")
         unshown = ", ".join(path for path in paths if path not in shown)
-        return self._render({**fields, "unshown": _clipped(unshown, self._size // 10)})
+        return self._render({**fields, "unshown": clipped(unshown, self._size // 10)})
 
     def _parts(
-        self, parent: Tree, mutable: dict[str, File], brief: Brief, seed: int
+        self, parent: Tree, mutable: dict[str, File], brief: Brief, seed: int, diffs: Diffs
     ) -> Iterator[tuple[str, Part]]:
         for path in random.Random(seed).sample(list(mutable), min(len(mutable), 1000)):
             if _is_text(mutable[path]) and len(mutable[path].data) < 4 * self._size:
                 yield "files", _file_part(path, mutable[path].text)
         if brief.mate:
-            yield "mate", self._diff_part(parent, brief.mate, brief)
+            yield "mate", _diff_part(diffs, brief.mate, brief)
         fixed = ((self.prefix + p, f) for p, f in parent.files() if self.prefix + p not in mutable)
         beside = [_file_part(p, f.text) for p, f in islice(fixed, MAX_CONTEXT_FILES) if _is_text(f)]
         yield from (
@@ -106,13 +109,8 @@ class Prompter:
             for part in [*self._context, *beside]
             if len(part.text) < self._size // 4
         )
-        yield from (("inspirations", self._diff_part(parent, e, brief)) for e in brief.inspirations)
-        yield from (("tries", self._diff_part(parent, e, brief)) for e in brief.tries)
-
-    def _diff_part(self, parent: Tree, exhibit: ShownAttempt, brief: Brief) -> Part:
-        diff = _clipped("".join(unified_diff(parent, exhibit.tree, self.prefix)), self._size // 5)
-        outcome = f"variant {exhibit.attempt.id}, {briefs.outcome(exhibit.attempt, brief)}"
-        return Part(diff, fenced(diff, "diff"), outcome=" ".join(outcome.split())[:300])
+        yield from (("inspirations", _diff_part(diffs, e, brief)) for e in brief.inspirations)
+        yield from (("tries", _diff_part(diffs, e, brief)) for e in brief.tries)
 
     def _render(self, fields: dict[str, Any]) -> str:
         try:
@@ -121,15 +119,16 @@ class Prompter:
             raise RunError(f"mutator.template: cannot use {self._source}: {error}") from error
 
 
-def stable_length(prompt: str, brief: Brief) -> int:
-    """Up to the end of the goal, the prompts of a run are alike, and a provider may cache them."""
-    before, found, _ = prompt.partition(goal(brief.settings).strip())
-    return len(before + found) if found else 0
+def stable_length(prompt: str) -> int:
+    """Up to where the parent is named, a run's prompts are alike, and a provider may cache them."""
+    return max(0, prompt.find(briefs.PARENT))
 
 
-def _fields(goal: str, brief: str, example: str) -> dict[str, Any]:
+def _fields(goal: str = "", report: str = "", move: str = "", example: str = "") -> dict[str, Any]:
     lists: dict[str, Any] = {name: [] for name in ("files", "context", "tries", "inspirations")}
-    return {**lists, "goal": goal, "brief": brief, "mate": None, "unshown": "", "example": example}
+    texts = {"goal": goal, "report": report, "move": move, "example": example, "unshown": ""}
+    brief = f"{goal.strip()}\n\n{report}\n\n## The next step\n\n{move}"
+    return {**lists, **texts, "brief": brief, "mate": None}
 
 
 def _context_files(problem: Problem, largest: int) -> Iterator[Part]:
@@ -145,6 +144,12 @@ def _context_files(problem: Problem, largest: int) -> Iterator[Part]:
                     yield _file_part(f"{name}/{path.relative_to(top)}", file.text)
 
 
+def _diff_part(diffs: Diffs, shown: ShownAttempt, brief: Brief) -> Part:
+    diff = diffs.offer(shown)
+    outcome = f"variant {shown.attempt.id}, {briefs.outcome(shown.attempt, brief)}"
+    return Part(diff, fenced(diff, "diff"), outcome=" ".join(outcome.split())[:300])
+
+
 def _file_part(path: str, text: str) -> Part:
     text = text.replace("\r\n", "\n")
     return Part(text, fenced(text, PurePosixPath(path).suffix[1:]), path)
@@ -152,8 +157,3 @@ def _file_part(path: str, text: str) -> Part:
 
 def _is_text(file: File) -> bool:
     return file.kind != "link" and b"\0" not in file.data[:8000]
-
-
-def _clipped(text: str, size: int) -> str:
-    half = (size - 7) // 2
-    return text if len(text) <= size else f"{text[:half]}\n[...]\n{text[-half:]}"

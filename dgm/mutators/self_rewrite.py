@@ -7,10 +7,13 @@ from collections.abc import Callable, Mapping
 
 from archive.records import Failure
 from archive.tree import File, Tree
+from dgm.engine.briefing.brief import Brief
 from dgm.engine.jobs import Child, MutationJob, TrialJob
 from dgm.engine.seeds import derive_seed
 from dgm.errors import InputError
 from dgm.mutators import briefs
+from dgm.mutators.accounts import MAX_TITLE, account, is_aside
+from dgm.mutators.browsing import ArchiveFolders
 from dgm.mutators.children import child_in
 from dgm.problems.checkout import Checkout
 from dgm.problems.goal import goal
@@ -18,7 +21,7 @@ from dgm.problems.problem import Problem
 from dgm.workspaces.boxes import Boxes
 from viability.running import Outcome
 
-SELF, BRIEF = ".dgm-self", ".dgm-brief.md"
+SELF, BRIEF, ARCHIVE = ".dgm-self", ".dgm-brief.md", ".dgm-archive"
 TRIES = 3
 """Seeds on which a variant may try to make a child, since an improver may draw an empty edit."""
 
@@ -34,6 +37,7 @@ class SelfRewrite:
     def __init__(self, command: str, problem: Problem, boxes: Boxes, frozen: Tree | None) -> None:
         self._command = _PROGRAM.sub(r'\1"$DGM_SELF"/', command)
         self._problem, self._boxes, self._frozen = problem, boxes, frozen
+        self._archives = ArchiveFolders(boxes.scratch)
         if frozen and "state" in command and "DGM_SELF" not in self._command:
             raise InputError(
                 "mutator.frozen cannot tell which part of mutator.self is the improver; "
@@ -44,7 +48,7 @@ class SelfRewrite:
         assert job.brief, "the engine briefs every mutator of a problem"
         env, timeout = briefs.variables_of(job.brief, job.seed), job.brief.settings.mutator.timeout
         with self._boxes.charged_to(job.attempt, "mutate") as boxes:
-            return self._rewrite(boxes, job.parent, briefs.markdown(job.brief), env, timeout)[0]
+            return self._rewrite(boxes, job.parent, job.brief, env, timeout)[0]
 
     def check_fertility(
         self, job: TrialJob, inspect: Callable[[Tree, Tree], Failure | None]
@@ -55,7 +59,7 @@ class SelfRewrite:
         for attempt in range(1, TRIES + 1):
             env = briefs.variables(settings, attempt, derive_seed(job.seed, attempt), 0.0, 0.0)
             with self._boxes.charged_to(job.attempt, "reproduce") as boxes:
-                made, ended = self._rewrite(boxes, job.tree, goal(settings), env, timeout)
+                made, ended = self._rewrite(boxes, job.tree, None, env, timeout)
             child = made.outcome
             fault = child if isinstance(child, Failure) else inspect(child, job.tree)
             if isinstance(child, Tree) and not fault and child.hash != job.tree.hash:
@@ -66,24 +70,37 @@ class SelfRewrite:
         return Failure("reproduce", f"it cannot make a child: {reason}")
 
     def _rewrite(
-        self, boxes: Boxes, parent: Tree, brief: str, env: Mapping[str, str], timeout: float
+        self,
+        boxes: Boxes,
+        parent: Tree,
+        brief: Brief | None,
+        env: Mapping[str, str],
+        timeout: float,
     ) -> tuple[Child, Outcome]:
         problem = self._problem
-        work = problem.placed(parent).apply({BRIEF: File(brief.encode(errors="backslashreplace"))})
-        with boxes.scratch.folder() as folder:
+        text = briefs.markdown(brief) if brief else goal(problem.settings)
+        work = problem.placed(parent).apply({BRIEF: File(text.encode(errors="backslashreplace"))})
+        is_guarded = boxes.sandbox.name in ("bwrap", "docker")
+        with (
+            boxes.scratch.folder() as folder,
+            self._archives.lent(brief, folder / "archive", is_guarded) as archive,
+        ):
             Checkout(folder / "self").write(self._frozen or parent)
             mounts = {
                 **problem.mounts_for(self._command, problem.settings.suite.agent),
                 SELF: folder / "self",
+                ARCHIVE: archive,
             }
             with boxes.open(work, mounts, ["improver"]) as workspace:
                 workdir = workspace.box.workdir
-                places = {"DGM_SELF": f"{workdir}/{SELF}", "DGM_BRIEF": f"{workdir}/{BRIEF}"}
+                names = {"DGM_SELF": SELF, "DGM_BRIEF": BRIEF, "DGM_ARCHIVE": ARCHIVE}
+                places = {variable: f"{workdir}/{name}" for variable, name in names.items()}
                 places |= {"DGM_AGENT": agent} if (agent := problem.settings.suite.agent) else {}
                 outcome = workspace.shell(self._command, {**env, **places}, timeout)
                 if not outcome.ok:
                     failure = Failure("mutate", outcome.explain("the improver"))
                     return Child(failure, log=outcome.output), outcome
                 child = child_in(workspace.checkout, problem, parent, workspace.mounted)
-        title = outcome.stdout.rstrip().rpartition("\n")[2][:200]
-        return Child(child, title, outcome.output), outcome
+        said = [line for line in outcome.stdout.rstrip().split("\n") if not is_aside(line)]
+        title, lesson = "".join(said[-1:])[:MAX_TITLE], account("", outcome.stdout).lesson
+        return Child(child, title, outcome.output, lesson), outcome

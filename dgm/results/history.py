@@ -51,6 +51,8 @@ COLUMNS = (
     "score_low",
     "score_high",
     "trials",
+    "move",
+    "lesson",
 )
 
 
@@ -181,6 +183,8 @@ class History:
                 attempt.title,
                 attempt.mutator,
                 *(estimate[1:] if estimate else (None, None, 0)),
+                attempt.move and attempt.move.value,
+                attempt.lesson,
             )
             yield dict(zip(COLUMNS, values, strict=True))
 

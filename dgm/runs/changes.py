@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping
+from typing import Any
 
 from archive.ledger import Ledger
 from archive.strategy import Strategy
@@ -50,11 +51,17 @@ def changed_settings(ledger: Ledger, settings: Settings) -> list[str]:
     if {before["search.strategy"], now["search.strategy"]} <= {version, version.partition("@")[0]}:
         del now["search.strategy"]
     changes = differences(before, now)
+    if _embedder(before) != _embedder(now):
+        raise InputError("search.embeddings names another model, and that needs a new run")
     if fixed := [change for name, change in changes.items() if name in FIXED]:
         raise InputError(f"{'; '.join(fixed)}. That needs a new run, or the old value back.")
     for change in (change for name, change in changes.items() if name.startswith(FREE)):
         log.info("Changed: %s.", change)
     return [change for name, change in changes.items() if not name.startswith(FREE)]
+
+
+def _embedder(flat: Mapping[str, Any]) -> str | None:
+    return (flat["search.embeddings"] or {}).get("model")
 
 
 def check_tasks(ledger: Ledger, settings: Settings, scorer: ScorerFacts) -> None:

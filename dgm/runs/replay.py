@@ -86,7 +86,7 @@ class _Replay:
     def _parents(self) -> Iterator[str]:
         for mutation in self._mutations.get(len(self._state.lineage.attempts), ()):
             rng = derive_rng(self._seed, mutation.attempt, "parent")
-            parent = choose_parent(self._allocation.strategy, self._state, rng)
+            parent = choose_parent(self._allocation.strategy, self._state, rng, mutation.progress)
             if parent != mutation.parents[0]:
                 had = f"attempt {mutation.attempt} has the parent {mutation.parents[0]}"
                 yield f"{had}, and the sampler chooses {parent}"

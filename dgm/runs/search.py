@@ -25,6 +25,7 @@ from dgm.engine.trials import trial_job
 from dgm.errors import InputError, RunError
 from dgm.evaluation.gate import guarded
 from dgm.execution.workers import Parts
+from dgm.models.embedding import Embedder
 from dgm.mutators.briefs import markdown
 from dgm.problems.goal import goal
 from dgm.problems.results import is_result, read_result
@@ -88,6 +89,8 @@ class Search:
             raise InputError("dgm cannot see what your own loop spends; use another stop")
         if chosen.score.noisy:
             raise InputError("score.noisy needs repeats, which only dgm.evolve can ask for")
+        if chosen.mutator.max_similarity:
+            raise InputError("mutator.max_similarity cannot send back a child that you have scored")
         tree, path = seed_of(files), None if out is None else Path(out).absolute()
 
         def parts(ledger: Ledger) -> AbstractContextManager[Parts]:
@@ -104,6 +107,9 @@ class Search:
             )
             started = stack.enter_context(start(recipe))
             self._ledger, self._engine = started.ledger, started.engine
+            encoder, meter = started.parts.encoder, started.parts.meter
+            self._embed = encoder and Embedder(encoder, tree)
+            self._save_calls = meter.keep_in(self._ledger) if meter else lambda: None
             self._run, ending = started.open(), stack.enter_context(started.running())
             self._name = self._ledger.note("search") or secrets.token_hex(8)
             self._ledger.add_notes({"search": self._name})
@@ -217,7 +223,11 @@ class Search:
             said = read_result(score, metric) if failure is None else Failure("score", str(failure))
             outcome = self._gate.inspect(child, parent) or guarded(said, Purpose.SEARCH, settings)
             job = trial_job(settings, attempt, child, parent or child)
-            self._engine.tell(job, Verdict(outcome), 0.0)
+            try:
+                embedding = self._embed(attempt, child) if self._embed else None
+            finally:
+                self._save_calls()
+            self._engine.tell(job, Verdict(outcome, embedding=embedding), 0.0)
 
 
 def _end(stack: ExitStack, engine: Engine, ending: dict[str, Any], run: Run) -> None:

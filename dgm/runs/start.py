@@ -22,11 +22,12 @@ from dgm.engine.engine import Engine
 from dgm.errors import InputError, RunError
 from dgm.execution.driver import Driver, Inbox, Watcher
 from dgm.execution.interrupts import between_steps
+from dgm.execution.novelty import with_novelty
 from dgm.execution.workers import Parts, Workers
 from dgm.results.run import Run, open_run
 from dgm.runs import changes
 from dgm.settings.schema import Settings
-from dgm.settings.strategies import make_strategy, own_part, strategy_of, versioned
+from dgm.settings.strategies import make_strategy, newest_is, own_part, strategy_of, versioned
 from viability.faults import MachineFault
 
 log = logging.getLogger("dgm")
@@ -62,7 +63,7 @@ class Started:
     """A run that is held for writing, with its engine ready."""
 
     def __init__(self, recipe: Recipe, ledger: Ledger, parts: Parts) -> None:
-        self.ledger, self._recipe, self._parts = ledger, recipe, parts
+        self.ledger, self._recipe, self.parts = ledger, recipe, parts
         if ledger.note("noise_found"):
             self._recipe = replace(recipe, settings=recipe.settings.override({"score.noisy": True}))
         settings, given = self._recipe.settings, recipe.strategy
@@ -78,7 +79,7 @@ class Started:
 
     def drive(self, watch: Watcher, inbox: Inbox | None = None) -> None:
         """Have the parts carry out the engine's jobs until it stops."""
-        parts, count = self._parts, self._recipe.settings.search.workers
+        parts, count = self.parts, self._recipe.settings.search.workers
         save_calls = parts.meter.keep_in(self.ledger) if parts.meter else lambda: None
         with (
             between_steps(watch) if parts.sandbox else nullcontext(watch) as watch,
@@ -115,7 +116,7 @@ class Started:
         done, budget = len(ledger.elapsed()) - 1, recipe.settings.stop.attempts
         if recipe.origin and budget is not None and budget < done:
             raise InputError(f"the run has made {done} attempts, so its budget cannot be {budget}")
-        of_scorer = changes.changed_scorer(ledger, self._parts.scorer.files)
+        of_scorer = changes.changed_scorer(ledger, self.parts.scorer.files)
         changed += [*of_scorer, *of_strategy]
         if recipe.origin:
             changes.consent(changed, recipe.accept_changes, "--accept-changes")
@@ -126,10 +127,10 @@ class Started:
         self._accepted = {"accepted_changes": (ledger.note("accepted_changes") or []) + accepted}
         self._accepted |= {"strategy_since": done + 1} if of_strategy else {}
         if of_scorer and done >= 0:
-            ledger.add_notes({"rescore": self._parts.scorer.version})
+            ledger.add_notes({"rescore": self.parts.scorer.version})
 
     def _opening(self) -> dict[str, Any]:
-        parts = self._parts
+        parts = self.parts
         return {
             **self._recipe.origin,
             **self._accepted,
@@ -155,7 +156,7 @@ class Started:
 def start(recipe: Recipe) -> Iterator[Started]:
     """Begin a run or carry one on. A new run is a ledger in which the seed awaits the gate."""
     with _ledger(recipe) as ledger, recipe.parts(ledger) as parts:
-        started = Started(recipe, ledger, parts)
+        started = Started(recipe, ledger, with_novelty(parts, recipe.settings, ledger))
         if recipe.origin:
             log.info("Run: %s", recipe.out, extra={"folder": recipe.out})
         yield started
@@ -173,6 +174,10 @@ def _ledger(recipe: Recipe) -> AbstractContextManager[Ledger]:
 
 def _fill(recipe: Recipe, seed: Tree, ledger: Ledger) -> None:
     strategy = versioned(recipe.settings.search.strategy)
+    if replayed := recipe.settings.mutator.replay:
+        earlier = folders.open_ledger(folders.find_run(Path(replayed)))
+        with closing(earlier), newest_is(strategy_of(earlier)):
+            strategy = versioned(recipe.settings.search.strategy)
     notes = {"settings": recipe.settings.to_json(), "strategy": strategy, "state": "interrupted"}
     ledger.add_notes({**recipe.origin, **notes})
     ledger.add_mutation(Mutation(0, (), 0, seed.hash, title="seed"), seed)

@@ -125,11 +125,16 @@ class MutatorSettings(Endpoint):
     confine: bool = True
     """Hide the scorer and the runs from the agent."""
     repairs: Annotated[Whole, Field(le=20)] = 2
-    """How often a model gets a bad reply or a failure of the gate back, to mend it."""
+    """How often a model gets a bad reply or a failure of the gate back, to mend it, and how often
+    any mutator gets a near-duplicate back."""
+    max_similarity: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    """Send a child back unscored if it shares more than this of its change with an earlier one."""
+    traces: bool = True
+    """Show mutators what variants printed."""
     inspirations: Annotated[Whole, Field(le=20)] = 2
     """Other members of the archive that a model is shown."""
     crossover: Annotated[Number, Field(ge=0, le=1)] = 0
-    """The share of attempts in which a model is asked to combine two parents."""
+    """The share of attempts that have a second parent, to combine with the first."""
     template: str | None = None
     """A Jinja file to use for the prompt."""
     prompt_size: Annotated[Count, Field(ge=2000)] = 100_000
@@ -160,6 +165,9 @@ def _as_endpoint(value: object) -> object:
     return {"model": value} if isinstance(value, str) else value
 
 
+NamedEndpoint = Annotated[Endpoint, BeforeValidator(_as_endpoint)]
+
+
 class GatewaySettings(Endpoint):
     """The model for sandboxed code and for the critic. What is not set comes from `mutator`."""
 
@@ -170,5 +178,5 @@ class GatewaySettings(Endpoint):
     """Calls allowed for each mutation, and for each trial."""
     tokens: Count = 50_000_000
     """Tokens after which a mutation or a trial gets no further call."""
-    embeddings: Annotated[Endpoint, BeforeValidator(_as_endpoint)] | None = None
+    embeddings: NamedEndpoint | None = None
     """The model for embeddings: its name, or settings like these. By default the same model."""

@@ -6,12 +6,18 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from archive.ledger import Ledger
 from archive.records import Direction
 from dgm.errors import InputError, SettingsError
-from dgm.settings.mutators import MUTATOR_KINDS, GatewaySettings, MutatorSettings
+from dgm.settings.mutators import (
+    MUTATOR_KINDS,
+    Endpoint,
+    GatewaySettings,
+    MutatorSettings,
+    NamedEndpoint,
+)
 from dgm.settings.sections import (
     Bytes,
     Command,
@@ -36,6 +42,12 @@ def _direction(value: object) -> object:
 def _critic(value: object) -> object:
     default = "it games the scorer instead of serving the goal, or is plainly broken"
     return {"true": default, "false": ""}.get(str(value).lower(), value)
+
+
+def _with_model(endpoint: Endpoint) -> Endpoint:
+    if not endpoint.model:
+        raise ValueError("give the model's name, or `local`")
+    return endpoint
 
 
 class Stage(Section):
@@ -120,6 +132,9 @@ class SearchSettings(Section):
     """Of those, how many may be in the gate or the scorer. Above 1, even timed trials overlap."""
     window: Annotated[Count, Field(le=100_000)] | None = None
     """Step *i* sees exactly the steps up to *i - window*, which makes a run repeatable."""
+    embeddings: Annotated[NamedEndpoint, AfterValidator(_with_model)] | None = None
+    """Measure novelty by a model's embeddings: `local`, a model's name, or settings as for the
+    mutator's model."""
 
 
 class StopSettings(Section):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from math import inf
 
 from archive.records import Attempt, Direction, Failure, Score
 from archive.state import SearchState
@@ -83,7 +84,9 @@ def _history(state: SearchState, settings: Settings) -> str:
 def _parents(state: SearchState, settings: Settings, strategy: Strategy) -> str:
     """Independent draws, so that a line picked at random follows the sampler."""
     rng = derive_rng(settings.search.seed, len(state.lineage.attempts), "suggest")
-    return "".join(f"{MEMBERS}{choose_parent(strategy, state, rng)}\n" for _ in range(SUGGESTED))
+    progress = min(1.0, len(state.lineage.attempts) / (settings.stop.attempts or inf))
+    drawn = (choose_parent(strategy, state, rng, progress) for _ in range(SUGGESTED))
+    return "".join(f"{MEMBERS}{parent}\n" for parent in drawn)
 
 
 def _origin(attempt: Attempt) -> tuple[str, str]:

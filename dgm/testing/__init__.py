@@ -10,6 +10,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -71,11 +74,11 @@ class Bench:
             Attempt(id_, parents, Status.SCORED, tree.hash, result.score),
         )
 
-    def shares(self, draws: int = 1000) -> dict[int, float]:
-        """By id, the share of draws in which a member is chosen as the next parent."""
-        rng = np.random.default_rng(0)
-        chosen = Counter(choose_parent(self._strategy, self._state, rng) for _ in range(draws))
-        return {member: count / draws for member, count in sorted(chosen.items())}
+    def shares(self, draws: int = 1000, progress: float = 0.0) -> dict[int, float]:
+        """By id, how often a member is the next parent, with that share of the budget used."""
+        choose = partial(choose_parent, self._strategy, self._state, np.random.default_rng(0))
+        chosen = Counter(choose(progress) for _ in range(draws))
+        return {member: times / draws for member, times in sorted(chosen.items())}
 
 
 class StrategyContract(ABC):
@@ -97,7 +100,15 @@ class StrategyContract(ABC):
         assert _decisions(alone) == _decisions(together), "it uses randomness other than `rng`"
 
     def test_a_resumed_run_decides_as_an_unbroken_one(self, tmp_path: Path) -> None:
-        self._evolve(out=tmp_path / "run", attempts=_ATTEMPTS - 15)
+        calls = count()
+
+        def flip_until_interrupted(files: Files, rng: np.random.Generator) -> Files:
+            if next(calls) == _ATTEMPTS - 15:
+                raise KeyboardInterrupt
+            return _flip(files, rng)
+
+        with suppress(KeyboardInterrupt):
+            self._evolve(out=tmp_path / "run", mutate=flip_until_interrupted)
         resumed = self._evolve(out=tmp_path / "run", resume=True)
         assert _decisions(resumed) == _decisions(self._evolve()), "it keeps state of its own"
 
@@ -139,9 +150,14 @@ class StrategyContract(ABC):
         assert self._evolve(score=score, attempts=20).status()["attempts"] == 20
 
     def _evolve(self, **changes: Any) -> Run:
-        usual: dict[str, Any] = {"score": _traps, "attempts": _ATTEMPTS, "capacity": 8}
+        usual: dict[str, Any] = {
+            "mutate": _flip,
+            "score": _traps,
+            "attempts": _ATTEMPTS,
+            "capacity": 8,
+        }
         with np.errstate(divide="raise", invalid="raise"):
-            return evolve(_SEED, _flip, strategy=self.strategy(), **(usual | changes))
+            return evolve(_SEED, strategy=self.strategy(), **(usual | changes))
 
 
 _SEED = {"bits.txt": "000011000"}

@@ -1,4 +1,4 @@
-"""The README's chart: the best score so far on one smooth problem and two deceptive ones."""
+"""The README's chart: the best score so far on three simulated problems."""
 
 from collections.abc import Mapping
 
@@ -6,9 +6,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 PANELS = {
-    "tour": ("Smooth: a tour of 20 cities", "Length (lower is better)"),
-    "nk": ("Rugged: an NK landscape", "Fitness (higher is better)"),
-    "wall": ("Deceptive: a goal behind a wall", "Distance (lower is better)"),
+    "steady": ("Steady gains (simulated)", "Best score"),
+    "ceilings": ("Designs with ceilings (simulated)", "Best score"),
+    "tests_passed": ("Tests passed (simulated, not tuned on)", "Best score"),
 }
 LINES = {
     "archive": ("archive (the default)", "#0072B2", "-"),
@@ -28,7 +28,7 @@ def draw(curves: Mapping[str, pd.DataFrame]) -> Figure:
             band = (curve.attempts, curve.best_low, curve.best_high)
             ax.fill_between(*band, color=colour, alpha=0.15, linewidth=0)
         ax.set_title(title, loc="left", fontsize="medium")
-        ax.set(xlabel="Attempts", ylabel=unit, xlim=(0, 1500), xticks=range(0, 1501, 500))
+        ax.set(xlabel="Attempts", ylabel=unit, xlim=(0, 100))
         ax.spines[["top", "right"]].set_visible(False)
         ax.grid(axis="y", color="#e5e5e5", linewidth=0.6)
     figure.legend(

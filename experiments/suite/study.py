@@ -1,24 +1,32 @@
-"""Run the suite, and write its table and chart. A second call carries on from the first.
+"""Run parts of the suite, and write their rows of its table. A second call carries on.
 
-python -m experiments.suite.study FOLDER
+python -m experiments.suite.study FOLDER [PART ...]
 """
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 
 import pandas as pd
 
 import dgm
 from archive.strategies import STRATEGIES
-from experiments.suite import chart, deceptive, smooth, unseen
+from experiments.suite import chart, deceptive, lifelike, smooth, unseen
 
 TABLE = Path(__file__).with_name("results.csv")
 CHART = Path(__file__).parents[2] / "docs" / "images" / "strategies.png"
-SEEDS = 30
 
+LIFELIKE = (
+    lifelike.steady,
+    lifelike.rare,
+    lifelike.talent,
+    lifelike.halving,
+    lifelike.fragile,
+    lifelike.ceilings,
+    lifelike.rewrites,
+    lifelike.tests_passed,
+)
 SMOOTH = (
     smooth.onemax,
     smooth.noisy,
@@ -45,9 +53,9 @@ OPTIMA = {"onemax": 100, "traps": 15, "lock": 6, "labs": 26, "maze": 0}
 """A run stops at the best possible score, which saves time and changes no result."""
 
 PAIR = ("archive", "greedy")
-CHARTED = tuple(chart.LINES)
-EVERY = tuple(name for name in STRATEGIES if name != "pareto")
+EVERY = ("archive@1", *(name for name in STRATEGIES if name != "pareto"))
 """No problem here has cases, and without them `pareto` is `greedy`."""
+RIVALS = tuple(name for name in EVERY if name not in ("archive", "islands"))
 
 
 @dataclass(frozen=True)
@@ -58,13 +66,14 @@ class Scoring:
     attempts: int
     window: int
     strategies: Sequence[str]
+    seeds: int = 100
 
     def run(self, folder: Path) -> dgm.Comparison:
         name = self.problem.__name__
         return dgm.compare(
             self.problem(),
             self.strategies,
-            seeds=SEEDS,
+            seeds=self.seeds,
             attempts=self.attempts,
             settings={"search.window": self.window, "stop.target": OPTIMA.get(name)},
             out=folder / f"{name}-{self.attempts}-{self.window}",
@@ -83,12 +92,13 @@ class Scoring:
             "problem": self.problem.__name__,
             "attempts": self.attempts,
             "window": self.window,
+            "seeds": self.seeds,
             "strategy": table.index,
             "mean": table[judged],
             "low": table[f"{judged}_low"],
             "high": table[f"{judged}_high"],
             "worst": scores.max() if lower_is_better else scores.min(),
-            "gain": gains / gains["greedy"] if self.problem in SMOOTH else None,
+            "gain": gains / gains["greedy"] if self.problem not in DECEPTIVE else None,
             "a12": table.a12,
             "p_adjusted": table.p_adjusted,
             "rank": table[judged].rank(ascending=lower_is_better),
@@ -96,25 +106,37 @@ class Scoring:
         return pd.DataFrame(columns, index=table.index)
 
 
-def trials() -> Iterator[Scoring]:
-    for window, on_smooth in ((1, CHARTED), (4, PAIR)):
-        for problem in DECEPTIVE:
-            yield Scoring(problem, 1500, window, EVERY)
-        for problem, attempts in product(SMOOTH, (200, 1500)):
-            yield Scoring(problem, attempts, window, on_smooth)
+PARTS = {
+    "short": [Scoring(problem, 100, 1, EVERY) for problem in LIFELIKE],
+    "budgets": [
+        Scoring(problem, attempts, window, PAIR)
+        for attempts, window in ((30, 1), (300, 1), (100, 8))
+        for problem in LIFELIKE
+    ],
+    "smooth": [Scoring(problem, 200, 1, PAIR) for problem in SMOOTH],
+    "deceptive": [Scoring(problem, 1500, 1, PAIR) for problem in DECEPTIVE],
+    "long": [Scoring(problem, 1500, 1, PAIR, seeds=30) for problem in SMOOTH],
+    "rivals": [Scoring(problem, 1500, 1, RIVALS, seeds=30) for problem in DECEPTIVE],
+}
 
 
-def main(folder: Path) -> None:
+def run_part(part: str, folder: Path) -> pd.DataFrame:
     summaries, curves = [], {}
-    for trial in trials():
-        comparison = trial.run(folder)
-        summaries.append(trial.summary(comparison))
+    for scoring in PARTS[part]:
+        comparison = scoring.run(folder / part)
+        summaries.append(scoring.summary(comparison))
         print(summaries[-1].round(3).to_string(index=False), end="\n\n", flush=True)
-        if (trial.attempts, trial.window) == (1500, 1) and trial.problem.__name__ in chart.PANELS:
-            curves[trial.problem.__name__] = comparison.curves()
-    pd.concat(summaries).round(4).to_csv(TABLE, index=False)
-    chart.draw(curves).savefig(CHART)
+        curves[scoring.problem.__name__] = comparison.curves()
+    if part == "short":
+        chart.draw(curves).savefig(CHART)
+    return pd.concat(summaries).round(4).assign(part=part)
+
+
+def main(folder: Path, parts: Sequence[str]) -> None:
+    for part in parts:
+        rows, table = run_part(part, folder), pd.read_csv(TABLE)
+        pd.concat([table[table.part != part], rows]).to_csv(TABLE, index=False)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:] or list(PARTS))

@@ -1,101 +1,96 @@
-"""The default strategy: its shares, its itinerary, its retention, and what they achieve."""
+"""The default strategy: designs, its choice of parents, its retention, and what they achieve."""
 
-from itertools import count, permutations
+from itertools import permutations
+from statistics import fmean
 
 import pytest
 
 import dgm
-from archive.strategies.itinerary import Itinerary, Leg
-from dgm.results.run import history_of
+from archive.designs import Designs
 from dgm.testing import Bench
-from experiments.suite import deceptive, smooth
+from experiments.suite import deceptive, lifelike, smooth
+from tests.archive.line import Line
+from tests.support import cli
 
 
-class Line(Bench):
-    """Variants that are points on a line."""
-
-    def __init__(self, *scores, capacity=1000):
-        super().__init__("archive", capacity)
-        self._places = count()
-        for score in scores:
-            self.put(score)
-
-    def put(self, score, at=None, parent=0):
-        place = next(self._places) / 1000 if at is None else at
-        return self.add(f"{place:f}", score, parent=parent).admitted
-
-    def idle(self, parent, attempts):
-        """Attempts that give back the parent unchanged."""
-        tree = self._ledger.content.get(self.archive.lineage.scored[parent].tree)
-        for _ in range(attempts):
-            self.add(tree.get("variant.txt").text, 0, parent=parent)
-
-    @property
-    def leg(self):
-        return self.archive.lineage.follow(Itinerary).leg
-
-    def explores_from(self):
-        (parent,) = self.shares(40).keys() - {self.archive.best.id}
-        return parent
+def climbed(*scores):
+    """Each is a child of the one before."""
+    line = Line(0)
+    for parent, score in enumerate(scores):
+        line.put(score, parent=parent)
+    return line
 
 
-def test_the_best_makes_every_child_until_patience_runs_out_and_then_ever_fewer():
-    line = Line(0, 1)
-    line.idle(1, 31)
-    assert line.shares(100) == {1: 1}
-    line.idle(1, 96)
-    assert line.shares(600)[1] == pytest.approx(32 / 128, abs=0.05)
+def test_ties_and_crumbs_stay_in_a_design_until_they_add_up():
+    designs = climbed(10, 10, 12, 14, 17, 8).archive.lineage.follow(Designs)
+    assert list(designs.of.values()) == [0, 1, 1, 1, 1, 5, 6]
+    assert designs.tries == {0: 1, 1: 4, 5: 1}
+
+
+def test_crumbs_do_not_pass_for_progress():
+    strides = climbed(*range(1, 46))
+    crumbs = climbed(1, 2, 3, 4, *(5 + number / 1000 for number in range(41)))
+    assert strides.shares(200) == {45: 1}
+    assert crumbs.shares(200)[4] > 0.5
 
 
 def test_patience_grows_where_gains_are_slow():
-    line = Line(0)
-    line.idle(0, 49)
-    line.put(1)
-    line.idle(50, 150)
-    assert line.shares(100) == {50: 1}
+    slow, quick = Line(0), climbed(1)
+    slow.idle(0, 49)
+    slow.put(1)
+    slow.idle(50, 60)
+    quick.idle(1, 60)
+    assert slow.shares(100) == {50: 1}
+    assert quick.shares(100).get(1, 0) < 0.1
 
 
 def test_a_best_whose_children_are_repeats_is_left_early():
-    line = Line(0, 1)
-    for _ in range(6):
-        line.put(0, at=0, parent=1)
-    assert line.shares(600)[1] == pytest.approx(1 / 8, abs=0.04)
+    repeating, trying = climbed(1), climbed(1)
+    for _ in range(10):
+        repeating.put(0, at=0, parent=1)
+        trying.put(0, parent=1)
+    assert repeating.shares(200).get(1, 0) < 0.05
+    assert trying.shares(200) == {1: 1}
 
 
-def test_on_a_plateau_the_newest_equal_keeps_most_attempts():
-    line = Line(0, 1)
+def test_a_fresh_design_gets_tries_before_a_better_one_that_has_had_them():
+    line = Line(0, 9)
+    tried, fresh = line.put(2, at=1, parent=1), line.put(-6, at=-1, parent=1)
+    line.idle(0, 20)
+    line.idle(tried, 6)
     line.idle(1, 300)
-    newest = line.put(1, parent=1)
-    assert line.shares(600) == pytest.approx({0: 1 / 3, newest: 2 / 3}, abs=0.06)
+    assert line.shares(200)[fresh] > 0.6
 
 
-def test_a_sweep_moves_to_the_next_score_when_one_is_worn():
-    line = Line(0, 9, 5, 3)
+def test_the_end_of_the_budget_goes_to_the_best():
+    line = climbed(1)
     line.idle(1, 200)
-    line.idle(2, 11)
-    assert line.explores_from() == 2
-    line.idle(2, 2)
-    assert line.explores_from() == 3
+    assert line.shares(100, progress=0.85).get(1, 0) < 0.05
+    assert line.shares(100, progress=0.95) == {1: 1}
 
 
-def test_a_walk_goes_downhill_away_from_the_best_and_a_climb_starts_from_its_end():
-    line = Line(5, 9)
-    line.idle(1, 300)
-    line.idle(0, 32)
-    assert line.leg is Leg.WALK
-    end = 0
-    for step in range(1, 65):
-        end = line.put(-step, at=step, parent=end)
-        assert step % 16 or line.explores_from() == end
-    assert line.leg is Leg.CLIMB
-    higher = line.put(-60, at=63.5, parent=end)
-    line.put(-70, at=65, parent=higher)
-    line.put(8, at=0.5, parent=0)  # a straggler from another worker
-    assert line.explores_from() == higher
-    line.idle(higher, 30)
-    assert line.leg is Leg.SWEEP
-    line.idle(0, 32)
-    assert line.leg is Leg.FRONTIER
+@pytest.mark.parametrize("budget", [{"stop.attempts": 200}, {"stop.trials": 200}])
+def test_a_run_knows_its_budget(budget):
+    attempts = dgm.evolve(**lifelike.ceilings(), settings=budget).attempts()
+    best_then = attempts.score.cummax().ffill().shift()
+    from_the_best = attempts.score[attempts.parent.fillna(0)].to_numpy() == best_then
+    assert from_the_best[-15:].all()
+    assert not from_the_best[50:-25].all()
+
+
+def test_a_run_verifies_after_its_budget_was_raised(tmp_path):
+    for attempts in (100, 200):
+        dgm.evolve(**lifelike.ceilings(), attempts=attempts, window=3, out="run", resume=True)
+    cli("verify", "run")
+
+
+@pytest.mark.parametrize("problem", [lifelike.ceilings, lifelike.tests_passed, deceptive.labs])
+def test_the_scale_and_sign_of_scores_do_not_matter(problem):
+    plain = problem()
+    way = "maximize" if plain.get("direction") == "minimize" else "minimize"
+    turned = {**plain, "score": lambda files: 7e9 - 3e7 * plain["score"](files), "direction": way}
+    one, other = (dgm.evolve(**each, attempts=150).attempts() for each in (plain, turned))
+    assert one.parent.equals(other.parent)
 
 
 @pytest.mark.parametrize("order", list(permutations(range(4)))[::3])
@@ -124,31 +119,20 @@ def test_the_newest_step_stays_though_it_is_next_to_a_better_member():
     assert line.put(0, at=7.01, parent=7) in line.archive
 
 
-def test_only_the_order_of_scores_matters():
-    problem = deceptive.nk()
-    warped = {**problem, "score": lambda files: 1e9 * 2 ** -problem["score"](files) - 1e-20}
-    runs = [
-        dgm.evolve(**problem, attempts=250, capacity=16),
-        dgm.evolve(**warped, direction="minimize", attempts=250, capacity=16),
-    ]
-    assert runs[0].attempts().parent.equals(runs[1].attempts().parent)
+def gain_over_greedy(problem, seeds):
+    def mean(name):
+        runs = (dgm.evolve(**problem(), strategy=name, attempts=100, seed=s) for s in range(seeds))
+        return fmean(run.best.score for run in runs)
+
+    return mean("archive") / mean("greedy")
 
 
-def test_a_run_resumed_in_the_middle_of_a_walk_goes_on_alike(tmp_path):
-    problem = {**deceptive.wall(), "capacity": 16, "window": 4}
-    first = dgm.evolve(**problem, attempts=220, out=tmp_path / "run")
-    assert history_of(first).lineage.follow(Itinerary).leg is Leg.WALK
-    resumed = dgm.evolve(**problem, attempts=330, out=tmp_path / "run", resume=True)
-    columns = ["parent", "tree", "evicted_at", "eviction_reason"]
-    unbroken = dgm.evolve(**problem, attempts=330)
-    assert resumed.attempts()[columns].equals(unbroken.attempts()[columns])
+def test_it_loses_little_to_greedy_while_gains_come():
+    assert gain_over_greedy(smooth.onemax, 3) > 0.95
 
 
-def test_it_loses_nothing_to_greedy_while_gains_come_quickly():
-    ours, theirs = (
-        dgm.evolve(**smooth.onemax(), strategy=name, attempts=100) for name in ("archive", "greedy")
-    )
-    assert ours.best.score == theirs.best.score
+def test_stepping_stones_pay_within_a_hundred_attempts():
+    assert gain_over_greedy(lifelike.ceilings, 15) > 1.5
 
 
 @pytest.mark.parametrize(("problem", "target"), [(deceptive.traps, 13), (deceptive.wall, 4)])

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from archive.records import Decision, Room
+from archive.strategies.archive_1 import Itinerant
 from archive.strategies.stepping_stones import SteppingStones
 from archive.strategy import Strategy
 from dgm.engine.allocations.revising import Revising
@@ -74,11 +75,11 @@ class Adaptive(Revising):
         return Decision(attempt, tasks=tasks, trials=count) if count > 0 else None
 
     def _breed(self, attempt: int, room: Room, rng: np.random.Generator) -> Decision:
-        if isinstance(self.strategy.sampler, SteppingStones):
+        if isinstance(self.strategy.sampler, SteppingStones | Itinerant):
             members = np.array([self._row[member] for member in self._state.archive])
             parent = self._ids[self._draws(members, rng, 1)[0]]
         else:
-            parent = self._sampled_parent(attempt)
+            parent = self._sampled_parent(attempt, room)
         row = self._row[parent]
         count = min(FIRST_TRIALS, room.trials or FIRST_TRIALS)
         columns = np.argsort(-self._worth(row, row, rng))[:count]

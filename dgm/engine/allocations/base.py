@@ -60,7 +60,7 @@ class Allocation:
         """The next step, or None if it has none within this room."""
         if room.attempt is None or (most := self.most_trials(room)) is None:
             return None
-        return Decision(room.attempt, self._sampled_parent(room.attempt), trials=most)
+        return Decision(room.attempt, self._sampled_parent(room.attempt, room), trials=most)
 
     def first_look(self, attempt: int, room: Room) -> Decision | None:
         """For a variant whose parent was chosen elsewhere, or that has none."""
@@ -91,9 +91,9 @@ class Allocation:
         """All the scores that have moved since they were last recorded."""
         return None
 
-    def _sampled_parent(self, attempt: int) -> int:
+    def _sampled_parent(self, attempt: int, room: Room) -> int:
         rng = derive_rng(self._settings.search.seed, attempt, "parent")
-        return choose_parent(self.strategy, self._state, rng)
+        return choose_parent(self.strategy, self._state, rng, room.progress)
 
     def _job(
         self,

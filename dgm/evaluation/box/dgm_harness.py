@@ -2,7 +2,7 @@
 
 Its arguments are `score MODULE FUNCTION shared|refereed|trial|list`, or `serve`.
 It needs only the standard library of Python 3.8, since the box's interpreter need not have dgm.
-A message is one line: a verb, a space, and JSON.
+A message is one line: a verb, a space, and JSON, or after `printed` text with NUL for line ends.
 """
 
 from __future__ import annotations
@@ -37,6 +37,28 @@ class Channel:
     def receive(self) -> tuple[bytes, bytes]:
         verb, _, text = self._input.readline().partition(b" ")
         return verb, text
+
+
+class Listener:
+    """Stands in for a stream, and keeps the end of what the variant's own files write to it.
+
+    In a box that it shares with the scorer, nothing else tells their words apart.
+    """
+
+    KEPT = 1 << 16
+
+    def __init__(self, stream: Any, heard: bytearray) -> None:
+        self._stream, self._heard = stream, heard
+
+    def write(self, text: str) -> Any:
+        written, path = self._stream.write(text), sys._getframe().f_back.f_code.co_filename  # type: ignore[union-attr]
+        if os.path.normpath(os.path.join(WORKDIR, path)).startswith(STATE):
+            self._heard += text.encode(errors="replace")
+            del self._heard[: -self.KEPT]
+        return written
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 class VariantError(Exception):
@@ -183,13 +205,20 @@ def _result_of(channel: Channel, module: str, function: str, form: str) -> Any:
 
 def score(channel: Channel, module: str, function: str, form: str) -> None:
     sys.path.append(os.path.join(WORKDIR, *module.split(".")[:-1]))
+    heard = bytearray()
+    if form == "shared":
+        sys.stdout, sys.stderr = Listener(sys.stdout, heard), Listener(sys.stderr, heard)
     try:
-        channel.send("value", _encode(_result_of(channel, module, function, form)))
+        verb, said = "value", _encode(_result_of(channel, module, function, form))
     except BaseException as error:  # noqa: BLE001 - `sys.exit` is a failure like any other
         is_fault = isinstance(error, Fault) or (
             form == "trial" and isinstance(error, ConnectionError)
         )
-        channel.send("fault" if is_fault else "error", _encode(_describe(error)))
+        verb, said = "fault" if is_fault else "error", _encode(_describe(error))
+    if heard:
+        channel.send("printed", heard.decode(errors="replace").replace("\n", "\0"))
+    channel.send(verb, said)
+    if verb != "value":
         channel.receive()  # dgm may want to see whether we are at a limit.
 
 

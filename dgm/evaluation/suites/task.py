@@ -93,5 +93,5 @@ def run_agent(
     env = {**variant.env, "DGM_TASK_DIR": folder or f"{workspace.box.workdir}/{TASK_DIR}"}
     argv = argv or ["/bin/sh", "-c", str(settings.suite.agent)]
     outcome = workspace.run(argv, env, timeout or settings.score.timeout, text)
-    variant.record("the agent", outcome)
+    variant.record("the agent", outcome, is_own=True)
     return outcome

@@ -1,0 +1,74 @@
+"""Groups a lineage into designs: relatives whose scores differ only by crumbs."""
+
+from collections import Counter
+
+from archive.lineage import Lineage
+from archive.records import Attempt
+
+CRUMB = 0.6 + 1e-9
+"""The share of a usual gain below which a change is no new design. Rounding cannot tip a tie."""
+PATIENCE = 2.5
+"""A design has stalled after this many times the tries that a usual gain has taken."""
+SLOWING = 0.1
+"""Gains get rarer as a run goes on, so a design also gets this share of all attempts so far."""
+PRIOR_TRIES, PRIOR_GAINS = 7.5, 0.25
+"""Until the run knows better, a gain is taken to need 30 tries."""
+
+
+class Designs:
+    """A child is of its parent's design if its score is within a crumb of that design's first.
+
+    Tries are counted by design, so neither a tie nor a crumb passes for progress.
+
+    Attributes:
+        of: by scored attempt, its design, which is named by the id of its first variant.
+        tries: by design, the children that its variants have had.
+        streak: by variant, the gains in a row that led to it, until a child carries them on.
+        usual_gain: the mean gain of a child on its parent, weighted by size so that crumbs count
+            for little.
+    """
+
+    def __init__(self, lineage: Lineage) -> None:
+        self._lineage, self._scored, self._key = lineage, lineage.scored, lineage.direction.key
+        self.of: dict[int, int] = {}
+        self.tries: Counter[int] = Counter()
+        self.streak: Counter[int] = Counter()
+        self.usual_gain = self._gained = 0.0
+        self._children = 0
+
+    def add(self, attempt: Attempt) -> None:
+        if attempt.score:
+            self.of[attempt.id] = attempt.id
+        if attempt.parent is None:
+            return
+        design = self.of[attempt.parent]
+        self.tries[design] += 1
+        self._children += 1
+        if attempt.score:
+            self._count_gain(attempt.id, attempt.parent)
+            stages, change = self._lead(attempt.id, design)
+            if not stages and abs(change) <= CRUMB * self.usual_gain:
+                self.of[attempt.id] = design
+
+    def wear(self, variant: int) -> float:
+        """The tries of its design, as a share of those after which a design has stalled.
+
+        Repeats show that few edits are left, and so they wear it out sooner.
+        """
+        own, gains = self.tries[self.of[variant]], self._gained / (self.usual_gain or 1)
+        tries_for_a_gain = (PRIOR_TRIES + self._children - own) / (PRIOR_GAINS + gains)
+        patience = PATIENCE * tries_for_a_gain + SLOWING * self._children
+        return (1 + own) / patience / self._lineage.freshness(variant) ** 2
+
+    def _count_gain(self, child: int, parent: int) -> None:
+        stages, gain = lead = self._lead(child, parent)
+        if lead > (0, 0):
+            self.streak[child] = 1 + self.streak.pop(parent, 0)
+        if not stages and gain > 0:
+            self._gained += gain
+            self.usual_gain += (gain - self.usual_gain) * (gain / self._gained)
+
+    def _lead(self, one: int, other: int) -> tuple[int, float]:
+        """By how many stages, and by how much, one is ahead of the other."""
+        first, second = self._key(self._scored[one].score), self._key(self._scored[other].score)
+        return first[0] - second[0], first[1] - second[1]

@@ -1,0 +1,1 @@
+"""Gathers what a mutator is told of the run."""
