@@ -96,7 +96,8 @@ def test_the_prompt_holds_what_the_search_knows_and_nothing_of_the_scorer(serve)
     for text in ("Count upwards.", "case 7 failed", "scored 111", "attempt 4 of 4", "A hint."):
         assert text in prompt
     assert re.search(r"Tried before: variant 3, failed at score(.|\n)*\+oops", prompt)
-    assert re.search(r"Another variant.*variant 2(.|\n)*\+-222", prompt)
+    assert re.search(r"Another variant.*variant 0[^#]*\+0", prompt)
+    assert prompt.count("+-222") == 1
     assert "CANARY" not in str(server.requests)
     assert server.requests[0].keys() & {"temperature", "seed"} == {"temperature"}
 

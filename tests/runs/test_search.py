@@ -38,15 +38,20 @@ def answer(search, job):
     search.tell(job, child := flip(job.files, job.rng), traps(child))
 
 
+def unbriefed(run):
+    """`dgm.evolve` gives no brief, and so asks for no move."""
+    return [row | {"move": None} for row in rows(run)]
+
+
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_one_job_at_a_time_gives_the_history_of_evolve(strategy):
-    gate = {"gate.forbid": "0110", "gate.guards": "ones > 1"}
+    gate = {"gate.forbid": "0110", "gate.guards": "ones > 1", "stop.attempts": 150}
     options = {"strategy": strategy, "capacity": 5, "seed": 3, "settings": gate}
     search = new(direction="minimize", **options)
     for _ in range(150):
         answer(search, search.ask())
-    evolved = dgm.evolve(SEED, flip, traps, attempts=150, direction="minimize", **options)
-    assert rows(search.run) == rows(evolved)
+    evolved = dgm.evolve(SEED, flip, traps, direction="minimize", **options)
+    assert unbriefed(search.run) == rows(evolved)
     assert search.run.evictions().equals(evolved.evictions())
 
 
@@ -148,7 +153,7 @@ def test_a_stop_or_a_full_window_leaves_nothing_to_ask():
     answer(search, first)
     answer(search, search.ask())
     assert search.ask() is None
-    assert rows(search.run) == rows(dgm.evolve(SEED, flip, traps, attempts=3, window=2))
+    assert unbriefed(search.run) == rows(dgm.evolve(SEED, flip, traps, attempts=3, window=2))
 
 
 def test_threads_may_share_a_search():
