@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 PANELS = {
     "steady": ("Steady gains (simulated)", "Best score"),
     "ceilings": ("Designs with ceilings (simulated)", "Best score"),
-    "tests_passed": ("Tests passed (simulated, not tuned on)", "Best score"),
+    "tests_passed": ("Tests passed † (simulated)", "Best score"),
 }
 LINES = {
     "archive": ("archive (the default)", "#0072B2", "-"),
