@@ -80,7 +80,7 @@ def _broken_rules(ledger: Ledger, state: SearchState) -> Iterator[str]:
             return
         yield from _unfounded(ledger, update, state)
         is_settled = keeps_best and lineage.records and not (lineage.is_chosen or state.scorer)
-        if attempt and is_settled and lineage.best.id not in state.archive:
+        if attempt and is_settled and not _holds_best(state):
             yield f"the best was out of the archive after attempt {attempt.id}"
         for mutation in chosen.pop(len(lineage.attempts), ()):
             if not all(parent in state.archive for parent in mutation.parents):
@@ -90,6 +90,12 @@ def _broken_rules(ledger: Ledger, state: SearchState) -> Iterator[str]:
     if ledger.note("stopped_by") == Stop.ATTEMPTS:
         lost = set(range((settings.stop.attempts or 0) + 1)) - lineage.attempts.keys()
         yield from (f"attempt {attempt} is missing from the ledger" for attempt in sorted(lost))
+
+
+def _holds_best(state: SearchState) -> bool:
+    """Any of several equals will do, since workers may finish them in any order."""
+    best = state.lineage.best
+    return best.id in state.archive or any(m.score == best.score for m in state.archive.members)
 
 
 def _unearned(

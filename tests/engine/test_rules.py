@@ -115,3 +115,12 @@ def test_a_strategy_that_breaks_a_rule_stops_the_run():
         evolve(strategy=Outsider())
     with pytest.raises(dgm.RunError, match="no reason"):
         evolve(strategy=Silent())
+
+
+def test_tied_children_that_finish_out_of_order_break_no_rule():
+    search = dgm.Search({"x": "0"}, score=0.0, direction="maximize", capacity=1)
+    first, second = search.ask(), search.ask()
+    search.tell(second, {"x": "2"}, 1.0)
+    search.tell(first, {"x": "1"}, 1.0)
+    checks = verify(history_of(search.run).ledger, None, None)
+    assert [check.passed for check in checks] == [True, True, True, None]
