@@ -39,7 +39,7 @@ class Designs:
     def add(self, attempt: Attempt) -> None:
         if attempt.score:
             self.of[attempt.id] = attempt.id
-        if attempt.parent is None:
+        if attempt.parent is None or attempt.origin:
             return
         design = self.of[attempt.parent]
         self.tries[design] += 1

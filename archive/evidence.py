@@ -23,16 +23,19 @@ class Evidence:
 
     Attributes:
         by_task: the values that any variant got, by task.
+        observations: all of them, in order.
     """
 
     def __init__(self) -> None:
         self.by_task: defaultdict[str, list[float]] = defaultdict(list)
+        self.observations: list[Observation] = []
         self._values: defaultdict[int, dict[str, dict[int, float]]] = defaultdict(dict)
         self._profiles: dict[int, Floats] = {}
 
     def add(self, seen: Observation) -> None:
         self._values[seen.attempt].setdefault(seen.task, {})[seen.repeat] = seen.value
         self.by_task[seen.task].append(seen.value)
+        self.observations.append(seen)
         self._profiles = {}
 
     def has(self, attempt: int, task: str, repeat: int) -> bool:

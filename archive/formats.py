@@ -37,7 +37,7 @@ def show_as_newest(db: sqlite3.Connection) -> None:
     db.executescript(f"""
         PRAGMA temp_store = MEMORY;
         CREATE TEMP VIEW trials AS {_OLD_TRIALS};
-        CREATE TEMP TABLE mutation_details (attempt, progress, move, lesson);
+        CREATE TEMP TABLE mutation_details (attempt, progress, move, lesson, origin);
         CREATE TEMP TABLE decisions (step, data);
         CREATE TEMP TABLE events (seq, after, attempt, kind, data, elapsed);""")
 

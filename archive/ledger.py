@@ -106,8 +106,11 @@ class Ledger:
         finally:
             self._db.execute("RELEASE snapshot")
 
-    def add_notes(self, notes: Mapping[str, Any]) -> None:
+    def add_notes(self, notes: Mapping[str, Any], tree: Tree | None = None) -> None:
+        """`tree` is a content that they refer to."""
         with self._db:
+            if tree:
+                self.content.put(tree)
             for name, value in notes.items():
                 self._insert("notes", None, name, json.dumps(value), time.time())
 
@@ -123,7 +126,8 @@ class Ledger:
             made = (child.hash if child else None, *failure_columns(m.outcome))
             described = (storable(m.title), m.mutator, m.seconds, storable(m.log))
             self._insert("mutations", m.attempt, json.dumps(m.parents), m.saw, *made, *described)
-            self._insert("mutation_details", m.attempt, m.progress, m.move, storable(m.lesson))
+            details = m.progress, m.move, storable(m.lesson), m.origin
+            self._insert("mutation_details", m.attempt, *details)
 
     def add_call(self, call: Call) -> None:
         c = call
@@ -155,6 +159,11 @@ class Ledger:
         query = "SELECT value FROM notes WHERE name = ? ORDER BY seq DESC LIMIT 1"
         row = self._db.execute(query, (name,)).fetchone()
         return json.loads(row[0]) if row else None
+
+    def notes(self, name: str) -> list[Any]:
+        """All the values noted under this name, oldest first."""
+        found = self._db.execute("SELECT value FROM notes WHERE name = ? ORDER BY seq", (name,))
+        return [json.loads(value) for (value,) in found]
 
     @property
     def revision(self) -> int:
@@ -198,6 +207,11 @@ class Ledger:
 
     def seed(self) -> Tree:
         return self.content.get(str(self.mutation(0).outcome))
+
+    def given(self) -> list[int]:
+        """The attempts, committed or not, whose variants the user gave."""
+        query = "SELECT attempt FROM mutation_details WHERE origin NOT NULL ORDER BY attempt"
+        return [attempt for (attempt,) in self._db.execute(query)]
 
     def pending(self) -> list[Mutation]:
         """Finished mutations whose attempts are not committed yet."""
@@ -250,6 +264,10 @@ class Ledger:
             request, reply, *details = json.loads(zlib.decompress(exchange))
             yield Call(id_, purpose, model, request, reply, error, *spent, *details)
 
+    def callers(self) -> set[str]:
+        """The purposes for which models were called."""
+        return {purpose for (purpose,) in self._db.execute("SELECT DISTINCT purpose FROM calls")}
+
     def spending(self) -> Spending:
         return Spending(*self._db.execute(_SPENDING).fetchone())
 
@@ -269,11 +287,11 @@ class Ledger:
 
 
 _MUTATIONS = """
-    SELECT mutations.*, progress, move, lesson
+    SELECT mutations.*, progress, move, lesson, origin
     FROM mutations LEFT JOIN mutation_details USING (attempt) WHERE """
 _ATTEMPTS = """
     SELECT admitted, id, parents, status, tree, score, score_stage, a.stage, a.reason,
-           original, title, mutator, move, lesson
+           original, title, mutator, move, lesson, origin
     FROM attempts a JOIN mutations m ON m.attempt = a.id LEFT JOIN mutation_details USING (attempt)
     WHERE seq > ? ORDER BY seq"""
 _EVENTS = "SELECT after, attempt, data FROM events WHERE seq > ? ORDER BY seq"

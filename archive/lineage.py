@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
-from archive.records import OUTDATED, Attempt, Direction, Estimate, Member, Score, Update
+from archive.records import OUTDATED, Attempt, Direction, Estimate, Member, Point, Score, Update
 
 
 class Fold(Protocol):
@@ -26,6 +26,8 @@ class Lineage:
         scored: the attempts that passed the gate and have a score, by id.
         estimates: by id, the interval and the count of trials behind a score that is not exact.
         is_chosen: whether the best was chosen with that doubt in mind, and not by its score alone.
+        points: by id, the objectives of each variant that was scored in full, if there are any.
+        children_made: how many attempts came from the mutator, and not from the user.
         generation: by id, the depth below the seed.
         records: each variant that became the best, with the number of attempts before it.
         tries: by id, how many children it has had, whatever came of them.
@@ -39,6 +41,8 @@ class Lineage:
         self.scored: dict[int, Member] = {}
         self.estimates: dict[int, Estimate] = {}
         self.is_chosen = False
+        self.points: dict[int, Point] = {}
+        self.children_made = 0
         self.generation: dict[int, int] = {}
         self.records: list[tuple[int, Member]] = []
         self.tries: defaultdict[int, int] = defaultdict(int)
@@ -57,7 +61,8 @@ class Lineage:
                 self.records.append((len(self.attempts), member))
         depths = [self.generation[parent] + 1 for parent in attempt.parents]
         self.generation[attempt.id] = max(depths, default=0)
-        for parent in attempt.parents:
+        self.children_made += bool(attempt.parents) and not attempt.origin
+        for parent in () if attempt.origin else attempt.parents:
             self._children[parent].append(attempt.id)
             self.tries[parent] += 1
             self.viable[parent] += attempt.id in self.scored
@@ -71,7 +76,8 @@ class Lineage:
         scores = {id_: estimate.score for id_, estimate in update.estimates.items()}
         if update.scorer:
             scores = {m.id: Score(m.score.value, OUTDATED) for m in self.scored.values()} | scores
-            self.estimates = {}
+            self.estimates, self.points = {}, {}
+        self.points |= update.points
         self.estimates |= update.estimates
         changed = [Member(id_, self.scored[id_].tree, score) for id_, score in scores.items()]
         changed = [member for member in changed if member != self.scored[member.id]]
@@ -130,7 +136,7 @@ class Lineage:
         return len(self.attempts) - 1 - self.records[-1][0]
 
     def children(self, parent: int) -> Sequence[Attempt]:
-        """Every attempt made from this parent, whatever came of it."""
+        """Every attempt that the mutator made from this parent, whatever came of it."""
         return [self.attempts[child] for child in self._children.get(parent, ())]
 
     def freshness(self, parent: int) -> float:

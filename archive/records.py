@@ -63,6 +63,18 @@ class Move(StrEnum):
     EXPLORE = "explore"
 
 
+class Origin(StrEnum):
+    """Where a variant came from that the user gave, and that no mutator of the run made."""
+
+    ADDED = "added"
+    SEED = "seed"
+    CARRIED = "carried"
+
+
+Point = tuple[float, ...]
+"""A value for each of a run's objectives, signed so that higher is better."""
+
+
 @dataclass(frozen=True, slots=True)
 class Failure:
     """Where an attempt stopped and why. Mutators may read it."""
@@ -110,6 +122,7 @@ class Mutation:
     progress: float = 0.0
     move: Move | None = None
     lesson: str = ""
+    origin: Origin | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -193,6 +206,7 @@ class Attempt:
     mutator: str = ""
     move: Move | None = None
     lesson: str = ""
+    origin: Origin | None = None
 
     @property
     def parent(self) -> int | None:
@@ -234,12 +248,13 @@ class Estimate(NamedTuple):
 
 
 class Observation(NamedTuple):
-    """A trial as the search counts it: one that failed has been given a bad score."""
+    """A trial as the search counts it: one that failed has a bad score, and no point."""
 
     attempt: int
     task: str
     repeat: int
     value: float
+    point: Point = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -251,6 +266,7 @@ class Update:
         spent: the trials that it used.
         best: the winner from now on, where that is not simply the best score.
         scorer: the new version of the scorer, if all earlier scores are now outdated.
+        points: new estimates of the objectives, by variant.
     """
 
     step: int | None = None
@@ -259,6 +275,7 @@ class Update:
     estimates: Mapping[int, Estimate] = field(default_factory=dict)
     best: int | None = None
     scorer: str | None = None
+    points: Mapping[int, Point] = field(default_factory=dict)
 
 
 class Commit(NamedTuple):
@@ -288,6 +305,8 @@ class Room(NamedTuple):
         pace: the trials to spend for each child, where the allocation is free to choose.
         late: whether what is left should go to choosing the winner.
         progress: the share that is used of the limit which is nearest, the attempts included.
+        children: how many the mutator has been asked for.
+        apart: the trials with which the user's own variants came in, and those that were reused.
     """
 
     attempt: int | None
@@ -295,6 +314,8 @@ class Room(NamedTuple):
     pace: float = 1.0
     late: bool = False
     progress: float = 0.0
+    children: int = 0
+    apart: int = 0
 
 
 class Decision(NamedTuple):
@@ -304,6 +325,7 @@ class Decision(NamedTuple):
         tasks: those to run first, where the allocation chooses them, and `repeat` which time.
         trials: the most that it may use.
         saw: the steps that had been committed when it was decided.
+        is_given: whether the user gave the child.
     """
 
     attempt: int
@@ -314,3 +336,4 @@ class Decision(NamedTuple):
     step: int = 0
     saw: int = 0
     room: Room = Room(None)
+    is_given: bool = False

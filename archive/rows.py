@@ -13,6 +13,7 @@ from archive.records import (
     Move,
     Mutation,
     Observation,
+    Origin,
     Purpose,
     Result,
     Room,
@@ -63,17 +64,21 @@ def trial_from(row: Any) -> Trial:
 
 
 def mutation_from(row: Any) -> Mutation:
-    id_, parents, saw, tree, stage, why, title, by, took, log, progress, move, lesson = row
+    id_, parents, saw, tree, stage, why, title, by, took, log, progress = row[:11]
     made = id_, tuple(json.loads(parents)), saw, tree or Failure(stage, why)
-    return Mutation(*made, title, log, took, by, progress or 0.0, move and Move(move), lesson or "")
+    return Mutation(*made, title, log, took, by, progress or 0.0, *_details(*row[11:]))
 
 
 def attempt_from(row: Any) -> Attempt:
-    id_, parents, status, tree, value, level, stage, why, original, title, by, move, lesson = row
+    id_, parents, status, tree, value, level, stage, why, original, title, by = row[:11]
     score = None if value is None else Score(value, level)
     failure = None if stage is None else Failure(stage, why)
     made = id_, tuple(json.loads(parents)), Status(status), tree, score, failure, original
-    return Attempt(*made, title, by, move and Move(move), lesson or "")
+    return Attempt(*made, title, by, *_details(*row[11:]))
+
+
+def _details(move: Any, lesson: Any, origin: Any) -> tuple[Move | None, str, Origin | None]:
+    return move and Move(move), lesson or "", origin and Origin(origin)
 
 
 def update_json(update: Update) -> str:
@@ -83,7 +88,10 @@ def update_json(update: Update) -> str:
 
 def update_from(text: str) -> Update:
     said = json.loads(text)
-    said["observations"] = tuple(Observation(*seen) for seen in said["observations"])
+    said["observations"] = tuple(
+        Observation._make((*seen, tuple(point))) for *seen, point in said["observations"]
+    )
+    said["points"] = {int(id_): tuple(point) for id_, point in said["points"].items()}
     said["estimates"] = {
         int(id_): Estimate(Score(*score), *rest)
         for id_, (score, *rest) in said["estimates"].items()

@@ -28,7 +28,8 @@ CREATE TABLE mutation_details (
     attempt  INTEGER PRIMARY KEY REFERENCES mutations (attempt),
     progress REAL NOT NULL,        -- the share of the budget that was used when it was begun
     move     TEXT,                 -- refine, combine or explore, if the mutator had a brief
-    lesson   TEXT NOT NULL
+    lesson   TEXT NOT NULL,
+    origin   TEXT                  -- added, seed or carried, if the user gave the variant
 );
 
 -- Steps as they were begun, where a resume could not work that out again.

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from dgm.runs.evolve import evolve
     from dgm.runs.launch import resume, run
     from dgm.runs.search import Search
+    from dgm.runs.steering import add, adjust, hint
 
 __all__ = [
     "Archive",
@@ -26,8 +27,11 @@ __all__ = [
     "RunError",
     "Search",
     "Strategy",
+    "add",
+    "adjust",
     "compare",
     "evolve",
+    "hint",
     "open_run",
     "resume",
     "run",
@@ -44,8 +48,11 @@ _HOMES = {
     "RunError": "dgm.errors",
     "Search": "dgm.runs.search",
     "Strategy": "archive.strategy",
+    "add": "dgm.runs.steering",
+    "adjust": "dgm.runs.steering",
     "compare": "dgm.comparison.running",
     "evolve": "dgm.runs.evolve",
+    "hint": "dgm.runs.steering",
     "open_run": "dgm.results.run",
     "resume": "dgm.runs.launch",
     "run": "dgm.runs.launch",

@@ -67,7 +67,7 @@ def test_commands_and_their_flags_exist(page):
     "text",
     [
         text
-        for page in ("problems", "models", "from-darwin-derby")
+        for page in ("problems", "models", "objectives", "from-darwin-derby")
         for text in blocks(f"docs/{page}.md", "yaml")
     ],
 )
@@ -136,6 +136,24 @@ def test_the_guide_to_trials_works():
         for name, *words in commands("docs/trials.md"):
             cli(name, *words)
         assert 30 < dgm.open_run().status()["trials"] <= 60
+
+
+def test_the_guide_to_steering_and_reuse_works():
+    write_problem(".", mutator={"command": ADD_ONE})
+    dgm.run(attempts=1, out="first").export("winner", id=0)
+    for name, *words in commands("docs/steering.md"):
+        cli(name, *words)
+    assert "first: finished, best" in Path("ended.txt").read_text()
+    assert dgm.open_run("second").best.score == dgm.open_run("first").best.score + 10
+
+
+def test_the_example_with_a_front_offers_many_trade_offs():
+    for name, *words in commands("docs/objectives.md"):
+        cli(name, *words, *["-n", 60] * (name == "try"))
+    front = dgm.open_run("table").front()
+    assert front.entries.is_monotonic_increasing
+    assert front.error.nunique() > 4
+    assert all(map(os.path.exists, ("front.png", "front.csv", "chosen/knots.json")))
 
 
 def test_the_sample_study_runs():

@@ -19,6 +19,7 @@ from dgm.cli import (
     problems,
     reading,
     running,
+    steering,
     swarm,
     tasks,
 )
@@ -29,6 +30,7 @@ COMMANDS: dict[str, list[Any]] = {
     "Write a problem": [problems.init, problems.validate, problems.score, tasks.tasks],
     "Set up an improve.md": [guides.eval_init, guides.bootstrap, guides.export_program],
     "Run": [running.try_, running.run, running.resume, compare.compare],
+    "Steer a run": [steering.hint, steering.add, steering.adjust],
     "Judge a swarm": [swarm.evaluate, swarm.serve],
     "Read a run": [
         reading.status,

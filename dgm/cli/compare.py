@@ -13,7 +13,7 @@ from dgm.cli.running import found_from_here
 from dgm.cli.terminal import resumable, say, say_json
 from dgm.errors import RunError
 
-_FOR_ONE_RUN = ("strategy", "seed", "target", "stale", "replay")
+_FOR_ONE_RUN = ("strategy", "seed", "target", "stale", "replay", "notify")
 
 
 def _option(metavar: str, help: str, *names: str) -> Any:

@@ -31,7 +31,10 @@ AcceptChanges = Annotated[
 Out = Annotated[
     Path | None, Option(metavar="RUN", help="A new folder for the run; by default under .dgm/.")
 ]
-
+StartFrom = Annotated[
+    list[Path] | None,
+    Option(metavar="RUN", help="Also begin with this run's archive, or this folder's variant."),
+]
 
 _entered: list[Path] = []
 
@@ -94,6 +97,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "cost": _flag("stop.cost", float, "SUM", "The most to spend on models."),
     "tokens": _flag("stop.tokens", int, "N", "Tokens of all calls."),
     "max_crashes": _flag("stop.crashes", int, "N", "Failures of the agent in a row."),
+    "notify": _flag("stop.notify", str, "CMD", "A command to run when it finishes or fails."),
     "sandbox": _flag("sandbox.backend", str, "NAME", "auto, bwrap, docker or process."),
 }
 """The flags that stand for a setting."""

@@ -27,7 +27,7 @@ def plot(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="lineage, progress, diversity, behavior or failures. "
+            help="lineage, progress, diversity, behavior, failures or front. "
             "A file gets the plot it is named after, or else the lineage.",
         ),
     ] = None,

@@ -98,6 +98,8 @@ def _cells(row: dict[str, Any], parent: dict[str, Any] | None, style: str) -> tu
         note = f"{row['stage']}: {row['reason']}"
     elif row["duplicate_of"] is not None:
         note = f"the same as {row['duplicate_of']}"
+    if row["origin"] and not note.startswith(row["origin"]):
+        note = f"{row['origin']}: {note}"
     parents = ",".join(map(str, row["parents"]))
     score = "" if row["score"] is None else f"{row['score']:{style}}"
     if row["status"] == "scored" and not score:

@@ -18,6 +18,7 @@ from dgm.cli.options import (
     Out,
     ProblemArgument,
     RunArgument,
+    StartFrom,
     to_type,
     with_settings,
 )
@@ -35,6 +36,7 @@ def try_(
         str | None, typer.Argument(metavar="[NAME]", help="An example; leave it out for a list.")
     ] = None,
     claude: Annotated[bool, typer.Option("--claude", help="Short for --preset claude.")] = False,
+    start_from: StartFrom = None,
     out: Out = None,
     cluster: Cluster = None,
     *,
@@ -53,13 +55,18 @@ def try_(
         from dgm.problems.starter import example
 
         _start(
-            example(name), settings | ({"mutator.preset": "claude"} if claude else {}), out, cluster
+            example(name),
+            settings | ({"mutator.preset": "claude"} if claude else {}),
+            start_from,
+            out,
+            cluster,
         )
 
 
 @with_settings(*FLAGS)
 def run(
     path: ProblemArgument = None,
+    start_from: StartFrom = None,
     out: Out = None,
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="Accept the files found for a scope in prose.")
@@ -70,7 +77,7 @@ def run(
     settings: dict[str, Any],
 ) -> None:
     """Evolve a problem until a stop condition holds, or until Ctrl-C."""
-    _start(path or Path(), settings, out, cluster, yes)
+    _start(path or Path(), settings, start_from, out, cluster, yes)
 
 
 @with_settings(*STOP_FLAGS, "workers", "agent", "model", "base_url", "sandbox")
@@ -98,7 +105,12 @@ def resume(
 
 
 def _start(
-    path: Path, settings: dict[str, Any], out: Path | None, cluster: str | None, yes: bool = False
+    path: Path,
+    settings: dict[str, Any],
+    start_from: list[Path] | None,
+    out: Path | None,
+    cluster: str | None,
+    yes: bool = False,
 ) -> None:
     from dgm.problems import find_document
     from dgm.runs import launch
@@ -108,7 +120,9 @@ def _start(
     if document := find_document(path):
         settings |= _locked_scope(document, settings, yes)
     _to_the_end(
-        lambda: launch.run(path, settings=settings, out=out, cluster=cluster, progress=True)
+        lambda: launch.run(
+            path, settings=settings, start_from=start_from, out=out, cluster=cluster, progress=True
+        )
     )
 
 

@@ -10,13 +10,15 @@ from typing import Any
 
 from archive.lineage import Lineage
 from dgm.cli.options import to_type
-from dgm.cli.terminal import say
+from dgm.cli.terminal import say, say_table
+from dgm.results.listings import listings
 from dgm.results.run import Run, history_of
 from dgm.results.stepping_stones import stepping_stones
-from dgm.results.summary import basis, no_gain, style_for, with_interval
+from dgm.results.summary import basis, no_gain, steering_lines, style_for, with_interval, yours
 from dgm.text import by_stage, format_duration
 
 WIDTH, HEIGHT = 60, 8
+MOST_ROWS = 24
 _FRESH = {True: "on held-out tasks", False: "in fresh trials"}
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 
@@ -28,7 +30,12 @@ def say_summary(run: Run) -> None:
     where = to_type(run.path or Path())
     if len(lineage.records) > 1:
         say("\n" + "\n".join(_chart(lineage, status["settings"]["score"]["name"])))
-    if status["state"] in ("interrupted", "failed"):
+    for heading, table in listings(history).items():
+        say(f"\n{heading}")
+        say_table(table[: 1 + MOST_ROWS])
+        if len(table) > 1 + MOST_ROWS:
+            say(f"and {len(table) - 1 - MOST_ROWS} more, which `dgm report` and `dgm export` have")
+    if status["state"] in ("interrupted", "failed") or status["unscored"]:
         verb = "evaluate --out" if history.ledger.note("swarm") else "resume"
         say(f"\nCarry on:        dgm {verb} {where}")
     if lineage.records:
@@ -44,6 +51,10 @@ def _facts(status: dict[str, Any], lineage: Lineage) -> Iterator[str]:
         yield f"  error     {status['error']}"
     for change in status["accepted_changes"]:
         yield f"  changed   after attempt {change['after_attempt']}: {change['change']}"
+    for source in status["started_from"]:
+        yield f"  began     also from {source}"
+    for line in steering_lines(status):
+        yield f"  steered   {line}"
     if not status["best"]:
         return
     yield f"  seed      {_standing(status, 'seed')}"
@@ -56,8 +67,10 @@ def _facts(status: dict[str, Any], lineage: Lineage) -> Iterator[str]:
         yield f"  gain      {with_interval(gain)} over the seed, {_FRESH[gain['on'] == 'holdout']}"
     if doubt := no_gain(status):
         yield f"            {doubt}"
-    if status["trials"] > status["attempts"] + 1:
+    if status["trials"] > status["attempts"] + status["given"] + 1:
         yield f"  trials    {status['trials']}, failed {by_stage(Counter(status['failed_trials']))}"
+    if status["given"] or status["unscored"]:
+        yield f"  yours     {yours(status)}"
     failed = by_stage(Counter(status["failures"]))
     yield f"  attempts  failed {failed}, duplicates {status['duplicates']}"
     stones = sum(1 for _ in stepping_stones(lineage))

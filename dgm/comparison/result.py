@@ -49,6 +49,7 @@ class Comparison:
         `runs` and `failed` are counts. `best` and `holdout` are means, each with `_low`, `_high`
         and `_median`. `reached` counts the runs that met the target, and `attempts_to_target` is
         when half of all had, or infinity. `a12`, `p` and `p_adjusted` are against the baseline.
+        With several objectives there is `hypervolume`, like `best`, and that is what is tested.
         """
         return self._table.copy()
 

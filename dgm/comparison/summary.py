@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from archive.records import Score
+from archive.records import Point, Score
 from dgm.results.run import Run, history_of
 
 
@@ -31,6 +31,7 @@ class RunSummary(BaseModel):
             steered nothing, or None if they failed.
         holdout: the winner's held-out score, or None if it failed there or there is no such data.
         has_holdout: whether the winner or the seed has a held-out score.
+        front, start: with several objectives, the points of the front and of the seed.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -45,6 +46,8 @@ class RunSummary(BaseModel):
     cost: float | None = None
     tokens: int = 0
     records: tuple[Record, ...] = ()
+    front: tuple[Point, ...] = ()
+    start: Point = ()
 
 
 def summary_of(run: Run) -> RunSummary:
@@ -70,6 +73,8 @@ def summary_of(run: Run) -> RunSummary:
         seconds=status["seconds"],
         cost=status["cost"],
         tokens=status["tokens"],
+        front=tuple(dict.fromkeys(lineage.points[id_] for id_ in status["front"] or ())),
+        start=lineage.points.get(0, ()),
         records=tuple(
             Record(
                 before,

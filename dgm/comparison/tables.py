@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from archive.records import Score
+from archive.records import Direction, Score
 from dgm.comparison import statistics
+from dgm.comparison.hypervolume import hypervolumes
 from dgm.comparison.statistics import Floats
 from dgm.comparison.store import Summaries
 from dgm.comparison.study import Study
@@ -19,9 +20,13 @@ from dgm.comparison.summary import RunSummary
 POINTS = 200
 """The most steps along a curve."""
 
+SCORES = ("best", "holdout", "hypervolume")
+"""The columns that an arm is summed up by. The last that applies is the one that is tested."""
+
 _FIGURES = {
     "best": "float64",
     "holdout": "float64",
+    "hypervolume": "float64",
     "attempts_to_target": "float64",
     "attempts": "Int64",
     "trials": "Int64",
@@ -39,7 +44,10 @@ def by_run(study: Study, summaries: Summaries) -> pd.DataFrame:
         for seed in study.seeds
     ]
     frame = pd.DataFrame(rows, columns=["arm", "seed", "state", *_FIGURES, "error"])
+    volumes = hypervolumes(summaries)
+    frame["hypervolume"] = [volumes.get((row["arm"], row["seed"])) for row in rows]
     applies = {
+        "hypervolume": bool(volumes),
         "holdout": any(summary.has_holdout for summary in summaries.values()),
         "attempts_to_target": study.target is not None,
         "trials": "trials" in study.budget
@@ -52,7 +60,7 @@ def by_run(study: Study, summaries: Summaries) -> pd.DataFrame:
 
 def judged_on(runs: pd.DataFrame) -> str:
     """The one score that is tested, so that no one picks the test that came out best."""
-    return "holdout" if "holdout" in runs else "best"
+    return next(name for name in reversed(SCORES) if name in runs)
 
 
 def by_arm(study: Study, runs: pd.DataFrame) -> pd.DataFrame:
@@ -113,7 +121,7 @@ def _on_target(summary: RunSummary, study: Study) -> Iterator[int]:
 def _summarise(runs: pd.DataFrame) -> dict[str, Any]:
     finished = runs[runs.state == "finished"]
     row: dict[str, Any] = {"runs": len(finished), "failed": int((runs.state == "failed").sum())}
-    for name in runs.columns.intersection(["best", "holdout"]):
+    for name in runs.columns.intersection(list(SCORES)):
         values = finished[name].dropna().to_numpy()
         figures = [*statistics.estimate(values), np.median(values)] if len(values) else [np.nan] * 4
         columns = (name, f"{name}_low", f"{name}_high", f"{name}_median")
@@ -128,7 +136,8 @@ def _summarise(runs: pd.DataFrame) -> dict[str, Any]:
 def _sample(runs: pd.DataFrame, study: Study) -> Floats:
     """Higher is better, and a winner that could not be scored comes last."""
     scores = runs.loc[runs.state == "finished", judged_on(runs)]
-    return np.array([-math.inf if math.isnan(s) else study.direction.signed(s) for s in scores])
+    way = Direction.MAXIMIZE if scores.name == "hypervolume" else study.direction
+    return np.array([-math.inf if math.isnan(s) else way.signed(s) for s in scores])
 
 
 def _best_so_far(summary: RunSummary, unit: str, grid: Floats, stage: int) -> Floats:

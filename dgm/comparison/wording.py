@@ -47,6 +47,7 @@ def verdict(study: Study, runs: pd.DataFrame, table: pd.DataFrame) -> str:
 def cells(study: Study, table: pd.DataFrame) -> list[list[str]]:
     """The table for people to read, with its header first."""
     titles = {"best": "confirmed best" if study.noisy else "best", "holdout": "held-out"}
+    titles["hypervolume"] = "hypervolume"
     scores = [name for name in titles if name in table]
     digits = {name: _digits(table[name]) for name in scores}
     target = [] if study.target is None else [f"attempts to {study.target:g}"]
@@ -70,6 +71,8 @@ def notes(study: Study, runs: pd.DataFrame, summaries: Summaries) -> Iterator[st
     yield f"Scores are means with 95% bootstrap intervals{caveat}."
     yield f"A12 is the chance that a run beats one of {study.baseline} in {_measure(study, runs)}."
     yield "p is from a Mann-Whitney test, with Holm's correction for the number of arms."
+    if "hypervolume" in runs:
+        yield "Hypervolume is the share of a box around all fronts that one covers; more is better."
     if study.target is not None:
         yield "Attempts are those by which half of the runs had reached the target, if half did."
     if max((len(summary.records) for summary in summaries.values()), default=0) == 1:
@@ -129,6 +132,8 @@ def _evidence(arms: pd.DataFrame) -> str:
 
 
 def _measure(study: Study, runs: pd.DataFrame) -> str:
+    if judged_on(runs) == "hypervolume":
+        return "hypervolume"
     if judged_on(runs) == "holdout":
         return "held-out score"
     return "confirmed best score" if study.noisy else "best score"

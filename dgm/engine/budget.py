@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections.abc import Collection
 
 from archive.records import Decision, Purpose, Room
 from dgm.engine.stops import Stop
 from dgm.engine.trials import Trials
 from dgm.errors import InputError
+from dgm.settings.schema import StopSettings
 
 LATE = 0.88
 """The share of the budget after which no child is made, since it could not be tried enough."""
@@ -26,15 +28,28 @@ class Budget:
         elapsed: the seconds since the seed was scored, over all resumes.
         metered: what calls to models have used, by the name of its cap.
         binding: the limit that was nearest when room was last asked for.
+        given: in order, the attempts whose variants the user gave. `stop.attempts` leaves them out.
+        apart: as for a Room.
     """
 
     def __init__(self, trials: Trials) -> None:
-        self._trials, self._stop = trials, trials.settings.stop
+        self._trials, self.given, self.apart = trials, trials.ledger.given(), 0
         self.spent, self.elapsed = 0, trials.ledger.running_time()
         self.metered = {Stop.COST: 0.0, Stop.TOKENS: 0.0}
         self.binding = Stop.ATTEMPTS
         self._cost, self._priced = trials.ledger.trial_costs() if self._stop.cost else (0.0, 0)
         self._confirmed = trials.ledger.trial_counts()[Purpose.CONFIRM] if self._stop.trials else 0
+
+    @property
+    def _stop(self) -> StopSettings:
+        return self._trials.settings.stop
+
+    def children_before(self, attempt: int) -> int:
+        """How many attempts with a lower id were the mutator's."""
+        return attempt - 1 - bisect_left(self.given, attempt)
+
+    def allows(self, attempt: int) -> bool:
+        return self._stop.attempts is None or self.children_before(attempt) < self._stop.attempts
 
     def add_cost(self, cost: float | None) -> None:
         self._cost, self._priced = self._cost + (cost or 0.0), self._priced + (cost is not None)
@@ -58,9 +73,9 @@ class Budget:
         return (self._stop.trials or math.inf) - self.spent - self._confirmed + own
 
     def room(self, attempt: int | None, open_: Collection[Decision]) -> Room:
-        stop = self._stop
-        made = (attempt or 0) / (stop.attempts or math.inf)
-        if attempt is not None and stop.attempts is not None and attempt > stop.attempts:
+        stop, children = self._stop, self.children_before(attempt or 0)
+        made = (children + 1) / (stop.attempts or math.inf)
+        if attempt is not None and not self.allows(attempt):
             attempt = None
         shares = [self.elapsed / (stop.time or math.inf)]
         shares += [used / (getattr(stop, cap) or math.inf) for cap, used in self.metered.items()]
@@ -85,4 +100,5 @@ class Budget:
         trials = max(0, left[self.binding]) if left else None
         if attempt is None and trials and self.binding is Stop.TRIALS:
             self.binding = Stop.ATTEMPTS
-        return Room(attempt, trials, pace, max(shares) >= LATE, min(1.0, max(made, *shares)))
+        progress = min(1.0, max(made, *shares))
+        return Room(attempt, trials, pace, max(shares) >= LATE, progress, children, self.apart)

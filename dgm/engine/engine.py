@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 
 from archive.ledger import Ledger
 from archive.records import (
-    Attempt,
     Commit,
     Decision,
-    Failure,
     Mutation,
-    Purpose,
-    Score,
-    Status,
     Trial,
     Update,
 )
 from archive.state import SearchState
-from archive.strategy import Strategy, retain
+from archive.strategy import Strategy
 from archive.tree import Tree
-from dgm.engine.allocations.base import Candidate, Finding, moved
+from dgm.engine.allocations.base import moved
 from dgm.engine.assessment import assess
-from dgm.engine.baseline import check_seed, with_noise_found
 from dgm.engine.jobs import Child, Job, MutationJob, ScorerFacts, TrialJob, Verdict
+from dgm.engine.judge import Judge
+from dgm.engine.objectives import with_objectives, with_points
 from dgm.engine.planner import Planner
 from dgm.engine.rescoring import rescore
-from dgm.engine.steps import TURN, Step, Steps
+from dgm.engine.steering import NOTE, Adjustment, Entry, Offer, entries_of, standing_hints
+from dgm.engine.steps import Step, Steps
 from dgm.engine.stops import Stop, Stops
 from dgm.engine.trials import Trials
 from dgm.errors import RunError
@@ -54,17 +51,16 @@ class Engine:
         records: bool = False,
     ) -> None:
         self.state = SearchState(ledger, settings.score.direction, settings.search.capacity)
-        self._ledger, self._lineage, self._window = (
-            ledger,
-            self.state.lineage,
-            settings.search.window,
-        )
-        self._trials = Trials(ledger, self.state, settings, scorer)
+        self._ledger, self._lineage = ledger, self.state.lineage
+        self._window = settings.search.window
+        self._steering, reused = entries_of(ledger), ledger.note("reused") or {}
+        self._trials = Trials(ledger, self.state, settings, scorer, reused=reused)
         self._planner = Planner(self._trials, strategy, briefs, records)
         self.budget, self._breeds = self._planner.budget, breeds
         self._ended_by: Stop | None = None
+        self._judge = Judge(self._trials, self._planner)
         self._made = self._planner.replay(breeds)
-        self._stops, self._steps = Stops(settings, self._lineage), Steps(None)
+        self._stops, self._steps = Stops(self._trials), Steps(None)
         self._is_ready = not self._planner.outdated
         self._take_up_steps() if self._is_ready else self._steps.start(0, self._rescoring())
 
@@ -80,6 +76,7 @@ class Engine:
         if isinstance(job, MutationJob) and isinstance(result, Child):
             saved = self._save(job, result, seconds)
         elif isinstance(job, TrialJob) and isinstance(result, Verdict):
+            result = with_objectives(job, result, self.settings.score, seconds)
             saved = job.finished(result, self._trials.scorer.version, seconds)
             self._ledger.add_trial(saved)
             self.budget.add_cost(result.cost)
@@ -87,15 +84,36 @@ class Engine:
 
     def offer(self, parent: int, child: Child, source: str) -> None:
         """Take a child that was made elsewhere from a member. `source` stands for its mutator."""
-        decision, saw = self._planner.adopt(None, parent), len(self._lineage.attempts)
-        job = MutationJob(decision.attempt, (parent,), saw, 0, Tree(), mutator=source)
-        self._steps.start(decision.step, self._judge(decision, self._save(job, child)))
+        attempt, saw = self._planner.next_attempt, len(self._lineage.attempts)
+        mutation = self._save(
+            MutationJob(attempt, (parent,), saw, 0, Tree(), mutator=source), child
+        )
+        decision = self._planner.adopt(mutation, is_new=True)
+        self._steps.start(decision.step, self._child(decision, mutation))
+
+    def steer(
+        self, entry: Entry, tree: Tree | None = None, notes: Mapping[str, object] | None = None
+    ) -> None:
+        """Record what the user did, with the variant and the notes that go with it, and obey."""
+        entry = entry.model_copy(update={"after": max(0, len(self._lineage.attempts) - 1)})
+        notes = {**(notes or {}), NOTE: entry.model_dump(mode="json")}
+        if isinstance(entry, Adjustment):
+            self._trials.settings = self.settings.override(entry.settings)
+            notes["settings"] = self.settings.to_json()
+        self._ledger.add_notes(notes, tree)
+        self._steering.append(entry)
+        if isinstance(entry, Offer):
+            self._planner.offers.append(entry)
+        if self._is_ready and self._lineage.records and self._breeds:
+            self._take_up_saved()
+            self._planner.fill_window()
 
     def reopen(self, attempt: int) -> MutationJob | None:
         """Take back a job that was open before a resume, and has not been asked for since."""
-        if job := self._planner.planned.pop(attempt, None):
-            self._steps.start(attempt, self._attempt(self._planner.open[attempt], job))
-            self._steps.next_job()
+        if not isinstance(job := self._planner.planned.pop(attempt, None), MutationJob):
+            return None
+        self._steps.start(attempt, self._attempt(self._planner.open[attempt], job))
+        self._steps.next_job()
         return job
 
     def advance(self) -> None:
@@ -110,6 +128,10 @@ class Engine:
     def pass_time(self, seconds: float) -> None:
         """Like attempts, time counts from when the seed has been scored."""
         self.budget.elapsed += seconds if self._lineage.records else 0.0
+
+    @property
+    def settings(self) -> Settings:
+        return self._trials.settings
 
     @property
     def strategy(self) -> Strategy:
@@ -130,7 +152,7 @@ class Engine:
     def stop(self) -> Stop | None:
         """Why the search is over. Without a window, steps that were begun may finish first."""
         if self._is_ready:
-            if (reached := self._stops.reached()) and (self._window or not self.busy):
+            if (reached := self._reached()) and (self._window or not self.busy):
                 return reached
             if (limit := self._trials.settings.stop.time) and self.budget.elapsed >= limit:
                 return Stop.TIME
@@ -151,55 +173,28 @@ class Engine:
         self._steps.start(0, self._assessment())
 
     def _attempt(self, decision: Decision, job: MutationJob) -> Step[None]:
-        (mutation,) = yield [job]
-        yield from self._judge(decision, mutation)
+        (mutation,) = yield [self._up_to_date(job)]
+        yield from self._child(decision, mutation)
 
-    def _judge(self, decision: Decision, mutation: Mutation) -> Step[None]:
-        found: list[Trial] | Failure = []
-        if isinstance(made := mutation.outcome, Failure):
-            found = made
-        elif not self._is_known(made, mutation.saw):
-            parent = Tree() if decision.parent is None else self._trials.tree_of(decision.parent)
-            candidate = Candidate(decision, self._ledger.content.get(made), parent)
-            found = yield from self._planner.allocation.examine(candidate)
-            if decision.parent is None:
-                yield from self._check_seed(candidate.tree, found)
-        yield TURN
-        finding = Finding(found) if isinstance(found, Failure) else None
-        if isinstance(found, list) and self._lineage.first_with(str(made)) is None:
-            finding = yield from self._planner.allocation.conclude(candidate, found)
-        self._commit_attempt(decision, mutation, finding, found if isinstance(found, list) else [])
+    def _child(self, decision: Decision, mutation: Mutation) -> Step[None]:
+        self._commit((yield from self._judge.child(decision, mutation)))
 
     def _retry(self, decision: Decision) -> Step[None]:
-        tasks = [task for task in decision.tasks if task in self._trials.scorer.tasks]
-        job = partial(self._trials.job, decision.attempt, Purpose.SEARCH, decision.repeat)
-        trials = yield from self._trials.run(list(map(job, tasks)))
-        yield TURN
-        update = self._planner.allocation.note(decision.attempt, trials)
-        self._commit(Commit(None, update=replace(update, step=decision.step)))
+        self._commit((yield from self._judge.retry(decision)))
 
-    def _commit_attempt(
-        self, decision: Decision, m: Mutation, finding: Finding | None, trials: list[Trial]
-    ) -> None:
-        tree = m.outcome if isinstance(m.outcome, str) else None
-        ended = partial(Attempt, m.attempt, m.parents, tree=tree, title=m.title, mutator=m.mutator)
-        ended = partial(ended, move=m.move, lesson=m.lesson)
-        outcome, update = finding or (None, None)
-        if tree and (original := self._lineage.first_with(tree)) is not None:
-            attempt = ended(Status.DUPLICATE, original=original)
-            update = update and Update(spent=update.spent)
-            if self._trials.scorer.tasks and original in self._lineage.scored:
-                update = self._planner.allocation.note(original, trials)
-        elif isinstance(outcome, Score):
-            attempt = ended(Status.SCORED, score=outcome)
-        else:
-            attempt = ended(Status.FAILED, failure=outcome)
-            if not m.parents:
-                check_seed(self._trials, attempt.failure or [])
-        if update or self._trials.scorer.tasks:
-            update = replace(update or Update(), step=decision.step)
-        change = retain(self.strategy, self.state, attempt, update)
-        self._commit(Commit(attempt, change, update))
+    def _up_to_date(self, job: MutationJob) -> MutationJob:
+        """Under a window, a brief is written before the latest hints and budget are known."""
+        if not job.brief:
+            return job
+        total, hints = self.settings.stop.attempts, standing_hints(self._steering).values()
+        left = None if total is None else total - 1 - self.budget.children_before(job.attempt)
+        return replace(job, brief=replace(job.brief, hints=tuple(hints), left=left))
+
+    def _reached(self) -> Stop | None:
+        """No stop condition keeps a variant of the user's from being scored."""
+        reached = self._stops.reached()
+        is_put_off = reached and not self._ended_by and self._planner.awaits_offers()
+        return None if is_put_off else reached
 
     def _commit(self, commit: Commit, is_applied: bool = False) -> None:
         if not (commit.attempt or is_applied):
@@ -208,8 +203,10 @@ class Engine:
         self._planner.count(commit)
         if commit.step is None:
             return
-        if self._stops.reached():
-            self.halt() if self._window else None
+        if reached := self._reached():
+            if self._window:
+                self._ended_by = reached
+                self.halt()
             return
         self.budget.check_costs()
         if commit.attempt:
@@ -217,21 +214,11 @@ class Engine:
         if self._breeds:
             self._planner.fill_window()
 
-    def _is_known(self, tree: str, saw: int) -> bool:
-        """Whether an earlier attempt had it. Under a window, trials may not hang on timing."""
-        original = self._lineage.first_with(tree)
-        is_exact = not (self._window and self._trials.scorer.tasks)
-        return original is not None and (is_exact or original < saw)
-
-    def _check_seed(self, seed: Tree, found: list[Trial] | Failure) -> Step[None]:
-        check_seed(self._trials, found)
-        if self._trials.scorer.may_be_noisy and not self._trials.settings.score.noisy:
-            self._trials.settings = yield from with_noise_found(self._trials, seed)
-            self._planner.restart()
-
     def _rescoring(self) -> Step[None]:
         update = yield from rescore(self._trials, self._planner)
-        self._commit(Commit(None, update=update), is_applied=True)
+        points = with_points(self._trials, Update(), update.estimates).points
+        self.state.apply(Commit(None, update=Update(points=points)))
+        self._commit(Commit(None, update=replace(update, points=points)), is_applied=True)
         self._is_ready = True
         self._take_up_steps()
         if self._breeds:
@@ -242,18 +229,33 @@ class Engine:
         if standings := self._planner.allocation.standings():
             known, estimates = self._lineage.estimates, {**standings.estimates, **exact}
             news = {id_: new for id_, new in estimates.items() if moved(new, known.get(id_))}
-            if news:
-                self._commit(Commit(None, update=replace(standings, estimates=news)))
+            update = with_points(
+                self._trials, replace(standings, estimates=news), self._lineage.scored
+            )
+            if news or update.points:
+                self._commit(Commit(None, update=update))
 
     def _take_up_steps(self) -> None:
         self._steps = Steps(self._planner.committed if self._window else None)
-        for decision, mutation in () if self._window and self._stops.reached() else self._made:
-            if self._trials.scorer.tasks or self._stops.within_budget(mutation.attempt):
-                self._steps.start(decision.step, self._judge(decision, mutation))
+        self._take_up_saved()
+
+    def _take_up_saved(self) -> None:
+        """Score the children from before a resume, as far as they are still wanted."""
+        saved, self._made = self._made, []
+        for decision, mutation in saved:
+            is_wanted = self._trials.scorer.tasks or self.budget.allows(mutation.attempt)
+            is_wanted = is_wanted and not (self._window and self._stops.reached())
+            if is_wanted or decision.is_given or self._holds_up_offers(decision.step):
+                self._steps.start(decision.step, self._child(decision, mutation))
+            else:
+                self._made.append((decision, mutation))
+
+    def _holds_up_offers(self, step: int) -> bool:
+        return bool(self._window) and self._planner.awaits_offers(step)
 
     @property
     def _may_begin(self) -> bool:
-        is_over = self._ended_by or self._stops.reached()
+        is_over = self._ended_by or self._reached()
         return self._is_ready and bool(self._lineage.records) and not is_over
 
     def _begin_step(self) -> bool:
@@ -266,8 +268,15 @@ class Engine:
                 self._ended_by = self.budget.binding
             return False
         decision = planner.open[step := next(iter(planner.planned))]
-        job = planner.planned.pop(step)
-        self._steps.start(step, self._attempt(decision, job) if job else self._retry(decision))
+        if self._window and self._stops.reached() and not self._holds_up_offers(step):
+            return False
+        match planner.planned.pop(step):
+            case MutationJob() as job:
+                self._steps.start(step, self._attempt(decision, job))
+            case Mutation() as given:
+                self._steps.start(step, self._child(decision, given))
+            case None:
+                self._steps.start(step, self._retry(decision))
         return True
 
     def _save(self, job: MutationJob, child: Child, seconds: float = 0.0) -> Mutation:

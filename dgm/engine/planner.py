@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from bisect import insort
+from collections import defaultdict, deque
 from itertools import count
 
 from archive.records import Commit, Decision, Mutation, Room
 from archive.strategy import Strategy
 from archive.tree import Tree
 from dgm.engine.allocations import allocation_for
+from dgm.engine.allocations.revising import SEED_TRIALS
 from dgm.engine.briefing.briefer import Briefer
 from dgm.engine.budget import Budget
 from dgm.engine.jobs import MutationJob
 from dgm.engine.mix import choose_mutator
 from dgm.engine.seeds import derive_seed
+from dgm.engine.steering import Offer, unused_offers
 from dgm.engine.trials import Trials
 from dgm.errors import InputError
 
@@ -27,7 +30,9 @@ class Planner:
 
     Attributes:
         open: by step, the decisions that have not been committed.
-        planned: those of them that have not been begun, each with its mutation if it has one.
+        planned: those of them that have not been begun, each with the job that makes its child,
+            or with the child if the user gave it.
+        offers: the user's variants that have no step yet. They go before any other.
         committed: how many steps have been.
     """
 
@@ -39,8 +44,9 @@ class Planner:
         self.budget = Budget(trials)
         self.allocation = allocation_for(trials, strategy)
         self.open: dict[int, Decision] = {}
-        self.planned: dict[int, MutationJob | None] = {}
-        self.committed = self._next_step = self._next_attempt = 0
+        self.planned: dict[int, MutationJob | Mutation | None] = {}
+        self.offers: deque[Offer] = deque(unused_offers(trials.ledger))
+        self.committed = self._next_step = self.next_attempt = 0
 
     def replay(self, breeds: bool) -> list[tuple[Decision, Mutation]]:
         """Fold the ledger. Returns the mutations that were saved and not yet scored."""
@@ -71,19 +77,22 @@ class Planner:
             if breeds and self.committed >= last_saw and not (self._records and self.outdated):
                 self.fill_window()
         for attempt in sorted(unrecorded):
-            self.adopt(attempt, next(iter(pending[attempt].parents), None), step=attempt)
+            self.adopt(pending[attempt])
         made = [d for d in self.open.values() if d.step not in self.planned]
         return [(decision, pending[decision.attempt]) for decision in sorted(made, key=_step)]
 
     def count(self, commit: Commit) -> None:
         self.budget.spent += commit.spent
+        if commit.attempt and commit.update and commit.update.observations:
+            is_reused = commit.attempt.tree in self._trials.reused
+            if commit.attempt.origin or is_reused:
+                self.budget.apart += len(commit.update.observations)
         if commit.step is not None:
             self.open.pop(commit.step, None)
             self.committed += 1
         elif commit.update and commit.update.scorer and not self._records:
             # They were chosen by scores that are now outdated.
-            stale, self.planned = sorted(self.planned), {}
-            for step in stale:
+            for step in sorted(step for step in self.planned if not self.open[step].is_given):
                 decision = self.open.pop(step)
                 again = self.allocation.decide(step, decision.room, ()) or decision
                 self._open(again._replace(step=step, saw=self.committed, room=decision.room))
@@ -93,12 +102,17 @@ class Planner:
         self.allocation = allocation_for(self._trials, self._strategy)
 
     def room(self) -> Room:
-        return self.budget.room(self._next_attempt, self.open.values())
+        return self.budget.room(self.next_attempt, self.open.values())
 
     def decide(self) -> bool:
         """Plan one more step, if the budget and the allocation have one."""
         room, step = self.room(), self._next_step
-        if decision := self.allocation.decide(step, room, self.open.values()):
+        if not (decision := self._next_offer()):
+            # Parents are chosen once the user's variants are in. A window has its own rule.
+            if not self._trials.settings.search.window and self.awaits_offers():
+                return False
+            decision = self.allocation.decide(step, room, self.open.values())
+        if decision:
             self._open(self._numbered(decision._replace(step=step, saw=self.committed, room=room)))
         return decision is not None
 
@@ -107,20 +121,51 @@ class Planner:
         while window and self._next_step < self.committed + window and self.decide():
             pass
 
-    def adopt(self, attempt: int | None, parent: int | None, step: int | None = None) -> Decision:
+    def awaits_offers(self, step: int = 0) -> bool:
+        """Whether a variant of the user's is yet to be scored, in this step or a later one."""
+        if not (self.offers or self.budget.given):
+            return False
+        is_open = any(d.is_given and d.step >= step for d in self.open.values())
+        return is_open or self._next_offer() is not None
+
+    def adopt(self, mutation: Mutation, is_new: bool = False) -> Decision:
         """Open a step for a child that exists. A child is scored even if the budget is short."""
-        id_ = self._next_attempt if attempt is None else attempt
-        look = self.allocation.first_look
-        if not (decision := look(id_, self.room())) and id_ == 0:
+        id_, look = mutation.attempt, self.allocation.first_look
+        tasks = self._tasks_for(str(mutation.outcome), id_) if mutation.origin or not id_ else None
+        if not (decision := look(id_, self.room(), tasks)) and id_ == 0:
             raise InputError("stop.trials is too low even to score the seed; raise it")
         decision = decision or look(id_, Room(id_))
         assert decision, "an allocation looks at any variant when there is no limit"
-        if step is None:
-            step, self._next_step = self._next_step, next(self._unused_steps)
-            self._next_attempt = next(self._unused_attempts)
-        decision = decision._replace(parent=parent, step=step, saw=self.committed)
-        self.open[decision.step] = decision
-        return decision
+        step = self._next_step if is_new else id_
+        if is_new:
+            self._next_step, self.next_attempt = map(
+                next, (self._unused_steps, self._unused_attempts)
+            )
+        parent, is_given = next(iter(mutation.parents), None), bool(mutation.origin)
+        self.open[step] = decision._replace(
+            parent=parent, step=step, saw=self.committed, is_given=is_given
+        )
+        return self.open[step]
+
+    def _next_offer(self) -> Decision | None:
+        """None if there is none, or if the budget has no room to score it."""
+        if not self.offers:
+            return None
+        offer, attempt = self.offers[0], self.next_attempt
+        look = self.allocation.first_look(
+            attempt, self.room(), self._tasks_for(offer.tree, attempt)
+        )
+        parent = self._state.lineage.best.id if offer.parent is None else offer.parent
+        return look and look._replace(parent=parent, is_given=True)
+
+    def _tasks_for(self, tree: str, attempt: int) -> int | None:
+        """How many a seed or another variant of the user's meets at once."""
+        trials = self._trials
+        if trials.settings.stop.attempts == 0 and (self.offers or self.budget.given):
+            return len(trials.scorer.tasks)  # The run is only there to score them.
+        if trials.reused.get(tree):
+            return 0
+        return SEED_TRIALS if attempt else None
 
     def _take_up(self, commit: Commit) -> None:
         if commit.update and commit.update.scorer:
@@ -138,12 +183,12 @@ class Planner:
         self._rescore = self._ledger.note("rescore")
         self._unused_steps = (n for n in count() if n not in steps)
         self._unused_attempts = (n for n in count() if n not in attempts)
-        self._next_step, self._next_attempt = next(self._unused_steps), next(self._unused_attempts)
+        self._next_step, self.next_attempt = next(self._unused_steps), next(self._unused_attempts)
 
     def _numbered(self, decision: Decision) -> Decision:
         self._next_step = next(self._unused_steps)
         if decision.parent is not None:
-            self._next_attempt = next(self._unused_attempts)
+            self.next_attempt = next(self._unused_attempts)
         if self._records:
             self._ledger.add_decision(decision)
         return decision
@@ -152,8 +197,17 @@ class Planner:
         self.open[decision.step] = decision
         if decision.parent is None:
             self.planned[decision.step] = None
+        elif decision.is_given:
+            self.planned[decision.step] = self._save_offer(decision.attempt, decision.parent)
         else:
             self.planned[decision.step] = self._mutation(decision, decision.parent)
+
+    def _save_offer(self, attempt: int, parent: int) -> Mutation:
+        offer, saw = self.offers.popleft(), len(self._state.lineage.attempts)
+        mutation = Mutation(attempt, (parent,), saw, offer.tree, offer.title, origin=offer.origin)
+        self._ledger.add_mutation(mutation, self._ledger.content.get(offer.tree))
+        insort(self.budget.given, attempt)
+        return mutation
 
     def _mutation(self, decision: Decision, parent: int) -> MutationJob:
         settings, lineage, attempt = self._trials.settings, self._state.lineage, decision.attempt

@@ -5,10 +5,9 @@ from __future__ import annotations
 from enum import StrEnum
 from itertools import islice
 
-from archive.lineage import Lineage
 from archive.records import Score
+from dgm.engine.trials import Trials
 from dgm.errors import RunError
-from dgm.settings.schema import Settings
 
 IDLE_PER_CRASH = 4
 """Unchanged children that count as one crash, for an agent that has yet to change a file."""
@@ -29,26 +28,23 @@ class Stop(StrEnum):
 class Stops:
     """The stop conditions, for a lineage that holds the attempts from before this start."""
 
-    def __init__(self, settings: Settings, lineage: Lineage) -> None:
-        self._settings, self._stop, self._lineage = settings, settings.stop, lineage
-        self._earlier_attempts = len(lineage.attempts)
-
-    def within_budget(self, attempt: int) -> bool:
-        return self._stop.attempts is None or attempt <= self._stop.attempts
+    def __init__(self, trials: Trials) -> None:
+        self._trials, self._lineage = trials, trials.state.lineage
+        self._earlier_attempts = len(self._lineage.attempts)
 
     def reached(self) -> Stop | None:
         """A condition that the committed attempts meet."""
-        stop, lineage = self._stop, self._lineage
+        stop, lineage = self._trials.settings.stop, self._lineage
         if not lineage.records:
             return None
         if stop.target is not None:
-            target = Score(stop.target, self._settings.score.last_stage)
+            target = Score(stop.target, self._trials.settings.score.last_stage)
             if not lineage.direction.better(target, than=self._assured()):
                 return Stop.TARGET
         if stop.stale is not None and lineage.stall >= stop.stale:
             return Stop.STALE
-        is_spent = not (lineage.is_chosen or self.within_budget(len(lineage.attempts)))
-        return Stop.ATTEMPTS if is_spent else None
+        is_spent = stop.attempts is not None and lineage.children_made >= stop.attempts
+        return Stop.ATTEMPTS if is_spent and not lineage.is_chosen else None
 
     def _assured(self) -> Score:
         """Where scores still change, the worse end of the best's interval."""
@@ -60,14 +56,15 @@ class Stops:
 
     def check_crashes(self) -> None:
         """Give up on a mutator that keeps failing. A resumed run counts afresh."""
-        limit, attempts = self._stop.crashes, self._lineage.attempts
-        if self._settings.mutator.self_ or len(attempts) - self._earlier_attempts < limit:
+        settings, attempts = self._trials.settings, self._lineage.attempts
+        limit = settings.stop.crashes
+        if settings.mutator.self_ or len(attempts) - self._earlier_attempts < limit:
             return
         failures = [attempt.failure for attempt in islice(reversed(attempts.values()), limit)]
         if failures[0] and all(failure and failure.stage == "mutate" for failure in failures):
             raise RunError(f"the mutator failed {limit} times in a row: {failures[0].reason}")
         idle = len(attempts) - max(1, self._earlier_attempts)
-        is_long = self._settings.mutator.command and idle >= IDLE_PER_CRASH * limit
+        is_long = settings.mutator.command and idle >= IDLE_PER_CRASH * limit
         if is_long and all(attempt.tree == attempts[0].tree for attempt in attempts.values()):
             raise RunError(
                 f"the agent has changed no file in {idle} attempts; see what it said with "

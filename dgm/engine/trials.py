@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from archive.ledger import Ledger
@@ -39,13 +39,20 @@ def trial_job(
 
 @dataclass
 class Trials:
-    """`only` is the version of the scorer whose saved trials may be used, or None for any."""
+    """What all parts of the engine share.
+
+    Attributes:
+        settings: as they are now. The budget and the workers may change while a run goes on.
+        only: the version of the scorer whose saved trials may be used, or None for any.
+        reused: by content, how many trials of the search were taken over from an earlier run.
+    """
 
     ledger: Ledger
     state: SearchState
     settings: Settings
     scorer: ScorerFacts
     only: str | None = None
+    reused: Mapping[str, int] = field(default_factory=dict)
 
     def tree_of(self, attempt: int) -> Tree:
         return self.ledger.content.get(self.state.lineage.scored[attempt].tree)

@@ -10,7 +10,7 @@ from typing import Protocol
 from dgm.engine.engine import Engine
 from dgm.engine.stops import Stop
 from dgm.execution.workers import Done, Workers
-from dgm.models.meter import Meter, OverBudget
+from dgm.models.meter import Amount, Meter, OverBudget
 
 Watcher = Callable[[Engine], None]
 """Called after each result, and a few times a second."""
@@ -18,7 +18,7 @@ Watcher = Callable[[Engine], None]
 TICK = 0.25
 
 
-class Inbox(Protocol):
+class Proposals(Protocol):
     """Children that others have made, from parents of their own choice."""
 
     @property
@@ -31,19 +31,25 @@ class Inbox(Protocol):
 
 @dataclass
 class Driver:
+    """`steer` passes on to the engine whatever the user has sent to the run."""
+
     engine: Engine
     workers: Workers
     watch: Watcher
-    inbox: Inbox | None = None
+    steer: Callable[[], None]
+    proposals: Proposals | None = None
     meter: Meter | None = None
 
     def run(self) -> Stop | None:
-        """Search, assess the winner, and name the stop condition, unless the inbox ran dry."""
-        engine, inbox = self.engine, self.inbox
+        """Search, assess the winner, and name the stop condition, unless the proposals ran dry."""
+        engine, proposals = self.engine, self.proposals
         self._clock = time.monotonic()
         try:
+            self._take_steering()
             self.watch(engine)
-            while not (stop := engine.stop) and (engine.busy or not (inbox and inbox.exhausted)):
+            while not (stop := engine.stop) and (
+                engine.busy or not (proposals and proposals.exhausted)
+            ):
                 self._turn()
             self._halt()
             engine.assess()
@@ -54,14 +60,24 @@ class Driver:
         return stop
 
     def _turn(self) -> None:
-        engine, workers, inbox = self.engine, self.workers, self.inbox
+        engine, workers, proposals = self.engine, self.workers, self.proposals
         while workers.idle and (job := engine.ask()):
             workers.start(job)
-        offered = inbox and workers.idle and engine.has_room and inbox.offer_one(engine)
-        for done in workers.collect(TICK if not offered and (engine.busy or inbox) else 0):
+        offered = proposals and workers.idle and engine.has_room and proposals.offer_one(engine)
+        for done in workers.collect(TICK if not offered and (engine.busy or proposals) else 0):
+            self._take_steering()  # A budget that was raised during the last job is in time.
             self._tell(done)
         self._pass_time()
+        self._take_steering()
         self.watch(engine)
+
+    def _take_steering(self) -> None:
+        before = self.engine.settings
+        self.steer()
+        if (settings := self.engine.settings) is not before:
+            self.workers.resize(settings.search.workers)
+            if self.meter:
+                self.meter.caps = Amount.allowed_by(settings.stop)
 
     def _tell(self, done: Done) -> None:
         self._pass_time()

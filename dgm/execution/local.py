@@ -22,6 +22,7 @@ from dgm.models.meter import OverBudget
 from dgm.models.models import Models
 from dgm.mutators.self_rewrite import SelfRewrite
 from dgm.problems.problem import Problem
+from dgm.settings.schema import MOST_WORKERS
 from dgm.workspaces.boxes import Boxes
 from dgm.workspaces.pool import CheckoutPool
 from dgm.workspaces.sandboxing import choose_sandbox, hidden_paths, host_for, policy_for
@@ -101,7 +102,7 @@ def local_runner(
             policy = replace(policy, service=service, store=scratch.make())
             chosen = choose_sandbox(problem, policy, sandbox)
             search = problem.settings.search
-            shared = CheckoutPool(scratch), Semaphore(search.scorers or search.workers)
+            shared = CheckoutPool(scratch), Semaphore(search.scorers or MOST_WORKERS)
             boxes = Boxes(chosen, policy, scratch, cancel, *shared, gateway, problem.importable)
             yield LocalRunner(problem, boxes, models)
     except (MachineFault, OverBudget) as fault:

@@ -20,6 +20,11 @@ from dgm.settings import plugins
 from dgm.settings.mutators import MixedIn, MutatorSettings
 from dgm.settings.presets import preset_command
 
+_NO_MUTATOR = (
+    "nothing says how to make a child; pass `-a COMMAND`, `--preset claude` or "
+    "`--model NAME`, or add `mutator:` to problem.yaml or `## Agent` to improve.md"
+)
+
 
 class ProblemRunner(ABC):
     """It does them here or on a cluster. They end when `cancel` is set."""
@@ -74,10 +79,9 @@ class ProblemRunner(ABC):
             return ByName({option.label: self._agent_or_model(option) for option in wanted})
         if chosen.kind:
             return self._agent_or_model(chosen)
-        raise InputError(
-            "nothing says how to make a child; pass `-a COMMAND`, `--preset claude` or "
-            "`--model NAME`, or add `mutator:` to problem.yaml or `## Agent` to improve.md"
-        )
+        if self.problem.settings.stop.attempts == 0:
+            return _Missing()
+        raise InputError(_NO_MUTATOR)
 
     def _agent_or_model(self, chosen: MutatorSettings | MixedIn) -> Mutator:
         if command := chosen.command or (chosen.preset and preset_command(chosen.preset)):
@@ -93,3 +97,10 @@ class ByName:
 
     def mutate(self, job: MutationJob) -> Child:
         return self.mutators[job.mutator].mutate(job)
+
+
+class _Missing:
+    """A run that only scores needs no mutator, unless its budget is raised."""
+
+    def mutate(self, job: MutationJob) -> Child:
+        raise InputError(_NO_MUTATOR)

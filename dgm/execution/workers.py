@@ -25,6 +25,7 @@ from dgm.engine.jobs import (
 from dgm.models.asking import Unusable
 from dgm.models.embedding import Encoder
 from dgm.models.meter import Meter, OverBudget
+from dgm.settings.schema import MOST_WORKERS
 from viability.faults import MachineFault
 
 _RETRY = tenacity.retry(
@@ -64,16 +65,22 @@ class Workers:
     """`save_calls` is run before any result is given, so none outlives the record of its cost."""
 
     def __init__(self, parts: Parts, count: int, save_calls: Callable[[], None]) -> None:
-        self._parts, self._count, self._save_calls = parts, count, save_calls
-        # A lone function runs in the caller's thread, where debuggers and Ctrl-C reach it.
-        is_inline = count == 1 and not parts.sandbox
-        self._threads = None if is_inline else ThreadPoolExecutor(count, "dgm-worker")
+        self._parts, self._save_calls = parts, save_calls
+        self._threads: ThreadPoolExecutor | None = None
+        self.resize(count)
         self._patiently = _RETRY(self._carry_out)
         self._alone: Job | None = None
         self._done_here: Done | None = None
         self._running: set[Future[Done]] = set()
         self._ended: SimpleQueue[Future[Done]] = SimpleQueue()
         self._outage: Unusable | None = None
+
+    def resize(self, count: int) -> None:
+        """Jobs in progress go on. Threads are started only as they are needed."""
+        self._count = count
+        # A lone function runs in the caller's thread, where debuggers and Ctrl-C reach it.
+        if not self._threads and (count > 1 or self._parts.sandbox):
+            self._threads = ThreadPoolExecutor(MOST_WORKERS, "dgm-worker")
 
     @property
     def idle(self) -> bool:

@@ -77,10 +77,11 @@ def markdown(brief: Brief, heading: str = "") -> str:
 
 def report(brief: Brief) -> str:
     """All that differs from one attempt to the next, but for the move."""
-    total = brief.settings.stop.attempts
-    left = "" if total is None else f" of {total}, so {total - brief.attempt} are left after it"
+    total = brief.attempt + (brief.left or 0)
+    left = "" if brief.left is None else f" of {total}, so {brief.left} are left after it"
     budget = f"## Budget\n\nThis is attempt {brief.attempt}{left}."
-    return "\n\n".join([*_parent(brief), *_lessons(brief), *_how_it_ran(brief), budget])
+    parts = *_parent(brief), *_front(brief), *_lessons(brief), *_how_it_ran(brief), budget
+    return "\n\n".join([*parts, *["## Hints from the user"] * bool(brief.hints), *brief.hints])
 
 
 def move(brief: Brief) -> str:
@@ -136,6 +137,18 @@ def _parent(brief: Brief) -> Iterator[str]:
         yield f"Feedback from the scorer:\n\n{fenced(result.feedback)}"
     if brief.tried:
         yield f"## Tried from this parent\n\n{_table(brief.tried, brief)}"
+
+
+def _front(brief: Brief) -> Iterator[str]:
+    if not brief.front:
+        return
+    objectives = brief.settings.score.objectives
+    rows = [["id", *map(_cell, objectives)], ["---"] * (1 + len(objectives))]
+    for id_, point in brief.front:
+        values = (f"{w.signed(x):.6g}" for w, x in zip(objectives.values(), point, strict=True))
+        rows.append([f"{id_}" + " (the parent)" * (id_ == brief.parent.id), *values])
+    yield "## The best trade-offs so far"
+    yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def _lessons(brief: Brief) -> Iterator[str]:

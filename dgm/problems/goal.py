@@ -7,11 +7,19 @@ _AGENT = (
     "For each task the agent is run as `{}`, with the task's text on standard input. It prints "
     "its answer, or changes the files in the folder $DGM_TASK_DIR, as the task asks."
 )
+_OBJECTIVES = (
+    "Several things count at once: {}. A variant is worth keeping if no other is as good in all of "
+    "them, so it may give up some of one to gain in another."
+)
+_BETTER = {Direction.MINIMIZE: "lower", Direction.MAXIMIZE: "higher"}
 
 
 def goal(settings: Settings, variant: str = "the files under state/") -> str:
     score, gate = settings.score, settings.gate
-    way = "lower" if score.direction is Direction.MINIMIZE else "higher"
+    way, aims = (
+        _BETTER[score.direction],
+        [f"{_BETTER[w]} `{n}`" for n, w in score.objectives.items()],
+    )
     listed = ", ".join(entry for entry in settings.mutable if not entry.startswith("!"))
     barred = ", ".join(entry[1:] for entry in settings.mutable if entry.startswith("!"))
     rules = [f"Change only {listed or variant}."]
@@ -24,6 +32,7 @@ def goal(settings: Settings, variant: str = "the files under state/") -> str:
         f"# {settings.name}",
         settings.description.strip(),
         f"Improve the metric `{score.name}`: {way} is better. {score.description}".strip(),
+        _OBJECTIVES.format(", ".join(aims)) if aims else "",
         "\n".join(f"- {rule}" for rule in rules),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -53,6 +53,7 @@ COLUMNS = (
     "trials",
     "move",
     "lesson",
+    "origin",
 )
 
 
@@ -74,7 +75,7 @@ class History:
         self.changes: dict[int, ArchiveChange] = {}
         self.trials_by: dict[int, int] = {}
         self._updates = self._spent = 0
-        self._is_noisy = self.settings.score.noisy
+        self._is_noisy, self._objectives = self.settings.score.noisy, self.settings.score.objectives
         self._last_evictions: dict[int, tuple[int, str]] = {}
         weakref.finalize(self, ledger.close)
 
@@ -160,6 +161,11 @@ class History:
         low, high = student_interval(values) or (None, None)
         return Estimate(score, low, high, len(values))
 
+    def objectives(self, id: int) -> dict[str, float]:
+        """By name. It is empty unless the run has some, and the attempt was scored in full."""
+        pairs = zip(self._objectives.items(), self.lineage.points.get(id, ()), strict=False)
+        return {name: way.signed(value) + 0.0 for (name, way), value in pairs}
+
     def rows(self, ids: Iterable[int] | None = None) -> Iterator[dict[str, Any]]:
         """A row for each attempt, or for each of these, by id."""
         self._is_noisy, by_id = self.settings.score.noisy, self.lineage.attempts
@@ -167,6 +173,7 @@ class History:
             failure, trials = attempt.failure, self.trials(attempt.id) if attempt.score else []
             estimate, first = self.estimate(attempt.id, trials), trials and trials[0].outcome
             metrics = first.metrics if isinstance(first, Result) else {}
+            metrics = mean_metrics(trials) if trials and trials[0].task else metrics
             values = (
                 attempt.id,
                 attempt.parent,
@@ -175,7 +182,7 @@ class History:
                 attempt.status.value,
                 *((failure.stage, failure.reason) if failure else (None, None)),
                 *(estimate.score if estimate else (None, None)),
-                mean_metrics(trials) if trials and trials[0].task else metrics,
+                {**metrics, **self.objectives(attempt.id)},
                 attempt.tree,
                 attempt.id in self.archive,
                 *(self.eviction(attempt.id) or (None, None)),
@@ -185,6 +192,7 @@ class History:
                 *(estimate[1:] if estimate else (None, None, 0)),
                 attempt.move and attempt.move.value,
                 attempt.lesson,
+                attempt.origin and attempt.origin.value,
             )
             yield dict(zip(COLUMNS, values, strict=True))
 

@@ -16,7 +16,7 @@ from dgm.results.gain import Fresh
 from dgm.results.history import History
 from dgm.results.status import status_of
 from dgm.results.stepping_stones import ancestors
-from dgm.results.tables import TABLES, attempt_rows
+from dgm.results.tables import TABLES, attempt_rows, table_of
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -97,7 +97,7 @@ class Run:
         return status_of(self._history)
 
     def attempts(self) -> pd.DataFrame:
-        """A row for each attempt, with the columns of `dgm history`."""
+        """A row for each attempt, with the columns of `dgm history` and one for each metric."""
         return self._table("attempts")
 
     def evaluations(self) -> pd.DataFrame:
@@ -124,6 +124,14 @@ class Run:
         """The winner's ancestors that a greedy ratchet would have discarded."""
         return self._table("stepping_stones")
 
+    def front(self) -> pd.DataFrame:
+        """The attempts that no other beats on all of `score.objectives`, with their values."""
+        return self._table("front")
+
+    def transfer(self) -> pd.DataFrame:
+        """A row for each variant of the run that this one started from: its old and new score."""
+        return self._table("transfer")
+
     def ancestry(self, id: int | None = None) -> pd.DataFrame:
         """The rows of `attempts()` that lead from the seed to an attempt, by default the winner."""
         last = self.best.id if id is None else history_of(self).attempt(id).id
@@ -141,7 +149,7 @@ class Run:
         return history_of(self).graph()
 
     def plot(self, kind: str = "lineage", *, ax: Axes | None = None) -> Axes:
-        """Draw `lineage`, `progress`, `diversity`, `behavior` or `failures`, on `ax` if given."""
+        """Draw `lineage`, `progress`, `diversity`, `behavior`, `failures` or `front`."""
         from dgm.results.plots.kinds import plot
 
         return plot(history_of(self), kind, ax)
@@ -166,7 +174,7 @@ class Run:
         export(history_of(self), os.fspath(to), format, id, force)
 
     def _table(self, name: str) -> pd.DataFrame:
-        table = TABLES[name]
+        table = table_of(self._history, name)
         return table.frame(table.rows(history_of(self)))
 
     def _rows_of(self, ids: Iterable[int]) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from dgm.errors import InputError
 from dgm.results import layout, scales
 from dgm.results.history import History
 from dgm.results.stepping_stones import ancestors, stepping_stones
+from dgm.text import one_line
 
 
 class Scene:
@@ -24,6 +25,10 @@ class Scene:
         if not self.lineage.records:
             raise InputError("there is nothing to draw yet, since the seed has not been scored")
         self.score_label = scales.score_label(history.settings.score)
+        self.objective_labels = [
+            f"{one_line(name, 60)} ({'higher' if way.signed(1) > 0 else 'lower'} is better)"
+            for name, way in history.settings.score.objectives.items()
+        ]
         self.winner = self.lineage.best.id
         self.family = dict.fromkeys(ancestors(self.lineage, self.winner)).keys()
         self.stones = [stone.id for stone in stepping_stones(self.lineage)]

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
+from archive.front import front
 from archive.records import Purpose, Status
 from dgm.engine.trials import comparable_scores
 from dgm.folders import has_writer
 from dgm.results.gain import Fresh, summarised
 from dgm.results.history import History
+from dgm.results.steering import steering_status
 from dgm.settings.strategies import strategy_of
 
 
@@ -21,14 +23,15 @@ def status_of(history: History) -> dict[str, Any]:
         lineage, state = history.lineage, note("state")
         attempts, spending = lineage.attempts.values(), history.ledger.spending()
         fresh, counts = Fresh(history) if lineage.records else None, history.ledger.trial_counts()
-        reported = history.ledger.trial_costs()[0]
+        reported, reused = history.ledger.trial_costs()[0], sum((note("reused") or {}).values())
         return {
             "name": settings.name,
             "state": "running" if alive else "interrupted" if state == "running" else state,
             "stopped_by": note("stopped_by"),
             "error": note("error"),
-            "attempts": max(0, len(attempts) - 1),
-            "trials": counts[Purpose.SEARCH] + counts[Purpose.CONFIRM],
+            "attempts": lineage.children_made,
+            "trials": counts[Purpose.SEARCH] + counts[Purpose.CONFIRM] - reused,
+            "reused_trials": reused,
             "failed_trials": history.ledger.failed_trials(),
             "duplicates": sum(attempt.status is Status.DUPLICATE for attempt in attempts),
             "failures": dict(Counter(a.failure.stage for a in attempts if a.failure)),
@@ -42,6 +45,8 @@ def status_of(history: History) -> dict[str, Any]:
             "improved": fresh and fresh.improved(),
             "gain": fresh and fresh.gain(),
             "accepted_changes": note("accepted_changes") or [],
+            **steering_status(history),
+            "front": front(lineage) if settings.score.objectives else None,
             "settings": settings.to_json(),
             "strategy": strategy_of(history.ledger),
             "versions": note("versions"),

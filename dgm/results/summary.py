@@ -29,8 +29,12 @@ def facts(status: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         if (gain := status["gain"]) and gain["on"] != "exact":
             yield "Gain over the seed", with_interval(gain)
     yield "Attempts", f"{status['attempts']:,} in {format_duration(status['seconds'])}"
-    if status["trials"] > status["attempts"] + 1:
+    if status["trials"] > status["attempts"] + status["given"] + 1:
         yield "Trials", f"{status['trials']:,}"
+    if status["given"] or status["unscored"]:
+        yield "Given by you", yours(status)
+    if status["front"]:
+        yield "On the front", f"{len(status['front']):,}"
     yield "Failed", by_stage(Counter(status["failures"]))
     yield "Duplicates", f"{status['duplicates']:,}"
     yield "In the archive", f"{status['archive']:,}"
@@ -38,6 +42,20 @@ def facts(status: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if status["tokens"]:
         yield "Tokens", f"{status['tokens']:,}"
         yield "Cost", "unknown" if status["cost"] is None else f"{status['cost']:.4g}"
+
+
+def yours(status: Mapping[str, Any]) -> str:
+    """Of the variants that were added, given as seeds or carried over."""
+    parts = [counted(status["given"], "variant")]
+    parts += [f"{status['unscored']:,} yet to be scored"] * bool(status["unscored"])
+    parts += [f"{counted(status['reused_trials'], 'trial')} reused"] * bool(status["reused_trials"])
+    return ", ".join(parts)
+
+
+def steering_lines(status: Mapping[str, Any]) -> Iterator[str]:
+    for entry in status["steering"]:
+        after = entry["after_attempt"]
+        yield f"{'waiting' if after is None else f'after attempt {after}'}, {entry['summary']}"
 
 
 def style_for(status: Mapping[str, Any]) -> str:
@@ -85,12 +103,17 @@ def story(lineage: Lineage, status: Mapping[str, Any]) -> str:
     if not lineage.records:
         return "The seed has not been scored yet."
     winner = lineage.best.id
+    is_steered = any(entry["after_attempt"] is not None for entry in status["steering"])
+    steered = ["The run was steered while it went on."] * is_steered
     if winner == 0:
-        return "No attempt has beaten the seed."
+        return " ".join(["No attempt has beaten the seed.", *steered])
     depth = counted(lineage.generation[winner], "generation")
     sentences = [f"The winner is attempt {winner}, {depth} from the seed."]
+    if given := [id_ for id_ in ancestors(lineage, winner) if lineage.attempts[id_].origin]:
+        how = "It is" if given[-1] == winner else f"It descends from attempt {given[-1]},"
+        sentences.append(f"{how} a variant that the user gave.")
     sentences += filter(None, [no_gain(status)])
-    return " ".join([*sentences, *_about_stones(lineage)])
+    return " ".join([*sentences, *_about_stones(lineage), *steered])
 
 
 def _about_stones(lineage: Lineage) -> Iterator[str]:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from archive.front import front
 from archive.records import Failure, Result
+from dgm.errors import InputError
 from dgm.results.history import COLUMNS, History
 from dgm.results.stepping_stones import SteppingStone, stepping_stones
+from dgm.results.transfer import Transfer, transfers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,23 +22,80 @@ Row = tuple[Any, ...]
 _TYPES = {
     "int64": "id generation repeat seed trials waited led_to input_tokens output_tokens",
     "Int64": "parent score_stage evicted_at duplicate_of rival",
-    "float64": "score score_low score_high best_then below_best led_to_score value cost seconds",
+    "float64": "score score_low score_high best_then below_best led_to_score value cost seconds "
+    "old_score old_low old_high",
     "bool": "in_archive",
 }
+_LACKING = {
+    "front": "score.objectives is not set",
+    "transfer": "it was not started from another run",
+}
 _TYPE_OF = {column: type_ for type_, columns in _TYPES.items() for column in columns.split()}
+
+
+MOST_METRICS = 200
+"""Further metrics get no column of their own."""
 
 
 @dataclass(frozen=True)
 class Table:
     columns: tuple[str, ...]
     rows: Callable[[History], Iterable[Row]]
+    types: Mapping[str, str] = field(default_factory=dict)
 
     def frame(self, rows: Iterable[Row]) -> pd.DataFrame:
         """Columns of numbers keep their types, also when they are empty or have gaps."""
         import pandas as pd
 
-        frame = pd.DataFrame(list(rows), columns=list(self.columns))
-        return frame.astype({name: _TYPE_OF[name] for name in self.columns if name in _TYPE_OF})
+        columns, rows = self.widened(rows)
+        frame = pd.DataFrame(rows, columns=list(columns))
+        types = {**_TYPE_OF, **self.types}
+        return frame.astype({name: types[name] for name in self.columns if name in types})
+
+    def widened(self, rows: Iterable[Row]) -> tuple[tuple[str, ...], list[Row]]:
+        """With a column for each metric that is a number, a truth value or text.
+
+        One that bears the name of a column gets the prefix `metric_`, unless it says the same.
+        """
+        rows = list(rows)
+        if "metrics" not in self.columns or "metrics" in self.types:
+            return self.columns, rows
+        at, place = self.columns.index("metrics"), {n: i for i, n in enumerate(self.columns)}
+        names = dict.fromkeys(
+            name
+            for row in rows
+            for name, value in row[at].items()
+            if isinstance(value, int | float | str) and name != "score"
+            if name not in place or value != row[place[name]]
+        )
+        headed = {f"metric_{n}" if n in place else n: n for n in islice(names, MOST_METRICS)}
+        wide = [(*row, *map(row[at].get, headed.values())) for row in rows]
+        return (*self.columns, *headed), wide
+
+
+def tables_of(history: History) -> dict[str, Table]:
+    """Those that apply to this run."""
+    tables, objectives = dict(TABLES), history.settings.score.objectives
+    if objectives:
+        tables["front"] = Table(
+            ("id", *objectives), front_rows, dict.fromkeys(objectives, "float64")
+        )
+    if history.ledger.note("carried"):
+        tables["transfer"] = Table(Transfer._fields, transfers, {"id": "Int64"})
+    return tables
+
+
+def table_of(history: History, name: str) -> Table:
+    if name not in (tables := tables_of(history)):
+        raise InputError(f"this run has no {name}, since {_LACKING[name]}")
+    return tables[name]
+
+
+def front_rows(history: History) -> Iterator[Row]:
+    """From the best in the first objective to the worst."""
+    lineage = history.lineage
+    for id_ in sorted(front(lineage), key=lineage.points.__getitem__, reverse=True):
+        yield id_, *history.objectives(id_).values()
 
 
 def attempt_rows(history: History, ids: Iterable[int] | None = None) -> Iterator[Row]:
@@ -56,11 +117,11 @@ def _trials(history: History) -> Iterator[Row]:
     for id_, t in history.all_trials(in_flight=True):
         if isinstance(outcome := t.outcome, Result):
             said: Row = (None, None, outcome.feedback)
-            score = outcome.score.value
+            score, metrics = outcome.score.value, outcome.metrics
         else:
-            score, said = None, (outcome.stage, outcome.reason, "")
+            score, metrics, said = None, {}, (outcome.stage, outcome.reason, "")
         drawn = id_, t.task, t.repeat, t.purpose.value
-        yield *drawn, score, t.seconds, t.cost, *said, t.log, t.rival or None
+        yield *drawn, score, t.seconds, t.cost, *said, t.log, t.rival or None, metrics
 
 
 def _cases(history: History) -> Iterator[Row]:
@@ -97,7 +158,9 @@ TABLES = {
         _evaluations,
     ),
     "trials": Table(
-        _names("id task repeat purpose score seconds cost stage reason feedback trace rival"),
+        _names(
+            "id task repeat purpose score seconds cost stage reason feedback trace rival metrics"
+        ),
         _trials,
     ),
     "cases": Table(_names("id purpose repeat case value"), _cases),

@@ -21,6 +21,7 @@ FIXED = (
     "score.direction",
     "score.name",
     "score.noisy",
+    "score.objectives",
     "score.repeats",
     "score.stages",
     "search.strategy",
@@ -62,6 +63,12 @@ def changed_settings(ledger: Ledger, settings: Settings) -> list[str]:
 
 def _embedder(flat: Mapping[str, Any]) -> str | None:
     return (flat["search.embeddings"] or {}).get("model")
+
+
+def check_budget(ledger: Ledger, settings: Settings) -> None:
+    done, budget = len(ledger.elapsed().keys() - {0, *ledger.given()}), settings.stop.attempts
+    if budget is not None and budget < done:
+        raise InputError(f"the run has made {done} attempts, so its budget cannot be {budget}")
 
 
 def check_tasks(ledger: Ledger, settings: Settings, scorer: ScorerFacts) -> None:

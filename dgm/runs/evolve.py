@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,6 +21,7 @@ from dgm.mutators.function import FunctionMutator, Mutate
 from dgm.problems.problem import scope_of
 from dgm.problems.tasks import Tasks
 from dgm.results.run import Run
+from dgm.runs.carrying import Starts, carry
 from dgm.runs.progress import watching
 from dgm.runs.start import Recipe, start
 from dgm.settings import plugins
@@ -46,6 +49,7 @@ def evolve(
     window: int | None = None,
     capacity: int | None = None,
     settings: Mapping[str, Any] | None = None,
+    start_from: Starts | None = None,
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
     accept_changes: bool = False,
@@ -65,6 +69,8 @@ def evolve(
         holdout: like `score`, and called only for the winner and the seed.
         strategy: a short name, `module:object`, or a sampler, retention rule or Strategy.
         settings: more settings by dotted name, such as `{"stop.target": 0.9}`.
+        start_from: an earlier run whose archive is carried over, one more seed like `files`, or a
+            list of those.
         out: a new folder for the run. Without it no file is left behind.
         resume: continue the run in `out`, if there is one.
         accept_changes: go on with other tasks or a changed strategy. The run records it.
@@ -89,7 +95,9 @@ def evolve(
 
     path, own = None if out is None else Path(out), None if isinstance(strategy, str) else strategy
     recipe = Recipe(chosen, lambda: tree, parts, path, resume, accept_changes, own, briefs=False)
-    with start(recipe) as started, watching(chosen, progress) as watch:
+    if start_from:
+        recipe = replace(recipe, carry=partial(carry, start_from, chosen, None))
+    with start(recipe) as started, watching(progress) as watch:
         started.drive(watch)
     return started.open()
 

@@ -7,6 +7,7 @@ import os
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,9 @@ from dgm.mutators.function import Mutate
 from dgm.problems import load_problem
 from dgm.problems.problem import Problem
 from dgm.results.run import Run
+from dgm.runs.carrying import Starts, carry
 from dgm.runs.progress import watching
+from dgm.runs.reuse import task_versions
 from dgm.runs.start import Recipe, start
 from dgm.settings import plugins
 from dgm.settings.mutators import without_replaced
@@ -47,6 +50,7 @@ def run(
     capacity: int | None = None,
     sandbox: str | Sandbox | None = None,
     settings: Mapping[str, Any] | None = None,
+    start_from: Starts | None = None,
     out: PathLike | None = None,
     resume: bool = False,
     accept_changes: bool = False,
@@ -63,6 +67,8 @@ def run(
         mutate: a trusted function in place of an agent, as for `evolve`.
         strategy: a short name, `module:object`, or a sampler, retention rule or Strategy.
         settings: more settings by dotted name, such as `{"stop.target": 0.9}`.
+        start_from: an earlier run whose archive is carried over, a folder with one more seed, or a
+            list of those.
         out: a new folder for the run; by default one under `.dgm/`.
         resume: continue the run in `out`, if there is one.
         accept_changes: as for `dgm.resume`.
@@ -92,7 +98,9 @@ def run(
         loaded, overrides = _load_again(Path(out or ""), problem, overrides)
     else:
         loaded = load_problem(problem, overrides)
-        path = _place_for(loaded, path)
+    origin = origin_notes(loaded, overrides)
+    if not is_resumed:
+        path = _place_for(loaded, path, is_fresh=not start_from)
     box = None if isinstance(sandbox, str) else sandbox
     recipe = Recipe(
         loaded.settings,
@@ -102,7 +110,8 @@ def run(
         is_resumed,
         accept_changes,
         strategy=None if isinstance(strategy, str) else strategy,
-        origin=origin_notes(loaded, overrides),
+        origin=origin,
+        carry=partial(carry, start_from, loaded.settings, loaded) if start_from else None,
     )
     return _drive(recipe, progress)
 
@@ -136,7 +145,7 @@ def resume(
 
 
 def _drive(recipe: Recipe, progress: bool | None) -> Run:
-    with start(recipe) as started, watching(recipe.settings, progress) as watch:
+    with start(recipe) as started, watching(progress) as watch:
         started.drive(watch)
     return started.open()
 
@@ -176,12 +185,12 @@ def _load_again(
         return load_problem(moved or stored_problem(ledger, path), merged), merged
 
 
-def _place_for(problem: Problem, out: Path | None) -> Path:
+def _place_for(problem: Problem, out: Path | None, is_fresh: bool) -> Path:
     problem.seed()  # One that cannot be read leaves no folder behind.
     check_ready(problem, out or Path())
     with suppress(InputError):
         earlier = folders.find_run(None)
-        if not out and folders.notes_of(earlier, "problem") == [str(problem.path)]:
+        if is_fresh and not out and folders.notes_of(earlier, "problem") == [str(problem.path)]:
             log.info(
                 "This run starts from the problem's own files, which no run changes. "
                 "To build on the last one instead: dgm resume %s",
@@ -210,7 +219,10 @@ def origin_notes(problem: Problem, overrides: Mapping[str, Any]) -> dict[str, An
         for name, value in problem.settings.flat().items()
         if name in touched or name.partition(".")[0] in touched
     }
-    return {"problem": str(problem.path), "root": str(problem.root), "overrides": kept}
+    notes = {"problem": str(problem.path), "root": str(problem.root), "overrides": kept}
+    return notes | (
+        {"task_versions": task_versions(problem)} if problem.settings.suite.path else {}
+    )
 
 
 def stored_problem(ledger: Ledger, path: Path) -> Path:

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from dgm.engine.engine import Engine
 from dgm.execution.driver import Watcher
-from dgm.settings.schema import Settings
+from dgm.settings.schema import StopSettings
 from dgm.text import by_stage, format_duration
 
 
@@ -52,17 +52,17 @@ def status_line(show: bool | None, redirect: bool = True) -> Iterator[StatusLine
 
 
 @contextmanager
-def watching(settings: Settings, show: bool | None) -> Iterator[Watcher]:
+def watching(show: bool | None) -> Iterator[Watcher]:
     with status_line(show) as line:
-        display = line and _Display(settings, line)
+        display = line and _Display(line)
         yield display.update if display else lambda engine: None
         if display:
             display.finish()
 
 
 class _Display:
-    def __init__(self, settings: Settings, line: StatusLine) -> None:
-        self._settings, self._line, self._live = settings, line, line.live
+    def __init__(self, line: StatusLine) -> None:
+        self._line, self._live = line, line.live
         self._failures: Counter[str] = Counter()
         self._counted = 0
         self._first: tuple[int, float] | None = None
@@ -74,10 +74,10 @@ class _Display:
         if not lineage.records:
             return
         self._latest = engine
-        self._first = self._first or (len(lineage.attempts), elapsed)
+        self._first = self._first or (lineage.children_made, elapsed)
         when, attempts, records = self._shown
         pause = 0.2 if self._live else 1.0 if len(lineage.records) > records else 10.0
-        finished = len(lineage.attempts) - 1 == self._settings.stop.attempts
+        finished = lineage.children_made == engine.settings.stop.attempts
         news = len(lineage.attempts) > attempts or (lineage.is_chosen and elapsed - when >= pause)
         if (elapsed - when >= pause and (self._live or news)) or (finished and news):
             self._show(engine)
@@ -87,19 +87,16 @@ class _Display:
             self._show(self._latest)
 
     def _show(self, engine: Engine) -> None:
-        lineage, elapsed, budget = (
-            engine.state.lineage,
-            engine.budget.elapsed,
-            self._settings.stop.attempts,
-        )
-        total, spent, stop = len(lineage.attempts), engine.budget.spent, self._settings.stop
+        lineage, elapsed, stop = engine.state.lineage, engine.budget.elapsed, engine.settings.stop
+        total, made, spent = len(lineage.attempts), lineage.children_made, engine.budget.spent
         self._shown = elapsed, total, len(lineage.records)
         fresh = islice(reversed(lineage.attempts.values()), total - self._counted)
         self._failures.update(attempt.failure.stage for attempt in fresh if attempt.failure)
         self._counted = total
-        left = self._time_left(total, spent, elapsed)
+        left = self._time_left(stop, made, spent, elapsed)
         facts = [
-            f"attempt {total - 1}" + ("" if budget is None else f"/{budget}"),
+            f"attempt {made}" + ("" if stop.attempts is None else f"/{stop.attempts}"),
+            *[f"yours {total - 1 - made}"] * (total - 1 > made),
             *[f"trial {spent}" + f"/{stop.trials}" * bool(stop.trials)] * (spent > total),
             f"best {lineage.best.score.value:.6g} (id {lineage.best.id})",
             f"archive {len(engine.state.archive)}",
@@ -108,12 +105,11 @@ class _Display:
         ]
         self._line.show(facts, elapsed, None if left is None else elapsed + left)
 
-    def _time_left(self, total: int, spent: int, elapsed: float) -> float | None:
-        stop = self._settings.stop
+    def _time_left(self, stop: StopSettings, made: int, spent: int, elapsed: float) -> float | None:
         bounds = [] if stop.time is None else [stop.time - elapsed]
-        if stop.attempts is not None and self._first and total > self._first[0]:
-            pace = (elapsed - self._first[1]) / (total - self._first[0])
-            bounds.append(pace * (stop.attempts + 1 - total))
+        if stop.attempts is not None and self._first and made > self._first[0]:
+            pace = (elapsed - self._first[1]) / (made - self._first[0])
+            bounds.append(pace * (stop.attempts - made))
         if stop.trials and spent:
             bounds.append(elapsed / spent * (stop.trials - spent))
         return max(0.0, min(bounds)) if bounds else None

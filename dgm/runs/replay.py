@@ -18,10 +18,11 @@ from dgm.settings.schema import Settings
 
 
 def choices(ledger: Ledger) -> dict[int, list[Mutation]]:
-    """The mutations of the committed attempts, by the number of attempts that they saw."""
+    """The mutator's work in the committed attempts, by the number of attempts that they saw."""
     by_saw = defaultdict(list)
     for mutation in map(ledger.mutation, ledger.elapsed().keys() - {0}):
-        by_saw[mutation.saw].append(mutation)
+        if not mutation.origin:
+            by_saw[mutation.saw].append(mutation)
     return by_saw
 
 
@@ -78,9 +79,10 @@ class _Replay:
     def _steps(self, saw: int, is_judged: bool) -> Iterator[str]:
         while self._decisions and self._decisions[0].saw <= saw:
             made = self._decisions.popleft()
-            again = is_judged and self._allocation.decide(made.step, made.room, self._open.values())
-            if is_judged and not (again and again[:4] == made[:4]):
-                yield f"step {made.step} was {_described(made)}, and is now {_described(again)}"
+            if is_judged and not made.is_given:
+                again = self._allocation.decide(made.step, made.room, self._open.values())
+                if not (again and again[:4] == made[:4]):
+                    yield f"step {made.step} was {_described(made)}, and is now {_described(again)}"
             self._open[made.step] = made
 
     def _parents(self) -> Iterator[str]:
@@ -92,8 +94,8 @@ class _Replay:
                 yield f"{had}, and the sampler chooses {parent}"
 
 
-def _described(decision: Decision | bool | None) -> str:
-    if not isinstance(decision, Decision):
+def _described(decision: Decision | None) -> str:
+    if decision is None:
         return "none"
     what = (
         f"a trial of {decision.attempt}"

@@ -106,7 +106,11 @@ class Search:
                 chosen, lambda: tree, parts, path, resume, accept_changes, own, records=True
             )
             started = stack.enter_context(start(recipe))
-            self._ledger, self._engine = started.ledger, started.engine
+            self._ledger, self._engine, self._intake = (
+                started.ledger,
+                started.engine,
+                started.intake,
+            )
             encoder, meter = started.parts.encoder, started.parts.meter
             self._embed = encoder and Embedder(encoder, tree)
             self._save_calls = meter.keep_in(self._ledger) if meter else lambda: None
@@ -191,6 +195,7 @@ class Search:
             raise InputError("this search was closed, or resumed by another; use a resumed one")
         before, self._clock = self._clock, time.monotonic()
         self._engine.pass_time(self._clock - before)
+        self._intake.take()
         return self._engine
 
     def _asked(self, job: Job) -> MutationJob:
@@ -219,6 +224,9 @@ class Search:
             raise InputError(
                 f"the score must be a number, or a dict with {metric!r}: {score!r:.80}"
             )
+        given = score if isinstance(score, Mapping) else {metric: score}
+        if failure is None and (missing := settings.score.objectives.keys() - given.keys()):
+            raise InputError(f"the score lacks the objective {min(missing)!r}: {score!r:.80}")
         if not self._ledger.trials(child.hash):
             said = read_result(score, metric) if failure is None else Failure("score", str(failure))
             outcome = self._gate.inspect(child, parent) or guarded(said, Purpose.SEARCH, settings)

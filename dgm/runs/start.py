@@ -6,7 +6,14 @@ import logging
 import platform
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib import metadata
@@ -19,15 +26,20 @@ from archive.state import RuleError
 from archive.tree import Tree
 from dgm import folders
 from dgm.engine.engine import Engine
+from dgm.engine.steering import Adjustment, entries_of, unused_offers
 from dgm.errors import InputError, RunError
-from dgm.execution.driver import Driver, Inbox, Watcher
+from dgm.execution.driver import Driver, Proposals, Watcher
 from dgm.execution.interrupts import between_steps
 from dgm.execution.novelty import with_novelty
 from dgm.execution.workers import Parts, Workers
 from dgm.results.run import Run, open_run
 from dgm.runs import changes
+from dgm.runs.intake import Intake
+from dgm.runs.notify import notify
+from dgm.settings.differences import differences
 from dgm.settings.schema import Settings
 from dgm.settings.strategies import make_strategy, newest_is, own_part, strategy_of, versioned
+from dgm.text import counted
 from viability.faults import MachineFault
 
 log = logging.getLogger("dgm")
@@ -43,6 +55,7 @@ class Recipe:
         resume: carry on the run in `out`, if there is one.
         strategy: one that was given as an object, and not by a name in the settings.
         origin: notes on where the problem is, unless it is made of functions.
+        carry: writes the variants that a new run begins with, beside the seed, into its ledger.
         breeds, briefs, records: as for the Engine.
     """
 
@@ -54,13 +67,18 @@ class Recipe:
     accept_changes: bool = False
     strategy: object = None
     origin: Mapping[str, Any] = field(default_factory=dict)
+    carry: Callable[[Ledger], None] | None = None
     breeds: bool = True
     briefs: bool = True
     records: bool = False
 
 
 class Started:
-    """A run that is held for writing, with its engine ready."""
+    """A run that is held for writing, with its engine ready.
+
+    Attributes:
+        ending: the notes on how it finished or failed, once it has.
+    """
 
     def __init__(self, recipe: Recipe, ledger: Ledger, parts: Parts) -> None:
         self.ledger, self._recipe, self.parts = ledger, recipe, parts
@@ -69,15 +87,21 @@ class Started:
         settings, given = self._recipe.settings, recipe.strategy
         changes.check_tasks(ledger, settings, parts.scorer)
         changed = changes.changed_settings(ledger, settings)
+        newer = differences(Settings.of(ledger).flat(), settings.flat())
         self._own = own_part(settings.search.strategy if given is None else given)
-        strategy = make_strategy(self._own, strategy_of(ledger))
+        strategy = make_strategy(self._own, strategy_of(ledger), bool(settings.score.objectives))
+        if recipe.origin and "stop.attempts" in newer:
+            changes.check_budget(ledger, settings)
         self._accept(changed, is_other := changes.changed_strategy(ledger, self._own, strategy))
         known = [] if is_other else ledger.note("strategy_fingerprints") or []
         self._fingerprints = sorted({*known, *self._fingerprint()})
         ways = recipe.breeds, recipe.briefs, recipe.records
         self.engine = Engine(ledger, settings, strategy, parts.scorer, *ways)
+        self.intake = Intake(self.engine, ledger, newer)
+        self.ending: dict[str, Any] | None = None
+        self._run: Run | None = None
 
-    def drive(self, watch: Watcher, inbox: Inbox | None = None) -> None:
+    def drive(self, watch: Watcher, proposals: Proposals | None = None) -> None:
         """Have the parts carry out the engine's jobs until it stops."""
         parts, count = self.parts, self._recipe.settings.search.workers
         save_calls = parts.meter.keep_in(self.ledger) if parts.meter else lambda: None
@@ -86,8 +110,15 @@ class Started:
             closing(Workers(parts, count, save_calls)) as workers,
             self.running() as ending,
         ):
-            stop = Driver(self.engine, workers, watch, inbox, parts.meter).run()
+            stop = Driver(
+                self.engine, workers, watch, self.intake.take, proposals, parts.meter
+            ).run()
             ending |= {"state": "finished", "stopped_by": stop}
+            if unscored := len(unused_offers(self.ledger)):
+                log.warning(
+                    "%s of yours not scored yet; resume with room in the budget.",
+                    counted(unscored, "variant"),
+                )
 
     @contextmanager
     def running(self) -> Iterator[dict[str, Any]]:
@@ -102,20 +133,22 @@ class Started:
                 raise RunError(str(error)) from error
             raise
         finally:
+            self.ending = None if ending["state"] == "interrupted" else dict(ending)
             ending["strategy_fingerprints"] = self._fingerprints + self._fingerprint()
             # On a full disk this cannot be noted, and the run then reads as interrupted.
             with suppress(sqlite3.OperationalError):
                 self.ledger.add_notes({**ending, "elapsed": self.engine.budget.elapsed})
 
     def open(self) -> Run:
-        return open_run(self._recipe.out) if self._recipe.out else Run(self.ledger, None)
+        """There is only one, since a run that is kept in memory closes the ledger when it goes."""
+        out = self._recipe.out
+        self._run = self._run or (open_run(out) if out else Run(self.ledger, None))
+        return self._run
 
     def _accept(self, changed: list[str], of_strategy: list[str]) -> None:
         """Functions may be given other settings, since their code can change unseen anyway."""
         ledger, recipe = self.ledger, self._recipe
-        done, budget = len(ledger.elapsed()) - 1, recipe.settings.stop.attempts
-        if recipe.origin and budget is not None and budget < done:
-            raise InputError(f"the run has made {done} attempts, so its budget cannot be {budget}")
+        done = len(ledger.elapsed()) - 1
         of_scorer = changes.changed_scorer(ledger, self.parts.scorer.files)
         changed += [*of_scorer, *of_strategy]
         if recipe.origin:
@@ -155,11 +188,17 @@ class Started:
 @contextmanager
 def start(recipe: Recipe) -> Iterator[Started]:
     """Begin a run or carry one on. A new run is a ledger in which the seed awaits the gate."""
-    with _ledger(recipe) as ledger, recipe.parts(ledger) as parts:
+    with ExitStack() as afterwards, _ledger(recipe) as ledger, recipe.parts(ledger) as parts:
         started = Started(recipe, ledger, with_novelty(parts, recipe.settings, ledger))
         if recipe.origin:
             log.info("Run: %s", recipe.out, extra={"folder": recipe.out})
-        yield started
+        try:
+            yield started
+        finally:
+            if started.ending and (command := started.engine.settings.stop.notify):
+                # It runs once the folder is free, so that it can read the run or resume it.
+                status = started.open().status() | started.ending
+                afterwards.callback(notify, command, recipe.out, status)
 
 
 def _ledger(recipe: Recipe) -> AbstractContextManager[Ledger]:
@@ -177,10 +216,18 @@ def _fill(recipe: Recipe, seed: Tree, ledger: Ledger) -> None:
     if replayed := recipe.settings.mutator.replay:
         earlier = folders.open_ledger(folders.find_run(Path(replayed)))
         with closing(earlier), newest_is(strategy_of(earlier)):
+            if any(
+                entry.number and not isinstance(entry, Adjustment) for entry in entries_of(earlier)
+            ):
+                raise InputError(
+                    f"{replayed} had hints or added variants, so replies cannot repeat it"
+                )
             strategy = versioned(recipe.settings.search.strategy)
     notes = {"settings": recipe.settings.to_json(), "strategy": strategy, "state": "interrupted"}
     ledger.add_notes({**recipe.origin, **notes})
     ledger.add_mutation(Mutation(0, (), 0, seed.hash, title="seed"), seed)
+    if recipe.carry:
+        recipe.carry(ledger)
 
 
 @cache

@@ -51,7 +51,11 @@ def verify(ledger: Ledger, path: Path, moved: Path | None) -> Iterator[Check]:
         if not state.lineage.records:
             return
         try:
-            strategy = make_strategy(own_part(settings.search.strategy), strategy_of(ledger))
+            own, has_objectives = (
+                own_part(settings.search.strategy),
+                bool(settings.score.objectives),
+            )
+            strategy = make_strategy(own, strategy_of(ledger), has_objectives)
         except InputError as error:
             yield Check("replay", None, (str(error),))
         else:

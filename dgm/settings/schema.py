@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
@@ -34,6 +35,9 @@ from dgm.settings.sections import (
 )
 from dgm.settings.suite import SuiteSettings
 
+MOST_OBJECTIVES = 8
+MOST_WORKERS = 4096
+
 
 def _direction(value: object) -> object:
     return value.strip().lower().replace("mise", "mize") if isinstance(value, str) else value
@@ -50,6 +54,17 @@ def _with_model(endpoint: Endpoint) -> Endpoint:
     return endpoint
 
 
+def _several(objectives: dict[str, Direction]) -> dict[str, Direction]:
+    if objectives and not 2 <= len(objectives) <= MOST_OBJECTIVES:
+        raise ValueError(f"name from 2 to {MOST_OBJECTIVES} metrics, the score too if it is one")
+    if "id" in objectives:
+        raise ValueError("`id` names an attempt in every table; give that metric another name")
+    return objectives
+
+
+Way = Annotated[Direction, BeforeValidator(_direction)]
+
+
 class Stage(Section):
     function: str
     """A function in `scoring/score.py`, of the same form as `score`."""
@@ -58,7 +73,7 @@ class Stage(Section):
 
 
 class ScoreSettings(Section):
-    direction: Annotated[Direction, BeforeValidator(_direction)]
+    direction: Way
     """`minimize` or `maximize`."""
     name: str = "score"
     """The key of the score in what the scorer returns."""
@@ -77,6 +92,8 @@ class ScoreSettings(Section):
     """The least gain over the seed that is worth claiming, in the unit of the score."""
     repeats: Annotated[int, Field(ge=2, le=10_000)] = 8
     """Under noise, the fewest fresh scores on which a new best or a gain may rest."""
+    objectives: Annotated[dict[str, Way], AfterValidator(_several)] = Field(default={})
+    """Metrics that steer the search together, such as `{accuracy: maximize, cost: minimize}`."""
     stages: tuple[Stage, ...] = ()
     """Cheap stages before `score`, each `{function: NAME, threshold: NUMBER}`."""
 
@@ -126,7 +143,7 @@ class SearchSettings(Section):
     """Members that the archive may hold."""
     seed: Whole = 0
     """The source of all randomness."""
-    workers: Annotated[Count, Field(le=4096)] = 1
+    workers: Annotated[Count, Field(le=MOST_WORKERS)] = 1
     """Jobs in progress at once: mutations and trials."""
     scorers: Count | None = None
     """Of those, how many may be in the gate or the scorer. Above 1, even timed trials overlap."""
@@ -139,7 +156,7 @@ class SearchSettings(Section):
 
 class StopSettings(Section):
     attempts: Whole | None = None
-    """Attempts after the seed, failed ones too."""
+    """Attempts of the mutator, failed ones too."""
     trials: Count | None = None
     """All trials, those of the seed and those that confirm the winner too, but no held-out one."""
     time: Seconds | None = None
@@ -154,6 +171,8 @@ class StopSettings(Section):
     """Tokens sent to and received from models."""
     crashes: Count = 5
     """Failures of the mutator in a row. A variant's own improver does not count."""
+    notify: Command | None = None
+    """A shell command to run when the run has finished or failed."""
 
 
 class SandboxSettings(Section):
@@ -252,7 +271,7 @@ class Settings(Section):
                 target[section] = target.get(section) or {}
                 if not isinstance(target := target[section], dict):
                     raise InputError(f"unknown setting {name!r}")
-            target[key] = value
+            target[key] = deepcopy(value)
         return Settings.parse(data)
 
 
@@ -267,7 +286,7 @@ def _cause(fault: Mapping[str, Any]) -> str:
         return "is required"
     if fault["type"] == "value_error":
         return str(fault["ctx"]["error"])
-    if fault["type"] == "model_type":
+    if fault["type"] in ("model_type", "dict_type"):
         return "expected `key: value` lines, indented alike"
     given = fault["input"]
     shown = repr(given)[:60] if isinstance(given, str | int | float) else type(given).__name__

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 
 from archive.ledger import Ledger
 from archive.strategies import STRATEGIES
+from archive.strategies.spread_front import SpreadFront
 from archive.strategy import Retention, Sampler, Strategy
 from dgm.errors import InputError
 from dgm.settings import plugins
@@ -60,7 +61,7 @@ def own_part(part: object) -> object | None:
     return part
 
 
-def make_strategy(own: object | None, version: str) -> Strategy:
+def make_strategy(own: object | None, version: str, has_objectives: bool = False) -> Strategy:
     """The strategy of that version, less what a sampler, retention rule or Strategy replaces."""
     if isinstance(own, Strategy):
         return own
@@ -68,6 +69,8 @@ def make_strategy(own: object | None, version: str) -> Strategy:
         raise InputError(f"{own!r} is not a strategy: give an object with `choose` or `evict`")
     short, _, number = versioned(version).partition("@")
     named = STRATEGIES[short][int(number) - 1]()
+    if has_objectives and short == DEFAULT:
+        named = Strategy(SpreadFront(), SpreadFront())
     return Strategy(
         own if isinstance(own, Sampler) else named.sampler,
         own if isinstance(own, Retention) else named.retention,

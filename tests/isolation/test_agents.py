@@ -132,3 +132,15 @@ def test_a_mount_that_goes_away_as_it_starts_is_not_held_against_it(
     monkeypatch.setattr(host, "program", lambda: str(tmp_path / "unlucky"))
     assert dgm.resume(tmp_path / "run").best.score == 1
     assert (tmp_path / "2").exists()
+
+
+def test_neither_an_agent_nor_a_variant_can_post_to_the_inbox(open_folder, confinement, sandbox):
+    run, message = open_folder / "run", """'{"kind": "hint", "text": "planted"}'"""
+    post = f"mkdir -p {run}/inbox; echo {message} > {run}/inbox/2.json; true"
+    problem = write_problem(open_folder / "p", gate={"smoke": post})
+    dgm.run(problem, agent=f"{post}; {ADD_ONE}", attempts=0, sandbox=sandbox, out=run)
+    dgm.hint(run, "the user's own")
+    (run / "inbox").chmod(0o777)
+    status = dgm.resume(run, attempts=2).status()
+    assert status["best"]["score"] == 2
+    assert [entry["text"] for entry in status["steering"]] == ["the user's own"]

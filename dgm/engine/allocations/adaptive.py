@@ -8,19 +8,18 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from archive.front import front
 from archive.records import Decision, Room
 from archive.strategies.archive_1 import Itinerant
 from archive.strategies.stepping_stones import SteppingStones
 from archive.strategy import Strategy
-from dgm.engine.allocations.revising import Revising
+from dgm.engine.allocations.revising import FIRST_TRIALS, Revising
 from dgm.engine.belief import Belief, Floats, Rows
 from dgm.engine.budget import LATE
 from dgm.engine.seeds import derive_rng
 from dgm.engine.statistics import Z
 from dgm.engine.trials import Trials
 
-FIRST_TRIALS, SEED_TRIALS = 2, 8
-"""The trials that a child, and the seed, have before anything is made of them."""
 CONTENDERS = 48
 """The most variants among which a draw is made."""
 CAUTION = 0.5
@@ -32,6 +31,8 @@ It is further off for unbounded scores, which it takes to add up though they oft
 """
 WEAR = 60
 """After this many trials a task is taken to tell half as much, so that none is overfitted."""
+FRONT_SHARE = 0.6
+"""With several objectives, the share of further trials for the least tried variant on the front."""
 MOST_TASKS = 1000
 """Of more tasks than this a random sample is used, since the belief grows with their square."""
 
@@ -55,24 +56,17 @@ class Adaptive(Revising):
         self.trials = trials
 
     def decide(self, step: int, room: Room, open_: Collection[Decision]) -> Decision | None:
-        rng, total = derive_rng(self._settings.search.seed, step, "step"), self._total(open_)
+        rng = derive_rng(self._settings.search.seed, step, "step")
+        total, owed = self._total(open_) - room.apart, room.children * room.pace
         if not self._allows(room, 1):
             return None
         if room.attempt is None:
-            finish = (self._settings.stop.attempts or 0) * room.pace / LATE
-            is_over = room.trials is None and total >= finish
+            is_over = room.trials is None and total >= owed / LATE
             return None if is_over else self._try_again(rng, open_)
-        is_due = not room.late and total >= (room.attempt - 1) * room.pace
+        is_due = not room.late and total >= owed
         if not is_due and (again := self._try_again(rng, open_)):
             return again
         return self._breed(room.attempt, room, rng) if is_due or not open_ else None
-
-    def first_look(self, attempt: int, room: Room) -> Decision | None:
-        rng = derive_rng(self._settings.search.seed, attempt, "first")
-        count = min(FIRST_TRIALS if attempt else SEED_TRIALS, len(self._tasks))
-        count = count if room.trials is None else min(count, room.trials)
-        tasks = tuple(self._tasks[column] for column in rng.permutation(len(self._tasks))[:count])
-        return Decision(attempt, tasks=tasks, trials=count) if count > 0 else None
 
     def _breed(self, attempt: int, room: Room, rng: np.random.Generator) -> Decision:
         if isinstance(self.strategy.sampler, SteppingStones | Itinerant):
@@ -89,6 +83,9 @@ class Adaptive(Revising):
     def _try_again(self, rng: np.random.Generator, open_: Collection[Decision]) -> Decision | None:
         """None if all that the draws prefer have met every task, and there is no noise."""
         drawn = list(dict.fromkeys(self._draws(self._known(), rng, 8)))
+        if self._lineage.points and rng.random() < FRONT_SHARE:
+            on_front = [self._row[id_] for id_ in front(self._lineage)]
+            drawn = [*sorted(on_front, key=lambda row: self._begun(row, open_).sum()), *drawn]
         for row in drawn:
             begun = self._begun(row, open_)
             rival = next((other for other in drawn if other != row), row)

@@ -22,6 +22,7 @@ from archive.records import (
 from archive.strategy import Strategy, choose_parent
 from archive.tree import Tree
 from dgm.engine.jobs import TrialJob
+from dgm.engine.objectives import point_of
 from dgm.engine.seeds import derive_rng
 from dgm.engine.steps import Step
 from dgm.engine.trials import Trials, pooled, trial_job
@@ -62,8 +63,11 @@ class Allocation:
             return None
         return Decision(room.attempt, self._sampled_parent(room.attempt, room), trials=most)
 
-    def first_look(self, attempt: int, room: Room) -> Decision | None:
-        """For a variant whose parent was chosen elsewhere, or that has none."""
+    def first_look(self, attempt: int, room: Room, tasks: int | None = None) -> Decision | None:
+        """For a variant whose parent was chosen elsewhere, or that has none.
+
+        `tasks` is how many it should meet at once, where the allocation is free to choose.
+        """
         most = self.most_trials(room)
         return None if most is None else Decision(attempt, trials=most)
 
@@ -116,8 +120,13 @@ class OnTasks(Allocation):
         return (yield from self._try(candidate))
 
     def _try(self, candidate: Candidate) -> Step[list[Trial]]:
+        """Trials that an earlier run has paid for come on top of those that were decided."""
         known = [task for task in candidate.decision.tasks if task in self._tasks]
-        return (yield from self._run_on(candidate, known))
+        found = yield from self._run_on(candidate, known)
+        if self.trials.only or candidate.tree.hash not in self.trials.reused:
+            return found
+        saved = [t for t in self.trials.ledger.trials(candidate.tree.hash) if t.task in self._tasks]
+        return list({trial.key: trial for trial in (*found, *saved)}.values())
 
     def _run_on(self, candidate: Candidate, tasks: Sequence[str]) -> Step[list[Trial]]:
         return (yield from self.trials.run([self._job(candidate, task=task) for task in tasks]))
@@ -127,7 +136,8 @@ class OnTasks(Allocation):
         new = [t for t in trials if not self._state.evidence.has(attempt, t.task, t.repeat)]
         values = self._values(new, self._state.evidence.by_task)
         return tuple(
-            Observation(attempt, t.task, t.repeat, v) for t, v in zip(new, values, strict=True)
+            Observation(attempt, t.task, t.repeat, v, point_of(t, self._settings.score))
+            for t, v in zip(new, values, strict=True)
         )
 
     def _values(self, trials: Sequence[Trial], earlier: dict[str, list[float]]) -> list[float]:

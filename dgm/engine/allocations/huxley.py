@@ -46,7 +46,9 @@ class Huxley(Revising):
             return None
         return Decision(room.attempt, self._ids[np.argmax(rng.beta(*self._clade.T))], trials=0)
 
-    def first_look(self, attempt: int, room: Room) -> Decision | None:
+    def first_look(self, attempt: int, room: Room, tasks: int | None = None) -> Decision | None:
+        if tasks is not None:
+            return super().first_look(attempt, room, tasks)
         rng = derive_rng(self._settings.search.seed, attempt, "first")
         task = self._tasks[rng.integers(len(self._tasks))]
         return Decision(attempt, tasks=(task,)) if self._allows(room, 1) else None

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from operator import le
 from statistics import fmean, stdev
 
 from archive.records import Estimate, Failure, Result, Room, Score, Trial, Update
 from dgm.engine.allocations.base import Allocation, Candidate, Finding
+from dgm.engine.objectives import point_of
 from dgm.engine.statistics import chance_of_no_gain, effect, signed_ranks, student_interval
 from dgm.engine.steps import Step
 from dgm.engine.trials import comparable_scores, pooled
@@ -40,6 +43,25 @@ class Race(Allocation):
             return Finding(first)
         if candidate.decision.attempt == 0:
             return (yield from self._alone(candidate))
+        if self._may_join_front(trials[0]):
+            return (yield from self._with_repeats(candidate, first))
+        return (yield from self._against_best(candidate, first))
+
+    def _may_join_front(self, first: Trial) -> bool:
+        point = point_of(first, self._settings.score)
+        others = self._lineage.points.values()
+        return bool(point) and not any(all(map(le, point, other)) for other in others)
+
+    def _with_repeats(self, candidate: Candidate, first: Score) -> Step[Finding]:
+        """So that one lucky trial puts nothing on the front. A race begins with the same trials."""
+        count = min(self._settings.score.repeats, (candidate.decision.trials - 1) // 2)
+        yield from self.trials.run([self._job(candidate, repeat=n + 1) for n in range(count)])
+        outcome, update = yield from self._against_best(candidate, first)
+        assert update, "a race says what it spent"
+        unraced = max(0, count - (update.spent - 1) // 2)
+        return Finding(outcome, replace(update, spent=update.spent + unraced))
+
+    def _against_best(self, candidate: Candidate, first: Score) -> Step[Finding]:
         while True:
             best = self._lineage.best.id
             finding = yield from self._against(candidate, first, best)

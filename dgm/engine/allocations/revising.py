@@ -22,9 +22,12 @@ from archive.records import (
 )
 from archive.strategy import Strategy
 from dgm.engine.allocations.base import Candidate, Finding, OnTasks, moved
+from dgm.engine.seeds import derive_rng
 from dgm.engine.steps import Step
 from dgm.engine.trials import Trials
 
+FIRST_TRIALS, SEED_TRIALS = 2, 8
+"""The trials that a child, and a seed, have before anything is made of them."""
 WORTH_RECORDING = 0.1
 """Between its own trials, a score is recorded anew if it moves by this share of its interval."""
 
@@ -45,6 +48,15 @@ class Revising(OnTasks, ABC):
         self._counts = np.zeros((8, len(self._tasks)), np.int32)
         for attempt in self._lineage.scored:  # There are some after a change of scorer.
             self._join(attempt, self._lineage.attempts[attempt].parent)
+
+    def first_look(self, attempt: int, room: Room, tasks: int | None = None) -> Decision | None:
+        if tasks == 0:
+            return Decision(attempt, trials=0)
+        count = min(tasks or (FIRST_TRIALS if attempt else SEED_TRIALS), len(self._tasks))
+        count = count if room.trials is None else min(count, room.trials)
+        rng = derive_rng(self._settings.search.seed, attempt, "first")
+        chosen = tuple(self._tasks[column] for column in rng.permutation(len(self._tasks))[:count])
+        return Decision(attempt, tasks=chosen, trials=count) if count > 0 else None
 
     def conclude(self, candidate: Candidate, trials: list[Trial]) -> Step[Finding]:
         yield ()

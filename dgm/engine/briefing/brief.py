@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from archive.records import Attempt, Estimate, Member, Move, Result
+from archive.records import Attempt, Estimate, Member, Move, Point, Result
 from archive.tree import Tree
 from dgm.settings.schema import Settings
 
@@ -73,6 +73,9 @@ class Brief:
         tries, inspirations: for a model, the last of `tried`, and members that differ from the
             parent and from each other.
         files: for a mutator that can browse.
+        front: some of the variants that no other beats on every objective, with their points.
+        hints: those of the user that have not been withdrawn.
+        left: the attempts that the budget allows after this one.
         sent_back: why the mutator's last answer to this brief was not taken.
     """
 
@@ -93,4 +96,7 @@ class Brief:
     tries: tuple[ShownAttempt, ...] = ()
     inspirations: tuple[ShownAttempt, ...] = ()
     files: ArchiveFiles | None = None
+    front: tuple[tuple[int, Point], ...] = ()
+    hints: tuple[str, ...] = ()
+    left: int | None = None
     sent_back: str = ""

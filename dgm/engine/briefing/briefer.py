@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 
 from archive.designs import Designs
+from archive.front import front
 from archive.ledger import Ledger
-from archive.records import Attempt, Move
+from archive.records import Attempt, Move, Point
 from archive.state import SearchState
 from archive.strategies.stepping_stones import POLISH
 from dgm.engine.briefing.brief import Brief, ShownAttempt
@@ -53,6 +55,7 @@ class Briefer:
             estimate=lineage.estimates.get(parent) if self._state.evidence.by_task else None,
             contrasts=tuple(self._traces.contrasts(parent)),
             digest=lessons.digest(told={child.id for child in tried}),
+            front=self._front(parent),
         )
         others = [member for member in ranked if member.id != parent]
         if chosen.kind == "model" or any(o.model and o.label == mutator for o in chosen.mix or ()):
@@ -63,6 +66,15 @@ class Briefer:
         brief = self._with_move(brief, others, progress, not self._is_old, True)
         members = list(dict.fromkeys(filter(None, [*ranked[:MEMBERS], brief.partner])))
         return replace(brief, files=self._folder.files(members, recent, brief.contrasts))
+
+    def _front(self, parent: int) -> tuple[tuple[int, Point], ...]:
+        """Evenly spaced members of the archive's front, and the parent."""
+        if not (points := self._lineage.points):
+            return ()
+        ids = sorted(front(self._lineage, self._state.archive, ties=False), key=points.__getitem__)
+        places = np.linspace(0, len(ids) - 1, min(len(ids), LISTED // 2)).round().astype(int)
+        shown = {*(ids[place] for place in places), parent} & points.keys()
+        return tuple(sorted(((id_, points[id_]) for id_ in shown), key=itemgetter(1), reverse=True))
 
     def _with_move(
         self, brief: Brief, others: list[Attempt], progress: float, mates: bool, sees_others: bool

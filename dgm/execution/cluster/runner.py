@@ -25,6 +25,7 @@ from dgm.models.grants import Grants
 from dgm.models.models import Models
 from dgm.problems.problem import Problem
 from dgm.problems.suite import SuitePaths
+from dgm.settings.schema import MOST_WORKERS
 from dgm.workspaces.sandboxing import hidden_paths
 from viability.faults import Cancelled, MachineFault
 
@@ -42,9 +43,7 @@ class ClusterRunner(ProblemRunner):
         self._connection, self._packed = connection, PackedProblem.of(problem, seed)
         self._workers_call_models = self.models.expect_auxiliary()
         self._grants = Grants(self.models.meter, problem.settings.search.workers)
-        self._scorers = Semaphore(
-            problem.settings.search.scorers or problem.settings.search.workers
-        )
+        self._scorers = Semaphore(problem.settings.search.scorers or MOST_WORKERS)
         self._renaming = Lock()
         unlimited = {"stop.cost": None, "stop.tokens": None, "search.scorers": None}
         settings = problem.settings.flat() | unlimited

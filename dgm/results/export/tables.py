@@ -10,7 +10,7 @@ from pathlib import Path
 
 from dgm.results.export.output import check_free, drafting, write_text
 from dgm.results.history import History
-from dgm.results.tables import TABLES, Row
+from dgm.results.tables import Row, tables_of
 from dgm.text import printable
 
 _FORMULA = re.compile(r"\s*[-=+@]|[\t\n]")
@@ -18,18 +18,19 @@ _FORMULA = re.compile(r"\s*[-=+@]|[\t\n]")
 
 def write_tables(history: History, to: Path, format: str, force: bool) -> None:
     """A file gets the table that it is named after, or else the attempts. A folder gets all."""
-    places = {name: to / f"{name}.{format}" for name in TABLES}
+    tables = tables_of(history)
+    places = {name: to / f"{name}.{format}" for name in tables}
     if to.suffix.lower() == f".{format}":
-        places = {to.stem if to.stem in TABLES else "attempts": to}
+        places = {to.stem if to.stem in tables else "attempts": to}
     check_free(places.values(), force)
     with history.ledger.snapshot():
         history.refresh()
         for name, place in places.items():
-            columns, rows = TABLES[name].columns, TABLES[name].rows(history)
+            table, rows = tables[name], tables[name].rows(history)
             if format == "csv":
-                _write_csv(place, columns, rows)
+                _write_csv(place, *table.widened(rows))
             else:
-                write_text(place, _json_lines(columns, rows))
+                write_text(place, _json_lines(table.columns, rows))
 
 
 def write_graphml(history: History, to: Path, force: bool) -> None:
@@ -53,7 +54,7 @@ def _json_lines(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
 def _write_csv(place: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
     with drafting(place) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(columns)
+        writer.writerow(map(_cell, columns))
         writer.writerows(map(_cell, row) for row in rows)
 
 

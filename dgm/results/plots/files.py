@@ -26,7 +26,8 @@ _UNDATED: dict[str, dict[str, None]] = {
 
 
 def drawings_of(history: History) -> dict[str, Drawing]:
-    return {name: partial(plot, history, name) for name in KINDS}
+    kinds = [name for name in KINDS if name != "front" or history.settings.score.objectives]
+    return {name: partial(plot, history, name) for name in kinds}
 
 
 def write_plots(

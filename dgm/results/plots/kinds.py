@@ -10,6 +10,7 @@ from dgm.errors import InputError
 from dgm.results.history import History
 from dgm.results.plots.behavior import plot_behavior
 from dgm.results.plots.course import plot_diversity, plot_failures, plot_progress
+from dgm.results.plots.front import plot_front
 from dgm.results.plots.lineage import plot_lineage
 from dgm.results.scene import Scene
 
@@ -19,6 +20,7 @@ KINDS: dict[str, Callable[[Scene, Axes], None]] = {
     "diversity": plot_diversity,
     "behavior": plot_behavior,
     "failures": plot_failures,
+    "front": plot_front,
 }
 SIZE = (7.0, 4.2)
 """In inches: the width of a page's text."""

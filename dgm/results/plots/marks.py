@@ -14,15 +14,21 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.patheffects import withStroke
 
+from archive.records import Origin
 from dgm.results.scene import Scene
 
 Points = Mapping[int, tuple[float, float]]
 
 # From Okabe and Ito's palette for colour-blind readers.
-BLUE, VERMILION = "#0072b2", "#d55e00"
+BLUE, VERMILION, GREEN = "#0072b2", "#d55e00", "#009e73"
 GREY, INK = "#999999", "#1a1a1a"
 SHADES = ListedColormap(colormaps["viridis"](np.linspace(0.96, 0, 256)))
 """Better is darker, also when printed in grey."""
+_GIVEN = {
+    Origin.ADDED: ("s", "added"),
+    Origin.SEED: ("p", "another seed"),
+    Origin.CARRIED: ("h", "carried over"),
+}
 
 
 def size_in_points(ax: Axes) -> tuple[float, float]:
@@ -60,7 +66,18 @@ def draw_variants(ax: Axes, scene: Scene, points: Points, path_width: float) -> 
     draw_family(ax, scene, points, path_width)
     shaded(scene.stones, **stone_style(scene, area))
     shaded([scene.winner], **winner_style(scene))
+    draw_given(ax, scene, points)
     _add_colorbar(ax, scene)
+
+
+def draw_given(ax: Axes, scene: Scene, points: Points) -> None:
+    """A frame around each variant that the user gave."""
+    style = {"s": mark_area(ax, len(points)) + 90, "facecolors": "none", "linewidths": 1.2}
+    for origin, (marker, name) in _GIVEN.items():
+        ids = [
+            attempt.id for attempt in scene.lineage.attempts.values() if attempt.origin is origin
+        ]
+        scatter(ax, points, ids, name, marker=marker, edgecolors=GREEN, zorder=6.5, **style)
 
 
 def draw_family(ax: Axes, scene: Scene, points: Points, width: float) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from archive.front import front
 from archive.records import Attempt
 from dgm.results.scene import Scene
 from dgm.text import one_line
@@ -20,6 +21,8 @@ def overview(scene: Scene) -> dict[str, Any]:
         "axis": scene.score_axis._asdict(),
         "ticks": scene.shades.ticks,
         "label": scene.score_label,
+        "objectives": scene.objective_labels,
+        "front": front(scene.lineage) if scene.objective_labels else [],
     }
 
 
@@ -38,6 +41,8 @@ def _mark(scene: Scene, attempt: Attempt) -> dict[str, Any]:
         "original": attempt.original,
         "title": one_line(attempt.title, 200),
         "mutator": one_line(attempt.mutator, 60),
+        "origin": attempt.origin,
+        "point": list(scene.history.objectives(attempt.id).values()) or None,
         "admitted": change.admitted,
         "evictions": [(e.member, one_line(e.reason, 200)) for e in change.evictions],
     }

@@ -17,6 +17,7 @@ from dgm.errors import InputError
 from dgm.results import summary
 from dgm.results.export.output import write_text
 from dgm.results.history import History
+from dgm.results.listings import listings
 from dgm.results.report import details
 from dgm.results.report.overview import overview
 from dgm.results.scales import score_label
@@ -59,6 +60,8 @@ def run_page(history: History, *, served: bool = False) -> Iterator[str]:
             served,
             **context,
             stones=list(stepping_stones(history.lineage)),
+            has_front=bool(history.settings.score.objectives),
+            listings=listings(history),
             overview=drawn and packed({**drawn, "batch": details.BATCH, "state": context["state"]}),
             batches=(packed(details.batch(history, start // details.BATCH)) for start in starts),
             licence=_asset("d3/LICENSE"),
@@ -78,6 +81,7 @@ def _summary(history: History) -> dict[str, Any]:
         "state": status["state"],
         "score_label": score_label(history.settings.score),
         "facts": list(summary.facts(status)),
+        "steering": list(summary.steering_lines(status)),
         "story": summary.story(history.lineage, status),
     }
 

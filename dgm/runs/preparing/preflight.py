@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,8 @@ from statistics import fmean, stdev
 from archive.evidence import failing_score
 from archive.records import Failure, Purpose, Result, Score
 from archive.tree import File, Tree
-from dgm.engine.jobs import Verdict
+from dgm.engine.jobs import TrialJob, Verdict
+from dgm.engine.objectives import with_objectives
 from dgm.engine.trials import explain_seed, trial_job
 from dgm.errors import InputError
 from dgm.execution.local import LocalRunner, local_runner
@@ -68,7 +70,13 @@ def _evaluate(
     runner: LocalRunner, tree: Tree, repeat: int = 0, gated: bool = True, most: int | None = SAMPLED
 ) -> Verdict:
     """With tasks, it is the mean over at most so many, and fails only if all of them do."""
-    settings, evaluate = runner.problem.settings, partial(runner.evaluator.evaluate, gated=gated)
+    settings = runner.problem.settings
+
+    def evaluate(job: TrialJob) -> Verdict:
+        began = time.monotonic()
+        verdict = runner.evaluator.evaluate(job, gated)
+        return with_objectives(job, verdict, settings.score, time.monotonic() - began)
+
     job = partial(trial_job, settings, 0, tree, tree, repeat=repeat)
     if not runner.problem.scorer.has_tasks:
         return evaluate(job())

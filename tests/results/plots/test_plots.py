@@ -6,11 +6,14 @@ from archive.records import Failure
 from dgm.results.plots.files import drawings_of, write_plots
 from dgm.results.plots.kinds import KINDS
 from dgm.results.run import history_of
+from tests.engine import test_objectives as objectives
 from tests.results.scripted import HOSTILE, Script, valley
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 SIGNATURES = {"png": b"\x89PNG", "svg": b"<?xml", "pdf": b"%PDF"}
+
+USUAL = [kind for kind in KINDS if kind != "front"]
 
 
 def drawn(run, kind):
@@ -103,7 +106,7 @@ def hostile_metric():
 @pytest.mark.parametrize("make", [only_a_seed, stages_and_crossover, hostile_metric])
 def test_every_plot_copes_with_an_odd_run(make):
     run = make()
-    assert all(drawn(run, kind).get_xlabel() for kind in KINDS)
+    assert all(drawn(run, kind).get_xlabel() for kind in USUAL)
 
 
 def test_a_run_with_no_score_yet_says_so():
@@ -128,7 +131,7 @@ def test_a_folder_gets_every_plot_and_a_file_the_one_it_is_named_after(tmp_path)
     assert [
         path.stem
         for path in write_plots(drawings_of(history_of(run)), tmp_path / "all", None, "svg")
-    ] == list(KINDS)
+    ] == list(USUAL)
     (one,) = write_plots(drawings_of(history_of(run)), tmp_path / "failures.svg", None, None)
     assert one.read_bytes() == (tmp_path / "all" / "failures.svg").read_bytes()
 
@@ -145,3 +148,14 @@ def test_a_bad_request_is_explained_and_writes_nothing(tmp_path, name, kind, for
     with pytest.raises(dgm.InputError, match=message):
         list(write_plots(drawings_of(history_of(valley().run)), tmp_path / name, kind, format))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("third", [{}, {"score.objectives.seconds": "minimize"}])
+def test_the_front_is_drawn_where_it_is_and_a_given_variant_is_framed(third):
+    run = objectives.evolve(more=third, attempts=9, start_from={"x": "[0.25, 0]"})
+    marks = {
+        each.get_gid(): each.get_offsets().tolist() for each in drawn(run, "front").collections
+    }
+    front = run.front()[["score", "size"]].to_numpy().tolist()
+    assert set(map(tuple, marks["on the front"])) == set(map(tuple, front))
+    assert marks["another seed"] == [[0.5, 0.25]]

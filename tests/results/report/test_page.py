@@ -6,6 +6,7 @@ import dgm
 from archive.records import Call, Failure
 from dgm.results.report.details import BATCH, batch
 from dgm.results.run import history_of
+from tests.engine import test_objectives as objectives
 from tests.results.scripted import HOSTILE, Script, valley
 
 
@@ -154,3 +155,17 @@ def test_a_report_does_not_replace_a_file_of_another_kind(tmp_path):
     with pytest.raises(dgm.InputError, match=r"ends in \.html"):
         valley().run.report(tmp_path / "notes.txt")
     assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_a_point_on_the_front_leads_to_its_attempt(browser, show):
+    run = objectives.evolve(attempts=12, start_from={"x": "[0.1, 0]"})
+    show(run)
+    browser.choose(1)
+    assert "given by the user seed" in browser.one("#details").text
+    place = browser.chosen_place("#front")
+    browser.choose(0)
+    browser.click_at(place)
+    browser.wait_for("#details h2", "Attempt 1 ")
+    assert browser.texts("#the-front a") == list(
+        map(str, run.front().drop_duplicates(["score", "size"]).id)
+    )

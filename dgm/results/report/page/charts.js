@@ -2,6 +2,7 @@
 // a canvas, since ten thousand SVG elements would make zooming stutter.
 
 const [INK, BLUE, VERMILION, GREY] = ["#1a1a1a", "#0072b2", "#d55e00", "#707070"];
+const GREEN = "#009e73";
 const colour = (shade) => d3.interpolateViridis(0.96 * (1 - shade));
 
 // From the bottom layer to the top. `size` takes the area of a plain mark.
@@ -18,6 +19,9 @@ const MARKS = {
   },
   winner: { shape: d3.symbolStar, size: (area) => area + 170, stroke: VERMILION, width: 1.5 },
 };
+// Drawn around another mark.
+const GIVEN = { shape: d3.symbolSquare, size: (area) => area * 1.5 + 170, stroke: GREEN, width: 1.5 };
+const ON_FRONT = { shape: d3.symbolCircle, size: (area) => area + 110, stroke: BLUE, width: 2 };
 
 function stamp(context, mark, area, x, y, fill) {
   context.fillStyle = fill;
@@ -96,22 +100,22 @@ class Chart {
     this.context.rect(0, 0, this.width, this.height - 21);
     this.context.clip();
     this.layOut(view.run);
-    const ticks = this.x
-      .ticks(this.width / 90)
-      .filter((tick) => Number.isInteger(tick) && tick >= 0);
-    const axis = d3
-      .axisBottom(this.x)
-      .tickValues(ticks)
-      .tickFormat(d3.format(",d"))
-      .tickSizeOuter(0);
+    const axis = this.ticked(d3.axisBottom(this.x).tickSizeOuter(0));
     this.bottom.attr("transform", `translate(0,${this.height - 20})`).call(axis);
 
     const arrived = view.run.attempts.slice(0, view.time + 1);
     this.drawBehind(arrived, view);
     const family = arrived.filter((attempt) => view.run.family.has(attempt.id));
-    this.connect(family, VERMILION, this.pathWidth);
+    if (this.pathWidth) this.connect(family, VERMILION, this.pathWidth);
     this.drawMarks(arrived, view);
     this.moveRing();
+  }
+
+  ticked(axis) {
+    const ticks = this.x.ticks(this.width / 90);
+    return axis
+      .tickValues(ticks.filter((tick) => Number.isInteger(tick) && tick >= 0))
+      .tickFormat(d3.format(",d"));
   }
 
   moveRing() {
@@ -151,6 +155,7 @@ class Chart {
         const matches = view.matches?.has(attempt.id);
         this.context.globalAlpha = view.matches && !matches ? 0.12 : 1;
         stamp(this.context, mark, matches ? this.area + 20 : this.area, x, y, attempt.colour);
+        if (attempt.origin) stamp(this.context, GIVEN, this.area, x, y, null);
       }
     }
   }
@@ -242,7 +247,43 @@ class ProgressChart extends Chart {
   }
 }
 
-function drawLegend({ ticks }) {
+class FrontChart extends Chart {
+  left = this.svg.append("g").attr("transform", "translate(56,0)");
+  menus = d3.selectAll("#front-y, #front-x").on("change", () => this.draw(this.view));
+
+  layOut({ attempts, objectives }) {
+    this.menus.each((_, place, menus) =>
+      d3
+        .select(menus[place])
+        .selectAll("option")
+        .data(objectives)
+        .join((fresh) => fresh.append("option").property("selected", (_, n) => n === 1 - place))
+        .text((name) => name),
+    );
+    [this.up, this.across] = this.menus.nodes().map((menu) => menu.selectedIndex);
+    const extent = (axis) => d3.extent(attempts, (attempt) => attempt.point?.[axis]);
+    this.x = d3.scaleLinear(extent(this.across), [72, this.width - 24]);
+    this.y = d3.scaleLinear(extent(this.up), [this.height - 36, 14]);
+    this.area = Math.max(3, Math.min(30, (this.width * this.height) / 40 / attempts.length));
+    const ticks = d3.axisLeft(this.y).ticks(this.height / 35, "~g");
+    this.left.call(ticks.tickSize(0).tickPadding(6));
+  }
+
+  ticked(axis) {
+    return axis.ticks(this.width / 90, "~g");
+  }
+
+  place({ point }) {
+    return point ? [this.x(point[this.across]), this.y(point[this.up])] : null;
+  }
+
+  drawBehind(arrived, { run }) {
+    for (const attempt of arrived.filter(({ id }) => run.front.has(id)))
+      stamp(this.context, ON_FRONT, this.area, ...this.place(attempt), null);
+  }
+}
+
+function drawLegend({ ticks, attempts }) {
   const legend = d3.select("#legend").text("");
   const entry = (name) => {
     const span = legend.append("span");
@@ -265,6 +306,8 @@ function drawLegend({ ticks }) {
       mark.stroke === GREY ? null : "#cccccc",
     );
   }
+  const origins = new Set(attempts.map((attempt) => attempt.origin).filter(Boolean));
+  if (origins.size) stamp(entry([...origins].join(" or ")), { ...GIVEN, size: () => 130 }, 35, 9, 9);
   for (const [name, fill] of [
     ["winner's path", VERMILION],
     ["best so far", BLUE],

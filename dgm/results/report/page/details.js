@@ -55,6 +55,8 @@ function appendRelations(table, attempt, run) {
   for (const [name, ids] of Object.entries(relatives)) {
     if (ids.length) appendLinks(row(name), ids);
   }
+  if (attempt.origin) row("given by the user").text(attempt.origin);
+  attempt.point?.forEach((value, axis) => row(run.objectives[axis]).text(formatScore(value)));
   if (attempt.mutator) row("mutator").text(attempt.mutator);
   if (attempt.scoreStage < run.axis.stage)
     row("stopped at").text(`stage ${attempt.scoreStage} of scoring`);

@@ -7,7 +7,8 @@ const choose = (attempt) => (location.hash = attempt.id);
 
 const view = { run: null, chosen: null, time: 0, members: new Set(), matches: null };
 const tree = new TreeChart("#tree", choose);
-const progress = new ProgressChart("#progress", choose);
+const charts = [tree, new ProgressChart("#progress", choose)];
+if (element("front")) charts.push(new FrontChart("#front", choose));
 const batches = new Map();
 let frame, player, searching;
 
@@ -39,7 +40,7 @@ async function sectionsOf({ arrival }) {
 /** Takes in the run of a page: this one, or a newer one from the server. */
 async function load(page) {
   const [old, run] = [view.run, await unpack(page.getElementById("overview").textContent)];
-  for (const name of ["family", "stones", "records"]) run[name] = new Set(run[name]);
+  for (const name of ["family", "stones", "records", "front"]) run[name] = new Set(run[name]);
   run.byId = d3.index(run.attempts, (attempt) => attempt.id);
   run.attempts.forEach((attempt, arrival) => {
     attempt.arrival = arrival;
@@ -61,7 +62,7 @@ async function load(page) {
 
 function redraw() {
   cancelAnimationFrame(frame);
-  frame = requestAnimationFrame(() => [tree, progress].forEach((chart) => chart.draw(view)));
+  frame = requestAnimationFrame(() => charts.forEach((chart) => chart.draw(view)));
 }
 
 /** Leaves the panel as it is, for whoever is reading it, unless there is reason to refill it. */
@@ -69,7 +70,7 @@ async function showChosen(refill) {
   const { run, chosen: before } = view;
   const chosen = run.byId.get(parseInt(location.hash.slice(1))) ?? run.byId.get(run.winner);
   view.chosen = chosen;
-  for (const chart of [tree, progress]) chart.moveRing();
+  for (const chart of charts) chart.moveRing();
   if (before?.id === chosen.id && !refill) return;
   const sections = await sectionsOf(chosen);
   if (view.chosen.id === chosen.id) showAttempt(view.chosen, sections, view.run);

@@ -1,0 +1,54 @@
+"""The trade-off between a run's objectives."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+
+from archive.front import front
+from dgm.errors import InputError
+from dgm.results.plots import marks
+from dgm.results.scene import Scene
+from dgm.results.space import evenly
+
+_MOST_LABELS = 14
+
+
+def plot_front(scene: Scene, ax: Axes) -> None:
+    """The first two objectives are the axes, and a third is the colour of the front."""
+    history, lineage = scene.history, scene.lineage
+    if not (labels := scene.objective_labels):
+        raise InputError("this run has no front, since score.objectives is not set")
+    values = {id_: list(history.objectives(id_).values()) for id_ in lineage.points}
+    points = {id_: (each[0], each[1]) for id_, each in values.items()}
+    ids = sorted(front(lineage, ties=False), key=lineage.points.__getitem__)
+    area, behind = marks.mark_area(ax, len(points)), points.keys() - set(ids)
+    stones = behind & set(history.archive)
+    marks.scatter(
+        ax, points, behind - stones, "evicted", s=area * 0.7, color="#c4c4c4", linewidths=0
+    )
+    kept = {"color": "white", "edgecolors": marks.GREY, "linewidths": 0.8}
+    marks.scatter(ax, points, stones, "kept behind the front", s=area, **kept)
+    style = {"s": area + 16, "edgecolors": marks.INK, "linewidths": 0.6, "zorder": 5}
+    if len(labels) == 2:
+        edge = [points[id_] for id_ in ids]
+        ax.plot(*zip(*edge, strict=True), drawstyle="steps-pre", color=marks.BLUE, linewidth=1)
+        marks.scatter(ax, points, ids, "on the front", color=marks.BLUE, **style)
+    elif ids:
+        third = np.array([values[id_][2] for id_ in ids])
+        scale = ScalarMappable(Normalize(third.min(), third.max()), marks.SHADES)
+        marks.scatter(ax, points, ids, "on the front", c=scale.to_rgba(third), **style)
+        bar = ax.figure.colorbar(scale, ax=ax, aspect=35, pad=0.02)
+        bar.set_label(labels[2], parse_math=False)
+    marks.draw_given(ax, scene, points)
+    marks.scatter(ax, points, [scene.winner], color=marks.BLUE, **marks.winner_style(scene))
+    for id_ in evenly(ids, _MOST_LABELS):
+        marks.label(ax, str(id_), points[id_], 11)
+    if 0 in points:
+        marks.label(ax, "seed", points[0], -11)
+    ax.margins(0.06)
+    ax.set_xlabel(labels[0], parse_math=False)
+    ax.set_ylabel(labels[1], parse_math=False)
+    marks.add_legend(ax)

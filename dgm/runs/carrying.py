@@ -1,0 +1,104 @@
+"""`start_from`: more seeds, and the archives of earlier runs, as the variants a run begins with."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from archive.ledger import Ledger
+from archive.records import Origin, Purpose
+from archive.tree import Tree
+from dgm import folders
+from dgm.engine.steering import NOTE, Offer
+from dgm.problems.problem import Problem, scope_of
+from dgm.results.history import History
+from dgm.results.run import Run, history_of, open_run
+from dgm.runs.reuse import Reuse
+from dgm.runs.variants import Given, read_variant
+from dgm.settings.schema import Settings
+from dgm.text import counted, one_line
+
+Start = Run | Given
+Starts = Start | Iterable[Start]
+
+log = logging.getLogger("dgm")
+
+
+def carry(starts: Starts, settings: Settings, problem: Problem | None, ledger: Ledger) -> None:
+    """Write them into a new ledger, which has its seed."""
+    carrier = _Carrier(ledger, settings, problem)
+    for start in [starts] if isinstance(starts, Run | Mapping | str | os.PathLike) else starts:
+        if isinstance(start, str | os.PathLike) and _is_run(Path(start)):
+            start = open_run(start)
+        carrier.run(history_of(start)) if isinstance(start, Run) else carrier.seed(start)
+    carrier.finish()
+
+
+def _is_run(folder: Path) -> bool:
+    """A comparison counts too, so that it is refused as one."""
+    return folders.is_run(folder) or folders.is_comparison(folder)
+
+
+class _Carrier:
+    def __init__(self, ledger: Ledger, settings: Settings, problem: Problem | None) -> None:
+        self._ledger, self._settings, self._problem = ledger, settings, problem
+        self._seed, self._scope = ledger.seed(), problem.scope if problem else scope_of(settings)
+        self._offered, self._reused = {self._seed.hash}, Counter[str]()
+        self._names: list[str] = []
+        self._carried: list[tuple[object, ...]] = []
+
+    def seed(self, given: Given) -> None:
+        tree, name = read_variant(given, self._seed, self._settings, self._problem)
+        if tree.hash in self._offered:
+            log.warning("The seed from %s is the same as another.", name)
+        self._offer(tree, Origin.SEED, f"seed from {name}")
+        self._names.append(name)
+
+    def run(self, old: History) -> None:
+        name = one_line(str(old.folder or "a run in memory"), 1000)
+        reuse, best = Reuse(old, self._ledger, self._settings, self._problem), old.best()
+        for id_ in _members(old):
+            tree = self._rebased(old.tree(id_))
+            if tree.hash == old.attempt(id_).tree and tree.hash not in self._reused:
+                self._reuse(reuse, id_, tree)
+            self._offer(tree, Origin.CARRIED, f"attempt {id_} of {Path(name).name}")
+            estimate = old.estimate(id_)
+            then = (estimate.score.value, *estimate[1:]) if estimate else (None, None, None, 0)
+            self._carried.append((tree.hash, name, id_, id_ == best, *then))
+        self._names.append(name)
+        if reuse.obstacle:
+            log.info("No trial of %s is used again, since %s.", name, reuse.obstacle)
+
+    def finish(self) -> None:
+        notes = {"started_from": self._names, "carried": self._carried, "reused": +self._reused}
+        self._ledger.add_notes(notes)
+        variants, trials = len(self._offered) - 1, self._reused.total()
+        paid = f", and {counted(trials, 'trial')} paid for already" * bool(trials)
+        log.info("Starting with %s beside the seed%s.", counted(variants, "variant"), paid)
+
+    def _reuse(self, reuse: Reuse, id_: int, tree: Tree) -> None:
+        for trial in reuse.trials(id_):
+            self._ledger.add_trial(trial)
+            self._reused[tree.hash] += trial.purpose is Purpose.SEARCH
+
+    def _rebased(self, tree: Tree) -> Tree:
+        """What a variant may not change is as the problem has it now, a mended scorer included."""
+        change = self._seed.diff(tree)
+        return self._seed.apply(
+            {p: file for p, file in change.items() if self._scope.is_mutable(p)}
+        )
+
+    def _offer(self, tree: Tree, origin: Origin, title: str) -> None:
+        if tree.hash not in self._offered:
+            self._offered.add(tree.hash)
+            offer = Offer(origin=origin, tree=tree.hash, title=title, parent=0)
+            self._ledger.add_notes({NOTE: offer.model_dump(mode="json")}, tree)
+
+
+def _members(old: History) -> Iterator[int]:
+    """The seed, the winner and then the archive from its best, in case the budget is short."""
+    ranked = sorted(old.archive.members, key=lambda m: old.lineage.direction.key(m.score))
+    return iter(dict.fromkeys([0, old.best(), *(member.id for member in reversed(ranked))]))

@@ -1,0 +1,95 @@
+"""Which trials of an earlier run would come out the same in a new one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from pathlib import Path
+
+from archive.ledger import Ledger
+from archive.records import Purpose, Trial
+from dgm.problems.problem import Problem
+from dgm.problems.suite import SuitePaths
+from dgm.problems.version import ScorerVersion
+from dgm.results.history import History
+from dgm.settings.differences import differences
+from dgm.settings.schema import Settings
+
+SHAPING = ("score.", "gate.", "sandbox.", "mutable", "search.embeddings")
+"""Settings that can change what a trial gives, by the start of their names."""
+HARMLESS = ("score.description", "score.min_gain", "score.repeats", "score.bounded")
+OF_THE_MODEL = ("gateway.", "mutator.model", "mutator.base_url", "mutator.api", "mutator.params")
+
+
+def task_versions(problem: Problem) -> dict[str, str]:
+    """For a suite, a hash of all that decides a trial of each task, and under "" of the gate.
+
+    So adding or mending one task leaves the trials of the others good.
+    """
+    from dgm.evaluation.suites import Suite
+
+    suite, own = problem.settings.suite, SuitePaths.of(problem.settings, problem.folder).sources
+    sources = {name: path for name, path in problem.scorer.sources.items() if name not in own}
+    rules = suite.model_dump_json(exclude={"path", "holdout", "only"})
+    shared = ScorerVersion(sources, {"rules": rules}).fingerprint
+    versions = {"": shared}
+    for id_, task in Suite(problem).tasks.items():
+        parts = {field.name: getattr(task, field.name) for field in fields(task)}
+        files = {name: parts.pop(name) for name in list(parts) if isinstance(parts[name], Path)}
+        versions[id_] = ScorerVersion(files, {"shared": shared, "task": repr(parts)}).fingerprint
+    return versions
+
+
+class Reuse:
+    """`obstacle` says why no trial can be used again, if none can."""
+
+    def __init__(
+        self, old: History, new: Ledger, settings: Settings, problem: Problem | None
+    ) -> None:
+        self._old, self._is_noisy = old, settings.score.noisy
+        scorer = problem and ScorerVersion(problem.scorer.sources, problem.scorer.terms)
+        self._version = scorer.fingerprint if scorer else None
+        self._is_same = self._version == old.ledger.note("scorer")
+        before, now = (ledger.note("task_versions") or {} for ledger in (old.ledger, new))
+        self._same_tasks = {task for task, version in now.items() if before.get(task) == version}
+        self.obstacle = (
+            self._obstacle(settings) if problem else "dgm cannot tell if a function changed"
+        )
+
+    def trials(self, id: int) -> Iterator[Trial]:
+        """They cost the new run nothing. Under noise, a winner must be confirmed afresh."""
+        seen = set()
+        for purpose in () if self.obstacle else Purpose:
+            if purpose is Purpose.CONFIRM and self._is_noisy:
+                continue
+            counts_as = Purpose.SEARCH if purpose is Purpose.CONFIRM else purpose
+            for old in self._old.trials(id, purpose):
+                trial = replace(old, purpose=counts_as, scorer=str(self._version), cost=None)
+                follows = not trial.repeat or replace(trial, repeat=trial.repeat - 1).key in seen
+                is_valid = self._is_same or trial.task in self._same_tasks
+                if is_valid and follows and not trial.rival and trial.key not in seen:
+                    seen.add(trial.key)
+                    yield trial
+
+    def _obstacle(self, settings: Settings) -> str | None:
+        ledger = self._old.ledger
+        if not (self._is_same or self._same_tasks):
+            return "the scorer has changed"
+        if ledger.note("accepted_changes"):
+            return "its scorer or its settings changed on the way"
+        if settings.score.is_timed:
+            return "a measured time holds only for that moment"
+        calls_models = (
+            settings.suite.agent
+            or settings.gateway.open_to
+            or ledger.callers() - {"mutate", "reproduce"}
+        )
+        shaping = (
+            *SHAPING,
+            *OF_THE_MODEL * bool(calls_models),
+            *["search.seed"] * (not self._is_noisy),
+        )
+        for name, change in differences(self._old.settings.flat(), settings.flat()).items():
+            if name.startswith(shaping) and name not in HARMLESS and not name.endswith("key_env"):
+                return change
+        return None

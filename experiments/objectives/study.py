@@ -1,0 +1,126 @@
+"""Hypervolume against pymoo's NSGA-II, with the same mutation and the same number of evaluations.
+
+    pip install pymoo
+    python -m experiments.objectives.study
+
+Both start from the same random point, and are judged on the front of all that they evaluated.
+NSGA-II runs with three populations, and the best of those medians is the one to beat. It also runs
+as pymoo ships it, from a random population and with crossover, which a mutator does not have.
+"""
+
+from __future__ import annotations
+
+import json
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from moocore import hypervolume
+from pymoo.algorithms.moo.nsga2 import NSGA2
+from pymoo.core.mutation import Mutation
+from pymoo.operators.crossover.sbx import SBX
+from pymoo.optimize import minimize
+from pymoo.problems import get_problem
+
+import dgm
+
+TUNED_ON = ("zdt1", "zdt3", "dtlz2")
+PROBLEMS = {
+    "zdt1": (1.1, 7.0),
+    "zdt2": (1.1, 7.0),
+    "zdt3": (1.1, 7.0),
+    "zdt6": (1.1, 10.0),
+    "kursawe": (0.0, 25.0),
+    "dtlz2": (2.5, 2.5, 2.5),
+    "dtlz7": (1.1, 1.1, 26.0),
+}
+"""With a reference point that a random start usually betters."""
+BUDGETS, SEEDS, POPULATIONS = (300, 2000), range(20), (4, 10, 30)
+ETA = 20
+
+problem_of = cache(get_problem)
+
+
+def mutated(x: Any, problem: Any, rng: np.random.Generator) -> Any:
+    """Polynomial mutation of each variable with the chance 1 / n, and of at least one."""
+    chosen = rng.random(len(x)) < 1 / len(x)
+    chosen[rng.integers(len(x))] |= not chosen.any()
+    u = rng.random(len(x))
+    step = np.sign(u - 0.5) * (1 - (2 * np.minimum(u, 1 - u)) ** (1 / (ETA + 1)))
+    return np.clip(x + chosen * step * (problem.xu - problem.xl), problem.xl, problem.xu)
+
+
+class _SameMutation(Mutation):
+    def __init__(self, rng: np.random.Generator) -> None:
+        super().__init__()
+        self._rng = rng
+
+    def _do(self, problem: Any, rows: Any, **_: Any) -> Any:
+        return np.array([mutated(x, problem, self._rng) for x in rows])
+
+
+def start_of(problem: Any, seed: int) -> Any:
+    return np.random.default_rng(seed).uniform(problem.xl, problem.xu)
+
+
+def ours(name: str, budget: int, seed: int) -> Any:
+    problem = problem_of(name)
+    names = [f"f{n}" for n in range(problem.n_obj)]
+
+    def mutate(files: dict[str, str], rng: np.random.Generator) -> dict[str, str]:
+        return {"x": json.dumps(mutated(np.array(json.loads(files["x"])), problem, rng).tolist())}
+
+    def score(files: dict[str, str]) -> dict[str, float]:
+        return dict(zip(names, problem.evaluate(np.array(json.loads(files["x"]))), strict=True))
+
+    start = {"x": json.dumps(start_of(problem, seed).tolist())}
+    settings = {"score.name": names[-1], "score.objectives": dict.fromkeys(names, "minimize")}
+    options = {"direction": "minimize", "attempts": budget - 1, "seed": seed}
+    return dgm.evolve(start, mutate, score, **options, settings=settings).front()[names].to_numpy()
+
+
+def theirs(name: str, budget: int, seed: int, population: int | None) -> Any:
+    """With no `population` it is pymoo's own set-up, with 20."""
+    problem, rng, seen = problem_of(name), np.random.default_rng([seed, 1]), []
+    algorithm = NSGA2(20, mutation=_SameMutation(rng))
+    if population:
+        start = start_of(problem, seed)
+        first = np.array([start, *(mutated(start, problem, rng) for _ in range(population - 1))])
+        algorithm = NSGA2(population, first, mutation=_SameMutation(rng), crossover=SBX(prob=0))
+
+    def record(state: Any) -> None:
+        seen.extend(state.off.get("F"))
+
+    minimize(problem, algorithm, ("n_eval", budget), seed=seed, callback=record)
+    return np.array(seen[:budget])
+
+
+ARMS = {
+    "dgm": ours,
+    **{f"nsga2-{size}": partial(theirs, population=size) for size in POPULATIONS},
+    "as-shipped": partial(theirs, population=None),
+}
+
+
+def measure(job: tuple[str, int, int, str]) -> dict[str, Any]:
+    name, budget, seed, arm = job
+    volume = hypervolume(ARMS[arm](name, budget, seed), ref=PROBLEMS[name])
+    return {"problem": name, "evaluations": budget, "arm": arm, "hypervolume": volume}
+
+
+def main() -> None:
+    with ProcessPoolExecutor() as pool:
+        runs = pd.DataFrame(pool.map(measure, product(PROBLEMS, BUDGETS, SEEDS, ARMS), chunksize=9))
+    table = runs.pivot_table("hypervolume", ["problem", "evaluations"], "arm", "median")
+    table["ratio"] = table["dgm"] / table.filter(like="nsga2").max(axis=1)
+    table["tuned_on"] = table.index.get_level_values("problem").isin(TUNED_ON)
+    table.round(4).to_csv(Path(__file__).with_name("results.csv"))
+    print(table.round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()
