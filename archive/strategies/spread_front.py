@@ -30,10 +30,10 @@ class SpreadFront:
             return archive.best.id
         points = _scaled(archive, ids)
         end = ids[points[:, rng.integers(points.shape[1])].argmin()]
-        if rng.random() * (1 + tries[end] / PATIENCE) < 1 - FILLING * archive.progress:
+        if rng.random() < _freshness(tries[end]) * (1 - FILLING * archive.progress):
             return end
         lone = ids[(_leads(points) / [2 + tries[member] for member in ids]).argmax()]
-        is_fresh = rng.random() * (1 + (tries[lone] / PATIENCE) ** 2) < 1
+        is_fresh = rng.random() < _freshness(tries[lone])
         if is_fresh or archive.progress > POLISH or len(ids) == len(archive):
             return lone
         novelty = _novelty_behind(archive, set(ids))
@@ -57,6 +57,10 @@ class SpreadFront:
         novelty, newest = _novelty_behind(archive, ahead), archive.capacity // 16
         loser = min(behind[: max(1, len(behind) - newest)], key=novelty.__getitem__)
         yield Eviction(loser, f"least novel behind the front: {novelty[loser]:.3g} from another")
+
+
+def _freshness(tries: int) -> float:
+    return 1 / (1 + (tries / PATIENCE) ** 2)
 
 
 def _scaled(archive: Archive, ids: list[int]) -> Floats:

@@ -46,8 +46,10 @@ def facts(status: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 def yours(status: Mapping[str, Any]) -> str:
     """Of the variants that were added, given as seeds or carried over."""
-    parts = [counted(status["given"], "variant")]
-    parts += [f"{status['unscored']:,} yet to be scored"] * bool(status["unscored"])
+    parts = [counted(status["given"], "variant")] * bool(status["given"])
+    parts += [f"{counted(status['unscored'], 'variant')} yet to be scored"] * bool(
+        status["unscored"]
+    )
     parts += [f"{counted(status['reused_trials'], 'trial')} reused"] * bool(status["reused_trials"])
     return ", ".join(parts)
 

@@ -104,7 +104,8 @@ def test_an_unknown_price_is_not_taken_for_free():
 def test_an_empty_table_has_the_same_columns_and_numeric_types(table):
     empty, full = (getattr(script.run, table)() for script in (Script(), valley()))
     assert empty.empty
-    assert list(empty) == [name for name in full if name != "speed"]
+    full = full.drop(columns="speed", errors="ignore")  # A metric gets a column once it is seen.
+    assert list(empty) == list(full)
     assert dict(empty.select_dtypes("number").dtypes) == dict(full.select_dtypes("number").dtypes)
 
 

@@ -44,11 +44,13 @@ def plot_front(scene: Scene, ax: Axes) -> None:
         bar.set_label(labels[2], parse_math=False)
     marks.draw_given(ax, scene, points)
     marks.scatter(ax, points, [scene.winner], color=marks.BLUE, **marks.winner_style(scene))
-    for id_ in evenly(ids, _MOST_LABELS):
-        marks.label(ax, str(id_), points[id_], 11)
-    if 0 in points:
-        marks.label(ax, "seed", points[0], -11)
-    ax.margins(0.06)
+    outward = list(history.settings.score.objectives.values())[1].signed(12)
+    for id_ in evenly([id_ for id_ in ids if id_], _MOST_LABELS):
+        marks.label(ax, str(id_), points[id_], outward)
+    marks.scatter(
+        ax, points, [0], "seed", marker="P", s=60, color=marks.INK, linewidths=0, zorder=6
+    )
+    ax.margins(0.05, 0.09)
     ax.set_xlabel(labels[0], parse_math=False)
     ax.set_ylabel(labels[1], parse_math=False)
     marks.add_legend(ax)
