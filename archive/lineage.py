@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -27,7 +28,6 @@ class Lineage:
         estimates: by id, the interval and the count of trials behind a score that is not exact.
         is_chosen: whether the best was chosen with that doubt in mind, and not by its score alone.
         points: by id, the objectives of each variant that was scored in full, if there are any.
-        children_made: how many attempts came from the mutator, and not from the user.
         generation: by id, the depth below the seed.
         records: each variant that became the best, with the number of attempts before it.
         tries: by id, how many children it has had, whatever came of them.
@@ -42,7 +42,7 @@ class Lineage:
         self.estimates: dict[int, Estimate] = {}
         self.is_chosen = False
         self.points: dict[int, Point] = {}
-        self.children_made = 0
+        self._given_at: list[int] = []
         self.generation: dict[int, int] = {}
         self.records: list[tuple[int, Member]] = []
         self.tries: defaultdict[int, int] = defaultdict(int)
@@ -61,7 +61,8 @@ class Lineage:
                 self.records.append((len(self.attempts), member))
         depths = [self.generation[parent] + 1 for parent in attempt.parents]
         self.generation[attempt.id] = max(depths, default=0)
-        self.children_made += bool(attempt.parents) and not attempt.origin
+        if attempt.origin:
+            self._given_at.append(len(self.attempts))
         for parent in () if attempt.origin else attempt.parents:
             self._children[parent].append(attempt.id)
             self.tries[parent] += 1
@@ -131,9 +132,16 @@ class Lineage:
         return next(reversed(self.attempts.values()))
 
     @property
+    def children_made(self) -> int:
+        """How many attempts came from the mutator, and not from the user."""
+        return max(0, len(self.attempts) - 1 - len(self._given_at))
+
+    @property
     def stall(self) -> int:
-        """Attempts since the best last improved."""
-        return len(self.attempts) - 1 - self.records[-1][0]
+        """The mutator's attempts since the best last improved."""
+        since = self.records[-1][0]
+        given = len(self._given_at) - bisect_right(self._given_at, since)
+        return len(self.attempts) - 1 - since - given
 
     def children(self, parent: int) -> Sequence[Attempt]:
         """Every attempt that the mutator made from this parent, whatever came of it."""

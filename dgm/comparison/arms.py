@@ -74,7 +74,7 @@ def dotted(settings: Mapping[str, Any]) -> Changes:
     changes: Changes = {}
     for given, value in settings.items():
         key = normal_key(given)
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and key != "score.objectives":  # Metrics keep their case.
             found = {f"{key}.{normal_key(inner)}": item for inner, item in value.items()}
         else:
             found = {_SHORT_KEYS.get(key, key): value}

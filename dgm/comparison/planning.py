@@ -19,7 +19,7 @@ SEEDS = 10
 MOST_SEEDS = 100_000
 
 _EARLY_STOPS = ("stop.target", "stop.stale")
-_YARDSTICK = ("score.direction", "score.name", "score.noisy", "score.stages")
+_YARDSTICK = ("score.objectives", "score.direction", "score.name", "score.noisy", "score.stages")
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,12 @@ def summary_of(run: Run) -> RunSummary:
         costs[attempt] += trial.cost or 0.0
     spent = list(accumulate(costs[attempt] for attempt in lineage.attempts))
     used = list(accumulate(tokens[attempt] for attempt in lineage.attempts))
-    seconds = ledger.elapsed()
+    seconds, names = ledger.elapsed(), list(history.settings.score.objectives)
+
+    def by_name(point: Point) -> Point:
+        """Two arms may list the same objectives in another order."""
+        return tuple(value for _, value in sorted(zip(names, point, strict=False)))
+
     return RunSummary(
         best=confirmed and confirmed["mean"],
         holdout=winner["holdout"],
@@ -73,8 +78,8 @@ def summary_of(run: Run) -> RunSummary:
         seconds=status["seconds"],
         cost=status["cost"],
         tokens=status["tokens"],
-        front=tuple(dict.fromkeys(lineage.points[id_] for id_ in status["front"] or ())),
-        start=lineage.points.get(0, ()),
+        front=tuple(dict.fromkeys(by_name(lineage.points[id_]) for id_ in status["front"] or ())),
+        start=by_name(lineage.points.get(0, ())),
         records=tuple(
             Record(
                 before,

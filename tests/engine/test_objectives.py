@@ -84,6 +84,9 @@ def test_a_comparison_is_judged_on_hypervolume():
     volumes = found.table().hypervolume
     assert 0 < volumes["greedy"] < volumes["archive"] < 1
     assert "In hypervolume after 80 attempts, archive is better" in found.verdict
+    other = {"score.objectives": {"score": "maximize", "Size": "minimize"}}
+    with pytest.raises(dgm.InputError, match=r"scored alike.*'Size'"):
+        dgm.compare(problem, arms={"one": {}, "other": other}, attempts=1)
 
 
 @pytest.mark.parametrize(

@@ -113,3 +113,9 @@ def test_a_bad_start_leaves_no_run_behind(tmp_path):
     said = cli("run", problem, "-a", ADD_ONE, "--start-from", "nowhere", "--out", "new", status=2)
     assert "nowhere does not exist" in said.stderr
     assert not Path("new").exists()
+
+
+def test_seeds_do_not_make_a_run_stale():
+    seeds, stop = [{"x": str(-n)} for n in range(1, 9)], {"stop.stale": 3}
+    run = dgm.evolve({"x": "0"}, step, lambda files: 0, start_from=seeds, settings=stop)
+    assert (run.status()["stopped_by"], run.status()["attempts"]) == ("stale", 3)
