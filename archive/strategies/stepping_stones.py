@@ -7,6 +7,7 @@ import numpy as np
 
 from archive.designs import Designs
 from archive.members import Archive
+from archive.strategies.archive_1 import Itinerant
 from archive.strategies.promise import Fitness, fitness_by_id, most_promising
 
 POLISH = 0.9
@@ -14,6 +15,8 @@ POLISH = 0.9
 FRONTIER_SHARE = 1 / 3
 """Of the attempts that leave the best, those that go to the archive's edge whatever the score."""
 NEIGHBOURS = 8
+LONG_RUN = 400
+"""After so many attempts, the short ways out have been tried, and long walks can be afforded."""
 
 
 class SteppingStones:
@@ -23,7 +26,11 @@ class SteppingStones:
         lineage, fitness = archive.lineage, fitness_by_id(archive)
         designs = lineage.follow(Designs)
         best = max(fitness, key=lambda member: (fitness[member], member))
-        if archive.progress > POLISH or rng.random() * designs.wear(best) ** 4 < 1:
+        if archive.progress > POLISH:
+            return best
+        if lineage.children_made > LONG_RUN:
+            return Itinerant().choose(archive, rng)
+        if rng.random() * designs.wear(best) ** 4 < 1:
             return best
         ranked: dict[int, Fitness] = {}
         for member in sorted(fitness, key=lambda member: (fitness[member], member), reverse=True):

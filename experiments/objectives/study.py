@@ -4,8 +4,8 @@
     python -m experiments.objectives.study
 
 Both start from the same random point, and are judged on the front of all that they evaluated.
-NSGA-II runs with three populations, and the best of those medians is the one to beat. It also runs
-as pymoo ships it, from a random population and with crossover, which a mutator does not have.
+NSGA-II runs with three populations, and the best of those medians is the one to beat. Both also run
+from the same 20 random points, and so does NSGA-II with crossover, which a mutator does not have.
 """
 
 from __future__ import annotations
@@ -63,11 +63,11 @@ class _SameMutation(Mutation):
         return np.array([mutated(x, problem, self._rng) for x in rows])
 
 
-def start_of(problem: Any, seed: int) -> Any:
-    return np.random.default_rng(seed).uniform(problem.xl, problem.xu)
+def starts_of(problem: Any, seed: int, count: int) -> Any:
+    return np.random.default_rng(seed).uniform(problem.xl, problem.xu, (count, problem.n_var))
 
 
-def ours(name: str, budget: int, seed: int) -> Any:
+def ours(name: str, budget: int, seed: int, starts: int = 1) -> Any:
     problem = problem_of(name)
     names = [f"f{n}" for n in range(problem.n_obj)]
 
@@ -77,24 +77,26 @@ def ours(name: str, budget: int, seed: int) -> Any:
     def score(files: dict[str, str]) -> dict[str, float]:
         return dict(zip(names, problem.evaluate(np.array(json.loads(files["x"]))), strict=True))
 
-    start = {"x": json.dumps(start_of(problem, seed).tolist())}
+    first, *more = ({"x": json.dumps(x.tolist())} for x in starts_of(problem, seed, starts))
     settings = {"score.name": names[-1], "score.objectives": dict.fromkeys(names, "minimize")}
-    options = {"direction": "minimize", "attempts": budget - 1, "seed": seed}
-    return dgm.evolve(start, mutate, score, **options, settings=settings).front()[names].to_numpy()
+    options = {"direction": "minimize", "attempts": budget - starts, "seed": seed}
+    run = dgm.evolve(first, mutate, score, **options, settings=settings, start_from=more)
+    return run.front()[names].to_numpy()
 
 
-def theirs(name: str, budget: int, seed: int, population: int | None) -> Any:
-    """With no `population` it is pymoo's own set-up, with 20."""
+def theirs(
+    name: str, budget: int, seed: int, population: int, starts: int = 1, crossover: float = 0
+) -> Any:
+    """What the starts lack of a population is made up of the first one's children."""
     problem, rng, seen = problem_of(name), np.random.default_rng([seed, 1]), []
-    algorithm = NSGA2(20, mutation=_SameMutation(rng))
-    if population:
-        start = start_of(problem, seed)
-        first = np.array([start, *(mutated(start, problem, rng) for _ in range(population - 1))])
-        algorithm = NSGA2(population, first, mutation=_SameMutation(rng), crossover=SBX(prob=0))
+    first = list(starts_of(problem, seed, starts))
+    first += [mutated(first[0], problem, rng) for _ in range(population - starts)]
+    operators = {"mutation": _SameMutation(rng), "crossover": SBX(prob=crossover)}
 
     def record(state: Any) -> None:
         seen.extend(state.off.get("F"))
 
+    algorithm = NSGA2(population, np.array(first), **operators)
     minimize(problem, algorithm, ("n_eval", budget), seed=seed, callback=record)
     return np.array(seen[:budget])
 
@@ -102,7 +104,9 @@ def theirs(name: str, budget: int, seed: int, population: int | None) -> Any:
 ARMS = {
     "dgm": ours,
     **{f"nsga2-{size}": partial(theirs, population=size) for size in POPULATIONS},
-    "as-shipped": partial(theirs, population=None),
+    "dgm-from-20": partial(ours, starts=20),
+    "nsga2-from-20": partial(theirs, population=20, starts=20),
+    "nsga2-from-20-crossover": partial(theirs, population=20, starts=20, crossover=0.9),
 }
 
 
@@ -116,7 +120,7 @@ def main() -> None:
     with ProcessPoolExecutor() as pool:
         runs = pd.DataFrame(pool.map(measure, product(PROBLEMS, BUDGETS, SEEDS, ARMS), chunksize=9))
     table = runs.pivot_table("hypervolume", ["problem", "evaluations"], "arm", "median")
-    table["ratio"] = table["dgm"] / table.filter(like="nsga2").max(axis=1)
+    table["ratio"] = table["dgm"] / table.filter(regex=r"^nsga2-\d+$").max(axis=1)
     table["tuned_on"] = table.index.get_level_values("problem").isin(TUNED_ON)
     table.round(4).to_csv(Path(__file__).with_name("results.csv"))
     print(table.round(3).to_string())

@@ -139,3 +139,8 @@ def test_stepping_stones_pay_within_a_hundred_attempts():
 def test_it_gets_past_the_point_where_greedy_stalls(problem, target):
     run = dgm.evolve(**problem(), attempts=1500, seed=1000, settings={"stop.target": target})
     assert run.status()["stopped_by"] == "target"
+
+
+def test_a_long_run_walks_all_the_way_out_of_the_maze():
+    options = {**deceptive.maze(), "attempts": 1500, "settings": {"stop.target": 0}}
+    assert [dgm.evolve(**options, seed=seed).best.score for seed in (1000, 1001)] == [0, 0]
