@@ -162,6 +162,7 @@ def test_a_point_on_the_front_leads_to_its_attempt(browser, show):
     show(run)
     browser.choose(1)
     assert "given by the user seed" in browser.one("#details").text
+    browser.execute_script("document.getElementById('front').scrollIntoView()")
     place = browser.chosen_place("#front")
     browser.choose(0)
     browser.click_at(place)
