@@ -14,10 +14,10 @@ def front(lineage: Lineage, among: Iterable[int] | None = None, ties: bool = Tru
 
     Without `ties`, only the first of several with the same point is given.
     """
-    from moocore import is_nondominated
-
     points = lineage.points
     if not (ids := [id_ for id_ in (points if among is None else among) if id_ in points]):
         return []
+    from moocore import is_nondominated  # A run without objectives never loads it.
+
     kept = is_nondominated(np.array([points[id_] for id_ in ids]), maximise=True, keep_weakly=ties)
     return [id_ for id_, is_kept in zip(ids, kept, strict=True) if is_kept]

@@ -24,12 +24,12 @@ class SteppingStones:
 
     def choose(self, archive: Archive, rng: np.random.Generator) -> int:
         lineage, fitness = archive.lineage, fitness_by_id(archive)
-        designs = lineage.follow(Designs)
         best = max(fitness, key=lambda member: (fitness[member], member))
         if archive.progress > POLISH:
             return best
         if lineage.children_made > LONG_RUN:
             return Itinerant().choose(archive, rng)
+        designs = lineage.follow(Designs)
         if rng.random() * designs.wear(best) ** 4 < 1:
             return best
         ranked: dict[int, Fitness] = {}

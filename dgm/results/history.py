@@ -75,7 +75,8 @@ class History:
         self.changes: dict[int, ArchiveChange] = {}
         self.trials_by: dict[int, int] = {}
         self._updates = self._spent = 0
-        self._is_noisy, self._objectives = self.settings.score.noisy, self.settings.score.objectives
+        score = self.settings.score
+        self._is_noisy, self._objectives = score.noisy, score.objectives
         self._last_evictions: dict[int, tuple[int, str]] = {}
         weakref.finalize(self, ledger.close)
 

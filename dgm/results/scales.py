@@ -34,8 +34,11 @@ class ScoreAxis(NamedTuple):
 
 
 def score_label(score: ScoreSettings) -> str:
-    better = "higher" if score.direction is Direction.MAXIMIZE else "lower"
-    return f"{one_line(score.name, 30)} ({better} is better)"
+    return axis_label(one_line(score.name, 30), score.direction)
+
+
+def axis_label(name: str, direction: Direction) -> str:
+    return f"{name} ({'higher' if direction is Direction.MAXIMIZE else 'lower'} is better)"
 
 
 def shades(lineage: Lineage) -> Shades:

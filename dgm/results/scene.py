@@ -26,7 +26,7 @@ class Scene:
             raise InputError("there is nothing to draw yet, since the seed has not been scored")
         self.score_label = scales.score_label(history.settings.score)
         self.objective_labels = [
-            f"{one_line(name, 60)} ({'higher' if way.signed(1) > 0 else 'lower'} is better)"
+            scales.axis_label(one_line(name, 60), way)
             for name, way in history.settings.score.objectives.items()
         ]
         self.winner = self.lineage.best.id

@@ -16,6 +16,7 @@ from dgm.engine.steering import NOTE, Offer
 from dgm.problems.problem import Problem, scope_of
 from dgm.results.history import History
 from dgm.results.run import Run, history_of, open_run
+from dgm.results.transfer import figures
 from dgm.runs.reuse import Reuse
 from dgm.runs.variants import Given, read_variant
 from dgm.settings.schema import Settings
@@ -65,9 +66,7 @@ class _Carrier:
             if tree.hash == old.attempt(id_).tree and tree.hash not in self._reused:
                 self._reuse(reuse, id_, tree)
             self._offer(tree, Origin.CARRIED, f"attempt {id_} of {Path(name).name}")
-            estimate = old.estimate(id_)
-            then = (estimate.score.value, *estimate[1:]) if estimate else (None, None, None, 0)
-            self._carried.append((tree.hash, name, id_, id_ == best, *then))
+            self._carried.append((tree.hash, name, id_, id_ == best, *figures(old.estimate(id_))))
         self._names.append(name)
         if reuse.obstacle:
             log.info("No trial of %s is used again, since %s.", name, reuse.obstacle)
