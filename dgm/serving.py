@@ -28,7 +28,10 @@ def serving(app: WSGIApplication, listener: socket.socket, **limits: Any) -> Ite
         yield
     finally:
         server.task_dispatcher.shutdown(timeout=1)
-        server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))
+        # Without the lock, a loop that is already awake would close the pipe that we then write to.
+        with server.trigger.lock:
+            server.trigger.thunks.append(lambda: wasyncore.close_all(channels))
+            server.trigger.pull_trigger()
         thread.join()
 
 
