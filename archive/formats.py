@@ -18,7 +18,6 @@ def format_of(db: sqlite3.Connection) -> int:
 
 
 def create(db: sqlite3.Connection) -> None:
-    db.execute("PRAGMA journal_mode = WAL")
     _finish(db, _tables("schema.sql") + _tables("trials.sql"))
 
 

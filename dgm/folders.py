@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
 import re
+import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -12,8 +14,10 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from archive.ledger import FormatError, Ledger
-from dgm.errors import InputError
+from archive.ledger import FormatError, Ledger, is_fault_of_disk
+from dgm.errors import InputError, RunError
+from viability import disks
+from viability.scratch import no_room
 
 DATABASE = "run.sqlite"
 COMPARISON = "comparison.json"
@@ -21,6 +25,7 @@ COMPARISON = "comparison.json"
 HOME = ".dgm"
 """The folder in which runs are kept by default."""
 
+LOCK = ".lock"
 _UNFINISHED = "unfinished.sqlite"
 
 
@@ -49,6 +54,7 @@ def make_home(base: Path) -> Path:
 
 
 def default_folder(name: str, base: Path) -> Path:
+    _check_locks(base)
     home = make_home(base)
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{re.sub(r'[^A-Za-z0-9]+', '-', name)[:40]}"
     for suffix in chain([""], (f"-{number}" for number in count(2))):
@@ -70,15 +76,47 @@ def find_run(path: Path | None) -> Path:
     if not runs:
         where = f"{path} is not a run" if path else f"there is no run under {HOME}/ here"
         raise InputError(f"{where}. Give the folder of a run, or start one with `dgm run`.")
-    # Folders made by default begin with their time, which settles ties.
-    return max(runs, key=lambda run: ((run / DATABASE).stat().st_mtime_ns, run.name))
+    return max(runs, key=_started)
+
+
+def _started(run: Path) -> float:
+    """The file's own time moves whenever SQLite tidies it, so it serves only for a damaged run."""
+    try:
+        with closing(open_ledger(run)) as ledger:
+            return ledger.started
+    except InputError:
+        return (run / DATABASE).stat().st_mtime
 
 
 def open_ledger(folder: Path, *, write: bool = False) -> Ledger:
     try:
-        return Ledger.open(folder / DATABASE, write=write)
+        with blaming_disks(folder):
+            return Ledger.open(folder / DATABASE, write=write, shared=_is_shared(folder))
     except FormatError as error:
         raise InputError(str(error)) from error
+
+
+@contextmanager
+def blaming_disks(folder: Path | None) -> Iterator[None]:
+    """Turn a full or read-only disk, the run's or the temporary one, into one plain message."""
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        number = getattr(error, "errno", None)
+        if not (is_fault_of_disk(error) or number in (*disks.OUT_OF_SPACE, errno.EROFS)):
+            raise
+        is_runs = folder and (number not in disks.OUT_OF_SPACE or _has_no_room(folder))
+        if not (folder and is_runs):
+            raise RunError(str(no_room())) from error
+        cause = "its disk is full" if _has_no_room(folder) else "it is read-only, or its disk fails"
+        raise RunError(
+            f"cannot write to {folder}: {cause} ({error}). Mend that, or copy the run elsewhere."
+        ) from error
+
+
+def _has_no_room(folder: Path) -> bool:
+    there = next(filter(Path.exists, (folder, *folder.absolute().parents)))
+    return disks.is_full(there) or disks.is_over_quota(there)
 
 
 def notes_of(folder: Path, *names: str) -> list[Any]:
@@ -93,6 +131,7 @@ def new_run(folder: Path, fill: Callable[[Ledger], None]) -> Iterator[Ledger]:
     if existed and not (folder.is_dir() and all(map(_is_leftover, folder.iterdir()))):
         fix = f"continue it with `dgm resume {folder}`" if is_run(folder) else "name a new folder"
         raise InputError(f"{folder} already exists; {fix}")
+    _check_locks(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -101,7 +140,7 @@ def new_run(folder: Path, fill: Callable[[Ledger], None]) -> Iterator[Ledger]:
         _remove(folder, _UNFINISHED)
         is_empty = True
         try:
-            with closing(Ledger.create(folder / _UNFINISHED)) as ledger:
+            with closing(Ledger.create(folder / _UNFINISHED, shared=_is_shared(folder))) as ledger:
                 fill(ledger)
             (folder / _UNFINISHED).rename(folder / DATABASE)
             with closing(open_ledger(folder, write=True)) as ledger:
@@ -113,6 +152,7 @@ def new_run(folder: Path, fill: Callable[[Ledger], None]) -> Iterator[Ledger]:
         except InputError:
             if is_empty:
                 _remove(folder, "*.sqlite")
+                _remove(folder, LOCK)
                 if not existed or folder.parent.name == HOME:
                     folder.rmdir()
             raise
@@ -125,7 +165,7 @@ def reopened_run(folder: Path) -> Iterator[Ledger]:
 
 
 def has_writer(folder: Path) -> bool:
-    with _opened(folder) as descriptor:
+    with _opened(folder, os.O_RDONLY) as descriptor:
         return not _try_lock(descriptor, fcntl.LOCK_SH)
 
 
@@ -135,8 +175,11 @@ def locked(folder: Path, patience: float = 0.5) -> Iterator[None]:
 
     It waits `patience` seconds, since `has_writer` holds the lock for an instant.
     """
+    _check_locks(folder)
+    if disks.network_disk(folder):
+        (folder / LOCK).touch()
     deadline = time.monotonic() + patience
-    with _opened(folder) as descriptor:
+    with _opened(folder, os.O_RDWR) as descriptor:
         while not _try_lock(descriptor, fcntl.LOCK_EX):
             if time.monotonic() > deadline:
                 raise InputError(f"{folder} is in use by another dgm process; stop that one first")
@@ -144,9 +187,25 @@ def locked(folder: Path, patience: float = 0.5) -> Iterator[None]:
         yield
 
 
+def _is_shared(folder: Path) -> bool:
+    """The lock's file says so too, for the one machine to which the disk is local."""
+    return (folder / LOCK).exists() or bool(disks.network_disk(folder))
+
+
+def _check_locks(folder: Path) -> None:
+    if (disk := disks.network_disk(folder)) and disk.no_locks:
+        raise InputError(
+            f"{folder.absolute()} is on a network disk whose locks do not reach other machines "
+            f"({disk.no_locks}), so a run there could be corrupted. Keep the run on a local disk "
+            "with --out and copy it when it has stopped, or mount the disk with locks."
+        )
+
+
 @contextmanager
-def _opened(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _opened(folder: Path, mode: int) -> Iterator[int]:
+    """Over a network, only a lock on a file reaches other machines, and not one on a folder."""
+    has_file = (folder / LOCK).exists()
+    descriptor = os.open(folder / LOCK, mode) if has_file else os.open(folder, os.O_RDONLY)
     try:
         yield descriptor
     finally:
@@ -162,7 +221,7 @@ def _try_lock(descriptor: int, mode: int) -> bool:
 
 
 def _is_leftover(path: Path) -> bool:
-    return path.name.startswith(_UNFINISHED)
+    return path.name.startswith((_UNFINISHED, LOCK))
 
 
 def _remove(folder: Path, database: str) -> None:

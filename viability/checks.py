@@ -5,28 +5,26 @@ Each returns the reason for a rejection, or None.
 
 from __future__ import annotations
 
-import json
-import os
 import re
-import tomllib
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Protocol
-
-import yaml
+from typing import NamedTuple, Protocol
 
 from viability.limits import format_size
+from viability.parsing import fault_in
 
 MAX_DEPTH = 64
 """Folders within folders."""
-MAX_PARSED = 4 << 20
-"""A larger file is left to the sandbox, since parsing takes many times its size in memory."""
+PARSING_MEMORY = 512 << 20
 _MAX_LINKS_FOLLOWED = 40
-_MARKER = re.compile(rb"\W*(?:REM\W+)?EVOLVE-BLOCK-(START|END)\b.*")
 
-warnings.filterwarnings("ignore", module="<variant>")
+
+class Marker(NamedTuple):
+    """One that `starts` an EVOLVE-BLOCK or ends it, and the `code` before it on its line."""
+
+    starts: bool
+    code: str
 
 
 class Content(Protocol):
@@ -87,60 +85,53 @@ def _leads_out(path: str, links: Mapping[str, str]) -> bool:
     return False
 
 
-def _python(data: bytes) -> None:
-    compile(data, "<variant>", "exec", dont_inherit=True)
-
-
-def _yaml(data: bytes) -> None:
-    """Composing builds no objects, so it expands no aliases and accepts any tag."""
-    for _ in yaml.compose_all(data, yaml.SafeLoader):
-        pass
-
-
-PARSERS: Mapping[str, Callable[[bytes], object]] = {
-    ".py": _python,
-    ".json": json.loads,
-    ".yaml": _yaml,
-    ".yml": _yaml,
-    ".toml": lambda data: tomllib.loads(data.decode("utf-8-sig")),
-}
-
-
-def syntax_error(path: str, file: Content) -> str | None:
-    parse = PARSERS.get(os.path.splitext(path)[1].lower())
-    if not parse or file.kind == "link" or len(file.data) > MAX_PARSED:
-        return None
-    try:
-        parse(file.data)
-    except SyntaxError as error:
-        return f"{path}, line {error.lineno or 1}: {error.msg}"
-    except (ValueError, yaml.YAMLError) as error:
-        return f"{path}: {' '.join(str(error).split())[:500]}"
-    except (RecursionError, MemoryError):
-        return f"{path} is nested too deeply"
-    return None
+def syntax_error(path: str, file: Content, memory: int = PARSING_MEMORY) -> str | None:
+    return None if file.kind == "link" else fault_in(path, file.data, min(memory, PARSING_MEMORY))
 
 
 def change_outside_blocks(path: str, old: Content | None, new: Content | None) -> str | None:
     """A file with EVOLVE-BLOCK markers may change only between them. Blank lines do not count."""
-    if old is None or b"EVOLVE-BLOCK-START" not in old.data:
+    if old is None or not has_blocks(old.data):
         return None
     before, after = _fixed_lines(old.data), _fixed_lines(new.data if new else b"")
-    for (_, was), (number, line) in zip_longest(before, after, fillvalue=(0, b"")):
+    for (_, was), (number, line) in zip_longest(before, after, fillvalue=(0, "")):
         if was != line:
             where = f"line {number}" if number else "at its end"
             return f"{path}, {where}: changed what is outside the EVOLVE-BLOCK markers"
     return None
 
 
-def _fixed_lines(data: bytes) -> Iterator[tuple[int, bytes]]:
+def has_blocks(data: bytes) -> bool:
+    return b"EVOLVE-BLOCK-START" in data and any(
+        marker and marker.starts for marker in map(block_marker, _lines(data))
+    )
+
+
+def block_marker(line: str) -> Marker | None:
+    """A marker is a comment on a line of its own, or the whole of a comment that follows code."""
+    before, found, after = line.partition("EVOLVE-BLOCK-")
+    if not (found and (word := re.match(r"(START|END)\b", after))):
+        return None
+    if re.fullmatch(r"\W*(REM\W+)?", before):
+        return Marker(word[0] == "START", "")
+    comment = re.search(r"(#+|//+|--+|/\*+|<!--|\(\*|[%!;]+)$", before.rstrip()[-20:])
+    if not (comment and re.fullmatch(r"[\s*/)>-]*", after[word.end() :])):
+        return None
+    return Marker(word[0] == "START", before.rstrip()[: -len(comment[0])].rstrip())
+
+
+def _lines(data: bytes) -> Iterator[str]:
+    return (line.decode(errors="surrogateescape") for line in data.splitlines())
+
+
+def _fixed_lines(data: bytes) -> Iterator[tuple[int, str]]:
     inside = False
-    for number, line in enumerate(data.splitlines(), 1):
-        marker = _MARKER.fullmatch(line)
-        inside = inside and not (marker and marker[1] == b"END")
+    for number, line in enumerate(_lines(data), 1):
+        marker = block_marker(line)
+        inside = inside and not (marker and not marker.starts)
         if line.strip() and not inside:
             yield number, line.rstrip()
-        inside = inside or bool(marker and marker[1] == b"START")
+        inside = inside or bool(marker and marker.starts)
 
 
 def forbidden_text(path: str, file: Content, patterns: Sequence[str]) -> str | None:

@@ -4,47 +4,70 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 
 from viability.faults import Cancelled, Unavailable
 
 DEVICES = Path("/dev")
+DRIVER = Path("/proc/driver/nvidia/gpus")
+"""It holds a folder for each card, named by its address on the bus."""
+VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
-def all_cards() -> list[Path]:
-    return sorted(DEVICES.glob("nvidia[0-9]*"), key=lambda card: (len(card.name), card.name))
+@dataclass(frozen=True)
+class Card:
+    """`uuid` is empty where the driver does not tell it."""
+
+    device: Path
+    uuid: str = ""
 
 
-def usable_cards(count: int) -> list[Path]:
-    """Those that we may open, as under Slurm, and that CUDA_VISIBLE_DEVICES lists by number."""
-    cards = []
-    for card in all_cards():
+def all_cards() -> list[Card]:
+    """In the order of the bus, by which nvidia-smi numbers them. Device files may have another."""
+    devices = sorted(DEVICES.glob("nvidia[0-9]*"), key=lambda file: (len(file.name), file.name))
+    uuids = {}
+    for page in sorted(DRIVER.glob("*/information")):
         with suppress(OSError):
-            os.close(os.open(card, os.O_RDONLY))
-            cards.append(card)
-    listed = os.environ.get("CUDA_VISIBLE_DEVICES", "").replace(" ", "").split(",")
-    if all(map(str.isdigit, listed)):
-        cards = [card for number, card in enumerate(cards) if str(number) in listed]
+            facts = dict(re.findall(r"(?m)^(.+?):\s*(.*)$", page.read_text()))
+            uuid = re.fullmatch(r"GPU-[\da-f-]+", facts.get("GPU UUID", "").strip())
+            uuids[DEVICES / f"nvidia{facts.get('Device Minor')}"] = uuid[0] if uuid else ""
+    ordered = dict.fromkeys([*uuids, *devices])
+    return [Card(device, uuids.get(device, "")) for device in ordered if device in devices]
+
+
+def usable_cards(count: int) -> list[Card]:
+    """Those that we may open, as under Slurm, and that CUDA_VISIBLE_DEVICES lists."""
+    cards, listed = [card for card in all_cards() if _opens(card)], os.environ.get(VISIBLE)
+    cards = cards if listed is None else _listed(cards, listed)
     if len(cards) < count:
-        raise Unavailable(f"sandbox.gpus is {count}, and {len(cards)} can be used on this machine")
+        why = "on this machine" if listed is None else f"with {VISIBLE}={listed!r}"
+        raise Unavailable(f"sandbox.gpus is {count}, and {len(cards)} can be used {why}")
     return cards
 
 
-def device_files(cards: Sequence[Path]) -> list[Path]:
+def device_files(cards: Sequence[Card]) -> list[Path]:
     """The cards, and the driver's files that go with any card."""
-    return [*cards, *DEVICES.glob("nvidia[!0-9]*")] if cards else []
+    return [*(card.device for card in cards), *DEVICES.glob("nvidia[!0-9]*")] if cards else []
+
+
+def variables(cards: Sequence[Card]) -> dict[str, str]:
+    """A box that can open only its own cards counts them from 0, so numbers would mislead."""
+    uuids = [card.uuid for card in cards]
+    return {VISIBLE: ",".join(uuids)} if uuids and all(uuids) else {}
 
 
 @contextmanager
-def lease(count: int, cancel: Event) -> Iterator[tuple[Path, ...]]:
+def lease(count: int, cancel: Event) -> Iterator[tuple[Card, ...]]:
     """Wait for this many cards at once. The lock is on the device, so it binds every process."""
     cards = usable_cards(count) if count else []
     while True:
         with ExitStack() as locks:
-            held: list[Path] = []
+            held: list[Card] = []
             for card in cards:
                 if len(held) < count and _lock(card, locks):
                     held.append(card)
@@ -55,8 +78,33 @@ def lease(count: int, cancel: Event) -> Iterator[tuple[Path, ...]]:
             raise Cancelled
 
 
-def _lock(card: Path, locks: ExitStack) -> bool:
-    descriptor = os.open(card, os.O_RDONLY)
+def _listed(cards: Sequence[Card], listed: str) -> list[Card]:
+    """As in CUDA, an entry is a number or the start of a UUID, and a bad one ends the list."""
+    chosen = []
+    for entry in map(str.strip, listed.split(",")):
+        if entry.startswith("MIG-"):
+            raise Unavailable(f"{VISIBLE} names a MIG slice, and dgm hands out only whole cards")
+        named = [
+            card
+            for number, card in enumerate(cards)
+            if entry == str(number) or (entry.startswith("GPU-") and card.uuid.startswith(entry))
+        ]
+        if len(named) != 1:
+            break
+        chosen += named
+    return list(dict.fromkeys(chosen))
+
+
+def _opens(card: Card) -> bool:
+    try:
+        os.close(os.open(card.device, os.O_RDONLY))
+    except OSError:
+        return False
+    return True
+
+
+def _lock(card: Card, locks: ExitStack) -> bool:
+    descriptor = os.open(card.device, os.O_RDONLY)
     locks.callback(os.close, descriptor)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

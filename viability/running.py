@@ -6,13 +6,13 @@ import os
 import re
 import select
 import signal
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from threading import Event, Thread
 from types import TracebackType
 from typing import Protocol, Self
 
+from viability.disturbances import awake, note_status
 from viability.faults import Cancelled
 
 TICK = 0.05
@@ -39,7 +39,10 @@ class Process(Protocol):
         """End it and all that it started."""
 
     def wait(self) -> tuple[int, str | None]:
-        """Its exit status, and a limit that it turns out to have gone over."""
+        """Its exit status, and a limit that it turns out to have gone over.
+
+        Raises MachineFault if it was ended from outside the box.
+        """
 
 
 @dataclass(frozen=True)
@@ -113,7 +116,7 @@ class Running:
         excused: Callable[[], float] | None = None,
     ) -> None:
         """`excused` counts the seconds for which others hold the command up. They are free."""
-        self._clock: Callable[[], float] = lambda: time.monotonic() - (excused() if excused else 0)
+        self._clock: Callable[[], float] = lambda: awake() - (excused() if excused else 0)
         self._process, self._timeout, self._cancel = process, timeout, cancel
         self._deadline = self._clock() + timeout
         self._stdout, self._stderr = Clip(output), Clip(output)
@@ -190,7 +193,7 @@ class Running:
 
     def kill(self, breach: str | None = None) -> None:
         if self._killed_at is None:
-            self._killed_at, self._breach = time.monotonic(), breach
+            self._killed_at, self._breach = awake(), breach
             self._process.kill()
 
     def finish(self) -> Outcome:
@@ -198,6 +201,8 @@ class Running:
         status, late_breach = self._wait()
         if self._cancel.is_set() and (self._killed_at or status):
             raise Cancelled
+        if not (self._killed_at or late_breach):
+            note_status(status)
         printed = str(self._stdout), str(self._stderr)
         return Outcome(status, self._breach or late_breach, *printed, self._timed_out)
 
@@ -221,7 +226,7 @@ class Running:
         return b""
 
     def _alive(self) -> bool:
-        return self._killed_at is None or time.monotonic() < self._killed_at + GRACE
+        return self._killed_at is None or awake() < self._killed_at + GRACE
 
     def _watch(self) -> None:
         stderr, open_ = self._process.stderr, True

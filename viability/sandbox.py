@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from viability.gpus import Card
 from viability.limits import Limits
 from viability.running import Process
 
@@ -28,9 +29,10 @@ class Policy:
         workdir: where a box's work folder appears, in a sandbox that can move folders.
         python: the interpreter, or None for this one (in an image, for the image's).
         shared: host paths to show read-only at the same place, besides the toolchain.
+        programs: folders among those, which come early in the search for a command.
         hidden: host paths to keep out of sight even if they lie within a shared one.
         service: a server to reach at 127.0.0.1 and its own port, even with no network.
-        gpus: the device files of the cards to show.
+        gpus: the cards to show.
         store: a folder in which a sandbox may keep what all these boxes need.
     """
 
@@ -38,11 +40,12 @@ class Policy:
     python: str | None = None
     image: str | None = None
     shared: tuple[Path, ...] = ()
+    programs: tuple[Path, ...] = ()
     hidden: tuple[Path, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     network: bool = False
     service: Service | None = None
-    gpus: tuple[Path, ...] = ()
+    gpus: tuple[Card, ...] = ()
     store: Path | None = None
     limits: Limits = field(default_factory=Limits)
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
 import shutil
+import socket
 import stat
 import subprocess
 import tempfile
@@ -13,9 +15,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from viability import disks
 from viability.faults import MachineFault
 
-MIN_FREE = 1 << 20
+_COMPLAINTS = re.compile(r"(?i)no space left|quota exceeded|ENOSPC|disk (is )?full")
 
 
 class Scratch:
@@ -39,16 +42,31 @@ class Scratch:
         finally:
             remove(path)
 
-    def check_space(self) -> None:
-        """A command that failed on a full disk is not to blame."""
-        if shutil.disk_usage(self.path).free < MIN_FREE:
-            raise MachineFault(f"the disk that holds {self.of_all_runs.parent} is full")
+    def check_space(self, output: str = "", promised: int = 0) -> None:
+        """A command is not to blame for a full disk, though it may have cleaned up since.
+
+        So its complaint counts, but only if there is less room than it was `promised`.
+        """
+        is_short = _COMPLAINTS.search(output) and (
+            disks.is_full(self.path, promised) or disks.is_over_quota(self.path)
+        )
+        if is_short or disks.is_full(self.path):
+            raise no_room()
+
+
+def no_room() -> MachineFault:
+    return MachineFault(
+        f"the temporary folder {tempfile.gettempdir()} is full; "
+        "make room there, or set TMPDIR to another place"
+    )
 
 
 @contextmanager
 def scratch_space() -> Iterator[Scratch]:
     """A folder is locked while in use, so one that is not was left by a killed run, and goes."""
     home = Path(tempfile.gettempdir()).resolve() / f"dgm-{os.getuid()}"
+    if disks.network_disk(home):  # A lock on a folder holds on one machine only.
+        home = home.with_name(f"{home.name}-{socket.gethostname()}")
     path = _new_folder_in(home)
     lock = os.open(path, os.O_RDONLY)
     try:

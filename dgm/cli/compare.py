@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dgm.cli.options import FLAGS, Cluster, Json, with_settings
+from dgm.cli.options import FLAGS, Cluster, Config, EvaluatorArgument, Json, imported, with_settings
 from dgm.cli.running import found_from_here
 from dgm.cli.terminal import resumable, say, say_json
 from dgm.errors import RunError
@@ -30,6 +30,8 @@ def compare(
             "by default the current folder.",
         ),
     ] = None,
+    evaluator: EvaluatorArgument = None,
+    config: Config = None,
     strategies: Annotated[
         list[str] | None,
         _option("A,B", "The arms; by default archive,greedy. frozen is the frozen improver."),
@@ -56,6 +58,7 @@ def compare(
     from dgm.comparison import running
 
     path = path or Path()
+    settings |= imported(path, evaluator, config)
     if command := settings.get("mutator.command"):
         settings["mutator.command"] = found_from_here(command, path)
     with resumable(lambda folder: f"Carry on with: dgm compare {shlex.quote(str(folder))}"):

@@ -15,6 +15,13 @@ from dgm.errors import InputError
 ProblemArgument = Annotated[
     Path | None, Argument(metavar="[PATH]", help="The problem; by default the current folder.")
 ]
+EvaluatorArgument = Annotated[
+    Path | None,
+    Argument(metavar="[EVALUATOR]", help="As in OpenEvolve; PATH is then the program to evolve."),
+]
+Config = Annotated[
+    Path | None, Option("--config", "-c", metavar="FILE", help="OpenEvolve's configuration.")
+]
 RunArgument = Annotated[
     Path | None, Argument(metavar="[RUN]", help="A run folder; by default the newest under .dgm/.")
 ]
@@ -43,6 +50,18 @@ def _enter(folder: Path | None) -> None:
     if folder:
         os.chdir(folder)
         _entered.append(folder)
+
+
+def imported(path: Path | None, evaluator: Path | None, config: Path | None) -> dict[str, str]:
+    """The settings for these files, whose paths begin where the program is."""
+    place = path or Path()
+    start = (place.absolute().parent if evaluator or place.is_file() else place).resolve()
+    given = {"imported.evaluator": evaluator, "imported.config": config}
+    return {
+        name: os.path.relpath(file.parent.resolve() / file.name, start)
+        for name, file in given.items()
+        if file
+    }
 
 
 def to_type(path: Path) -> str:

@@ -6,7 +6,15 @@ from typing import Annotated, Any
 
 import typer
 
-from dgm.cli.options import Dir, Json, ProblemArgument, with_settings
+from dgm.cli.options import (
+    Config,
+    Dir,
+    EvaluatorArgument,
+    Json,
+    ProblemArgument,
+    imported,
+    with_settings,
+)
 from dgm.cli.terminal import say, say_json, say_table
 from dgm.errors import InputError
 
@@ -27,8 +35,8 @@ def init(
         typer.Option(
             "--type",
             metavar="NAME",
-            help="Draft an improve.md for a project: auto, perf, ml, automl, rag, docker, k8s, "
-            "prompt, sql, frontend or ci.",
+            help="Draft an improve.md for a project: auto, perf, ml, autoresearch, automl, rag, "
+            "docker, k8s, prompt, sql, frontend or ci.",
         ),
     ] = None,
     skill: Annotated[
@@ -102,23 +110,38 @@ def _wrap(
 
 
 @with_settings("sandbox", "model", "base_url", "suite")
-def validate(path: ProblemArgument = None, _: Dir = None, *, settings: dict[str, Any]) -> None:
+def validate(
+    path: ProblemArgument = None,
+    evaluator: EvaluatorArgument = None,
+    config: Config = None,
+    _: Dir = None,
+    *,
+    settings: dict[str, Any],
+) -> None:
     """Check that a problem is ready to run, and look for noise and for a scorer that is blind."""
     from dgm.problems import load_problem
     from dgm.runs.preparing import preflight
 
-    for finding in preflight.examine(load_problem(path or ".", settings)):
+    settings |= imported(path, evaluator, config)
+    for finding in preflight.examine(lambda more: load_problem(path or ".", settings | more)):
         say(f"{'warning' if finding.is_warning else 'ok':<8} {finding.text}")
 
 
 @with_settings("sandbox", "model", "base_url", "suite")
 def score(
-    path: ProblemArgument = None, as_json: Json = False, _: Dir = None, *, settings: dict[str, Any]
+    path: ProblemArgument = None,
+    evaluator: EvaluatorArgument = None,
+    config: Config = None,
+    as_json: Json = False,
+    _: Dir = None,
+    *,
+    settings: dict[str, Any],
 ) -> None:
     """Gate and score a problem's files as they are now."""
     from dgm.problems import load_problem
     from dgm.runs.preparing import preflight
 
+    settings |= imported(path, evaluator, config)
     result = preflight.score(load_problem(path or ".", settings))
     if as_json:
         value, stage = result.score

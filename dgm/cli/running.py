@@ -13,12 +13,15 @@ from dgm.cli.options import (
     STOP_FLAGS,
     AcceptChanges,
     Cluster,
+    Config,
     Dir,
+    EvaluatorArgument,
     MovedProblem,
     Out,
     ProblemArgument,
     RunArgument,
     StartFrom,
+    imported,
     to_type,
     with_settings,
 )
@@ -66,6 +69,8 @@ def try_(
 @with_settings(*FLAGS)
 def run(
     path: ProblemArgument = None,
+    evaluator: EvaluatorArgument = None,
+    config: Config = None,
     start_from: StartFrom = None,
     out: Out = None,
     yes: Annotated[
@@ -77,6 +82,7 @@ def run(
     settings: dict[str, Any],
 ) -> None:
     """Evolve a problem until a stop condition holds, or until Ctrl-C."""
+    settings |= imported(path, evaluator, config)
     _start(path or Path(), settings, start_from, out, cluster, yes)
 
 
@@ -117,7 +123,7 @@ def _start(
 
     if command := settings.get("mutator.command"):
         settings["mutator.command"] = found_from_here(command, path)
-    if document := find_document(path):
+    if "imported.evaluator" not in settings and (document := find_document(path)):
         settings |= _locked_scope(document, settings, yes)
     _to_the_end(
         lambda: launch.run(

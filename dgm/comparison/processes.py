@@ -6,7 +6,6 @@ sees what another did to shared objects, and one that crashes takes no other wit
 
 from __future__ import annotations
 
-import ctypes
 import gc
 import multiprocessing
 import os
@@ -17,6 +16,7 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from threading import Thread
 from typing import Any, TypeVar
 
 Job = TypeVar("Job")
@@ -26,7 +26,6 @@ GRACE = 5
 """Seconds that an interrupted job has to end its own commands and containers."""
 
 _STOPS = {signal.SIGINT, signal.SIGTERM}
-_PR_SET_PDEATHSIG = 1
 
 
 class Died(str):
@@ -98,7 +97,7 @@ def _do(work: Callable[[Job], T], job: Job, sender: Connection, parent: int) -> 
     gc.freeze()  # Collecting among the parent's objects would copy every page of them.
     for stop in _STOPS:
         signal.signal(stop, _interrupt)
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+    Thread(target=_end_with, args=(parent,), daemon=True).start()
     with suppress(KeyboardInterrupt, BrokenPipeError):
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
         if os.getppid() == parent:
@@ -106,6 +105,12 @@ def _do(work: Callable[[Job], T], job: Job, sender: Connection, parent: int) -> 
         signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
         return
     raise SystemExit(130)
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _interrupt(*_: object) -> None:

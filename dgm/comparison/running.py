@@ -193,4 +193,5 @@ def _jobs_to_fill(plan: Plan) -> int:
     workers: int = max(arm.settings["search.workers"] for arm in plan.study.arms.values())
     if any(setup.settings.score.is_timed for setup in plan.setups.values()):
         return 1
-    return max(1, len(os.sched_getaffinity(0)) // workers)
+    ours = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (ours or 1) // workers)

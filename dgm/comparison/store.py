@@ -15,7 +15,7 @@ from dgm.comparison.processes import GRACE
 from dgm.comparison.study import RunKey, Study, Versioned
 from dgm.comparison.summary import RunSummary
 from dgm.errors import InputError, RunError
-from dgm.folders import COMPARISON, HOME, is_comparison, is_run, locked
+from dgm.folders import COMPARISON, HOME, LOCK, is_comparison, is_run, locked
 from dgm.results.run import open_run
 
 _UNFINISHED = ".unfinished"
@@ -64,7 +64,7 @@ class Store:
         with locked(self.path, patience=GRACE + 1):
             if is_comparison(self.path):
                 study = self._continued(self.study(), study)
-            elif any(path.name != _UNFINISHED for path in self.path.iterdir()):
+            elif any(path.name not in (_UNFINISHED, LOCK) for path in self.path.iterdir()):
                 raise InputError(f"{self.path} holds other files; name a new folder")
             _write(self.path / COMPARISON, study.model_dump_json(indent=1))
             try:

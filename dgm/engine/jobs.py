@@ -46,12 +46,13 @@ class MutationJob:
 
 @dataclass(frozen=True, slots=True)
 class Child:
-    """What a mutator made, or why it made nothing."""
+    """What a mutator made, or why it made nothing. `disturbed` is as for a Verdict."""
 
     outcome: Tree | Failure
     title: str = ""
     log: str = ""
     lesson: str = ""
+    disturbed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +93,8 @@ class TrialJob:
 class Verdict:
     """What the gate and the scorer made of a variant, as for a Trial.
 
-    `warnings` are for the problem's author.
+    `warnings` are for the problem's author. One that was `disturbed` by a signal or by a pause of
+    the machine may not be the variant's own doing.
     """
 
     outcome: Result | Failure
@@ -101,6 +103,7 @@ class Verdict:
     cost: float | None = None
     trace: str = ""
     embedding: bytes | None = None
+    disturbed: bool = False
 
 
 NO_JOB = TrialJob(0, Tree(), Tree(), Purpose.SEARCH, 0, 0)

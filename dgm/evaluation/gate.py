@@ -24,7 +24,7 @@ class FileGate:
     """Scope, syntax and safety, in order of cost.
 
     Attributes:
-        has_blocks: whether only the text between EVOLVE-BLOCK markers may change.
+        has_blocks: the default for `gate.blocks`.
         parses_seed: whether the seed's Python must parse. A project may hold fixtures, templates
             and JSON with comments, so other files must parse only if they are new or did before.
     """
@@ -54,12 +54,13 @@ class FileGate:
         ):
             return Failure("scope", reason)
         files = {path: file for path, file in changed.items() if file and scope.is_mutable(path)}
-        if parent and self.has_blocks:
+        blocks = self.settings.gate.blocks
+        if parent and (self.has_blocks if blocks is None else blocks):
             for path, new in changed.items():
                 if reason := change_outside_blocks(path, parent.get(path), new):
                     return Failure("scope", reason)
         for path, file in files.items() if self.parses else ():
-            reason = syntax_error(path, file)
+            reason = syntax_error(path, file, self.settings.sandbox.memory)
             if reason and self._must_parse(path, parent) and not parses_anyway(path):
                 return Failure("compile", reason)
         for path, file in files.items():
@@ -71,7 +72,7 @@ class FileGate:
         if parent is None:
             return self.parses_seed and path.endswith(".py")
         before = parent.get(path)
-        return before is None or syntax_error(path, before) is None
+        return before is None or not syntax_error(path, before, self.settings.sandbox.memory)
 
 
 def guarded(outcome: Result | Failure, purpose: Purpose, settings: Settings) -> Result | Failure:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-import time
 from contextlib import ExitStack
 from typing import Any
 
 from dgm.evaluation.variant_box import VariantBox
+from viability.disturbances import awake
 from viability.running import Outcome, Running
 
 HARNESS = ("-c", "import sys; sys.path[0] = '.dgm-harness'; import dgm_harness; dgm_harness.main()")
@@ -33,7 +33,7 @@ class VariantSide:
     def __init__(self, variant: VariantBox, timeout: float) -> None:
         self._variant = variant
         # A little after the scorer's own, so that no scorer can catch the overall timeout.
-        self._deadline = time.monotonic() + timeout + 0.25
+        self._deadline = awake() + timeout + 0.25
         self._serving = ExitStack()
         self._server: Running | None = None
         self._has_tests = False
@@ -120,7 +120,7 @@ class VariantSide:
         return outcome
 
     def _allowed(self, timeout: float | None) -> float:
-        left = max(0.0, self._deadline - time.monotonic())
+        left = max(0.0, self._deadline - awake())
         return min(timeout or left, left)
 
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import shlex
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property, partial
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from archive.records import Failure, Purpose, Result
@@ -18,6 +21,7 @@ from dgm.problems.problem import Problem
 from dgm.problems.results import read_trial
 from dgm.problems.tasks import Tasks
 from dgm.workspaces.boxes import Boxes
+from dgm.workspaces.caches import Caches, caches_of
 
 if TYPE_CHECKING:
     from dgm.evaluation.suites import Suite
@@ -25,6 +29,8 @@ if TYPE_CHECKING:
 GateCheck = Callable[[TrialJob], Failure | None]
 
 _PARSE = "import sys; compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')"
+
+log = logging.getLogger("dgm")
 
 
 class SandboxedEvaluator:
@@ -34,7 +40,8 @@ class SandboxedEvaluator:
         self, problem: Problem, boxes: Boxes, costly_checks: list[GateCheck], suite: Suite | None
     ) -> None:
         self._problem, self._costly_checks, self._suite = problem, costly_checks, suite
-        self._files, self._open = FileGate.of(problem), partial(open_variant_box, problem, boxes)
+        self._files, self._cold, self._warming = FileGate.of(problem), boxes, Lock()
+        self._warm: Boxes | None = None
 
     def evaluate(self, job: TrialJob, gated: bool = True) -> Verdict:
         """Without the gate, it shows whether the scorer looks at the variant at all."""
@@ -56,9 +63,9 @@ class SandboxedEvaluator:
             cost = allowance.cost if cost is None else cost
             if allowance.cut_off:
                 outcome = self._cut_off(job, outcome, allowance.cut_off)
-        log, printed = f"{variant.log}{trace}", str(variant.trace)
+        said, printed = f"{variant.log}{trace}", str(variant.trace)
         trace = trace if printed.strip() in trace else printed + trace
-        return Verdict(outcome, log, tuple(scoring.warnings), cost, trace)
+        return Verdict(outcome, said, tuple(scoring.warnings), cost, trace)
 
     def _trial(self, variant: VariantBox, scoring: SandboxedScoring) -> Any:
         """What the scorer's `trial` or the suite gives, or else a Failure."""
@@ -79,7 +86,7 @@ class SandboxedEvaluator:
 
     @cached_property
     def tasks(self) -> Tasks:
-        with self._open(NO_JOB) as variant:
+        with open_variant_box(self._problem, self._cold, NO_JOB) as variant:
             if self._suite:
                 return self._suite.ready(variant)
             listed = SandboxedScoring(variant).list_tasks()
@@ -92,6 +99,28 @@ class SandboxedEvaluator:
     def admit(self, job: TrialJob) -> Failure | None:
         with self._open(job) as variant:
             return self._admit(variant)
+
+    def _open(self, job: TrialJob) -> AbstractContextManager[VariantBox]:
+        with self._warming:
+            self._warm = self._warm or self._warmed()
+        return open_variant_box(self._problem, self._warm, job)
+
+    def _warmed(self) -> Boxes:
+        """The seed builds once beforehand, so that it is then measured as its children are.
+
+        A referee could leave its tests in a cache, and a model costs money, so then only the gate
+        runs.
+        """
+        problem, boxes = self._problem, self._cold
+        if not (names := caches_of(problem)):
+            return boxes
+        caches, seed = Caches(boxes.scratch.make(), names), problem.seed()
+        log.info("Building the seed once, to fill the caches.")
+        filling = replace(boxes, caches=replace(caches, is_filling=True))
+        with open_variant_box(problem, filling, replace(NO_JOB, tree=seed, passed=seed)) as variant:
+            if not (self._admit(variant) or problem.scorer.refereed or boxes.gateway):
+                problem.scorer.score(SandboxedScoring(variant))
+        return boxes.warmed(caches)
 
     def _admit(self, variant: VariantBox) -> Failure | None:
         """The files, and then in the box the compile command and the smoke test."""

@@ -39,6 +39,7 @@ class VariantBox:
     def workspace(self) -> Workspace:
         if self._workspace is None:
             placed = self.problem.placed(self.job.tree)
+            placed = placed.apply(self.problem.stand_ins) if self.problem.stand_ins else placed
             placed = Tree({**placed.entries, **self.beside}) if self.beside else placed
             placed, mounts = with_packages(placed, self.mounts)
             roles = ["variant"] if self.problem.scorer.refereed else ["variant", "scorer"]
@@ -70,8 +71,12 @@ class VariantBox:
 
     def advised(self, reason: str, output: str) -> str:
         """A failure of the seed is the user's to mend, and may be the sandbox's doing."""
-        advice = None if self.job.attempt else hint(self.problem, output)
-        return f"{reason}\n{advice}" if advice else reason
+        advice = (
+            None
+            if self.job.attempt
+            else hint(self.problem, self.boxes.policy, f"{output}\n{self.log}")
+        )
+        return f"{reason}\n{advice.text}" if advice else reason
 
     def record(self, heading: str, outcome: Outcome, is_own: bool = False) -> None:
         """Only what `is_own` to the variant, and so cannot quote the scorer, joins the trace."""

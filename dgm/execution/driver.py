@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -11,6 +10,7 @@ from dgm.engine.engine import Engine
 from dgm.engine.stops import Stop
 from dgm.execution.workers import Done, Workers
 from dgm.models.meter import Amount, Meter, OverBudget
+from viability.disturbances import awake
 
 Watcher = Callable[[Engine], None]
 """Called after each result, and a few times a second."""
@@ -43,7 +43,7 @@ class Driver:
     def run(self) -> Stop | None:
         """Search, assess the winner, and name the stop condition, unless the proposals ran dry."""
         engine, proposals = self.engine, self.proposals
-        self._clock = time.monotonic()
+        self._clock = awake()
         try:
             self._take_steering()
             self.watch(engine)
@@ -95,5 +95,5 @@ class Driver:
             self._tell(done)
 
     def _pass_time(self) -> None:
-        before, self._clock = self._clock, time.monotonic()
+        before, self._clock = self._clock, awake()
         self.engine.pass_time(self._clock - before)

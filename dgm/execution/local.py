@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from threading import Event, Semaphore
@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING
 
 from archive.records import Failure
 from archive.tree import Tree
-from dgm.engine.jobs import Mutator, TrialJob, Verdict
+from dgm.engine.jobs import Child, MutationJob, Mutator, TrialJob, Verdict
 from dgm.errors import RunError
 from dgm.evaluation.critic import Critic
 from dgm.evaluation.gate import FileGate
 from dgm.evaluation.sandboxed import GateCheck, SandboxedEvaluator
 from dgm.execution.runner import ProblemRunner
+from dgm.folders import blaming_disks
 from dgm.models.meter import OverBudget
 from dgm.models.models import Models
 from dgm.mutators.self_rewrite import SelfRewrite
@@ -26,6 +27,7 @@ from dgm.settings.schema import MOST_WORKERS
 from dgm.workspaces.boxes import Boxes
 from dgm.workspaces.pool import CheckoutPool
 from dgm.workspaces.sandboxing import choose_sandbox, hidden_paths, host_for, policy_for
+from viability.disturbances import awake, disturbances
 from viability.faults import MachineFault
 from viability.host import Host
 from viability.sandbox import Sandbox
@@ -65,9 +67,10 @@ class LocalRunner(ProblemRunner):
         return host_for(self.problem, self.boxes.policy, self.boxes.scratch)
 
     def evaluate(self, job: TrialJob) -> Verdict:
-        verdict = self.evaluator.evaluate(job)
+        with disturbances() as was_disturbed:
+            verdict = self.evaluator.evaluate(job)
         self.version.check()
-        return verdict
+        return replace(verdict, disturbed=was_disturbed())
 
     def admit(self, job: TrialJob) -> Failure | None:
         return self.evaluator.admit(job)
@@ -77,13 +80,25 @@ class LocalRunner(ProblemRunner):
 
     def _improver(self, command: str, seed: Tree) -> Mutator:
         frozen = seed if self.problem.settings.mutator.frozen else None
-        return SelfRewrite(command, self.problem, self.boxes, frozen)
+        return _Watched(SelfRewrite(command, self.problem, self.boxes, frozen))
 
     def _agent(self, command: str) -> Mutator:
         from dgm.mutators.agent import Agent  # Its git library is slow to load.
 
-        meter = self.models.current_meter
-        return Agent(command, self.problem, self.host, self.boxes.scratch, self.cancel, meter)
+        meter, scratch = self.models.current_meter, self.boxes.scratch
+        return _Watched(Agent(command, self.problem, self.host, scratch, self.cancel, meter))
+
+
+@dataclass(frozen=True)
+class _Watched:
+    """A child that was made stands, whatever the machine did meanwhile."""
+
+    mutator: Mutator
+
+    def mutate(self, job: MutationJob) -> Child:
+        with disturbances() as was_disturbed:
+            child = self.mutator.mutate(job)
+        return replace(child, disturbed=isinstance(child.outcome, Failure) and was_disturbed())
 
 
 @contextmanager
@@ -97,7 +112,12 @@ def local_runner(
     policy, cancel = policy_for(problem, hidden_paths(problem, run) + hidden), Event()
     models = Models(problem.settings, problem.scorer.sources, cancel)
     try:
-        with scratch_space() as scratch, models.gateway(scratch) as gateway:
+        with (
+            awake.watching(),
+            blaming_disks(run),
+            scratch_space() as scratch,
+            models.gateway(scratch) as gateway,
+        ):
             service = gateway.service if gateway else None
             policy = replace(policy, service=service, store=scratch.make())
             chosen = choose_sandbox(problem, policy, sandbox)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from archive.records import Failure
 from archive.tree import Tree
 from dgm.engine.jobs import Child, MutationJob, Mutator, ScorerFacts, TrialJob, Verdict
 from dgm.errors import InputError
+from dgm.evaluation.hints import withheld_variables
 from dgm.execution.workers import Parts
 from dgm.models.models import Models
 from dgm.mutators.function import FunctionMutator, Mutate
@@ -25,6 +27,8 @@ _NO_MUTATOR = (
     "`--model NAME`, or add `mutator:` to problem.yaml or `## Agent` to improve.md"
 )
 
+log = logging.getLogger("dgm")
+
 
 class ProblemRunner(ABC):
     """It does them here or on a cluster. They end when `cancel` is set."""
@@ -32,6 +36,8 @@ class ProblemRunner(ABC):
     def __init__(self, problem: Problem, models: Models, cancel: Event) -> None:
         self.problem, self.models, self.cancel = problem, models, cancel
         self.version = ScorerVersion(problem.scorer.sources, problem.scorer.terms)
+        if advice := withheld_variables(problem):
+            log.warning("%s", advice.text)
 
     @property
     @abstractmethod

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -26,8 +25,11 @@ from dgm.models.asking import Unusable
 from dgm.models.embedding import Encoder
 from dgm.models.meter import Meter, OverBudget
 from dgm.settings.schema import MOST_WORKERS
-from viability.faults import MachineFault
+from viability.disturbances import awake
+from viability.faults import Cancelled, MachineFault
 
+SIGNAL_DELAY = 0.5
+"""Seconds for a signal that has reached a command to reach the driver too."""
 _RETRY = tenacity.retry(
     retry=tenacity.retry_if_exception_type((MachineFault, OSError)),
     wait=tenacity.wait_exponential(multiplier=0.5, exp_base=4),
@@ -151,7 +153,17 @@ class Workers:
             return self._patiently(job)
 
     def _carry_out(self, job: Job) -> Done:
-        began, mutator, evaluator = time.monotonic(), self._parts.mutator, self._parts.evaluator
+        """A disturbed job is done once more. A variant that kills itself will do so again."""
+        done = self._once(job)
+        if isinstance(done.result, OverBudget) or not done.result.disturbed:
+            return done
+        self._parts.cancel.wait(SIGNAL_DELAY)
+        return self._once(job)
+
+    def _once(self, job: Job) -> Done:
+        began, mutator, evaluator = awake(), self._parts.mutator, self._parts.evaluator
+        if self._parts.cancel.is_set():
+            raise Cancelled
         result: Child | Verdict | OverBudget
         try:
             if isinstance(job, MutationJob):
@@ -162,4 +174,4 @@ class Workers:
                 result = evaluator.evaluate(job)
         except OverBudget as refusal:
             result = refusal
-        return Done(job, result, time.monotonic() - began)
+        return Done(job, result, awake() - began)

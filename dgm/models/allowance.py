@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import secrets
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Condition
@@ -11,6 +10,7 @@ from threading import Condition
 from archive.records import Call
 from dgm.models.meter import Meter
 from dgm.settings.mutators import GatewaySettings
+from viability.disturbances import awake
 from viability.faults import MachineFault
 
 
@@ -50,7 +50,7 @@ class Allowance:
     def waited(self) -> float:
         """Seconds for which outages and the run's caps have held its calls up."""
         with self._changed:
-            return self._held_for + (time.monotonic() - self._held_since if self._holds else 0)
+            return self._held_for + (awake() - self._held_since if self._holds else 0)
 
     @contextmanager
     def admit(self, most_tokens: int) -> Iterator[None]:
@@ -76,14 +76,14 @@ class Allowance:
     @contextmanager
     def held(self) -> Iterator[None]:
         with self._changed:
-            self._held_since = self._held_since if self._holds else time.monotonic()
+            self._held_since = self._held_since if self._holds else awake()
             self._holds += 1
         try:
             yield
         finally:
             with self._changed:
                 self._held_for = self.waited()
-                self._holds, self._held_since = self._holds - 1, time.monotonic()
+                self._holds, self._held_since = self._holds - 1, awake()
 
     def count(self, call: Call) -> None:
         """Tries that failed are paid for, but the job is not to blame for their tokens."""

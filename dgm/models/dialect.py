@@ -34,6 +34,7 @@ _NOT_TAKEN = re.compile(
     r"extra_forbidden|verified to stream|cannot both|may only be set",
     re.IGNORECASE,
 )
+_OLD_LIMIT_REFUSED = re.compile(r"max_completion_tokens|(parameter|argument)\W+max_tokens", re.I)
 _OF_THE_LIMIT = re.compile(r"max.?\w*tokens|(output|completion) tokens|the completion", re.I)
 
 log = logging.getLogger("dgm")
@@ -91,7 +92,7 @@ class Dialect:
         """A request that the server may take in place of this one, which it has refused."""
         said, body = str(answer.error), draft.body
         if answer.fault is Fault.INVALID and _NOT_TAKEN.search(said):
-            if draft.limit_field == "max_tokens" and "max_completion_tokens" in said:
+            if draft.limit_field == "max_tokens" and _OLD_LIMIT_REFUSED.search(said):
                 if question.protocol is not CHAT:
                     return None
                 field = self._chat_limit = "max_completion_tokens"

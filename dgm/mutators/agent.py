@@ -101,7 +101,7 @@ class Agent:
             made: Tree | Failure = Failure("mutate", outcome.explain("the agent"))
             if outcome.ok:
                 made = child_in(workspace.checkout, self._problem, parent)
-            self._scratch.check_space()
+            self._scratch.check_space(outcome.tail, self._problem.settings.sandbox.disk)
             if isinstance(made, Tree):
                 unless_kept.pop_all()
                 self._idle.put(workspace)

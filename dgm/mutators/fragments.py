@@ -11,7 +11,8 @@ from rapidfuzz import fuzz, process
 
 from archive.tree import File, Tree
 from dgm.mutators.excerpts import Lines
-from viability.checks import MAX_PARSED, syntax_error
+from viability.checks import syntax_error
+from viability.parsing import MAX_PARSED_HERE
 
 _COMMENT = r"(?im)^[ \t]*+(?:#|//|/\*|<!--)"
 _ELISION = re.compile(
@@ -23,7 +24,6 @@ _GAP = re.compile(
     rf"{_COMMENT} ?(?:[(\[]?(?:\.\.\.|\u2026)|[^\n]{{0,60}}"
     r"\b(?:unchanged|as before|omitted|omitted for brevity)[ .)\]*/>-]*+$)|^(?:\.\.\.|\u2026)$"
 )
-_MARKER = re.compile(r"(?m)^[^\w\n]*+(?:REM\W+)?EVOLVE-BLOCK-(START|END)\b.*\n?")
 
 
 @dataclass(frozen=True)
@@ -82,20 +82,6 @@ def is_piece(path: str, old: str, new: str) -> bool:
     )
 
 
-def with_fixed_parts(old: str, new: str) -> str:
-    """A text that is only the file's EVOLVE-BLOCK regions gets the lines around them back."""
-    ours, theirs = _MARKER.split(old), _MARKER.split(new)
-    lacks_the_end = theirs[1::2] == ["START"] and ours[1::2] == ["START", "END"]
-    if lacks_the_end and Lines(ours[-1]).share_in(Lines(new)) < 0.5:
-        theirs += ["END", ""]
-    pairs = ["START", "END"] * (len(ours) // 4)
-    if not pairs or not ours[1::2] == theirs[1::2] == pairs or any(map(str.strip, theirs[::4])):
-        return new
-    markers = [marker[0] for marker in _MARKER.finditer(old)]
-    ours[1::2], ours[2::4] = markers, theirs[2::4]
-    return "".join(ours)
-
-
 def only_docstrings_differ(parent: Tree, child: Tree) -> bool:
     for path, file in parent.diff(child).items():
         before, after = _module(path, parent.get(path)), _module(path, file)
@@ -122,7 +108,7 @@ def _outline(path: str, text: str) -> _Outline | None:
 
 
 def _module(path: str, file: File | None) -> ast.Module | None:
-    if not (file and path.endswith(".py")) or len(file.data) > MAX_PARSED // 8:
+    if not (file and path.endswith(".py")) or len(file.data) > 2 * MAX_PARSED_HERE:
         return None
     return (
         None

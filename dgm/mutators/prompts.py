@@ -20,7 +20,7 @@ from dgm.errors import InputError, RunError
 from dgm.mutators import briefs
 from dgm.mutators.hunks import Diffs
 from dgm.problems.goal import goal
-from dgm.problems.problem import Problem
+from dgm.problems.problem import Problem, matcher
 from dgm.text import clipped, fenced
 
 TEMPLATE = Path(__file__).with_name("prompt.md.j2")
@@ -103,6 +103,9 @@ class Prompter:
         if brief.mate:
             yield "mate", _diff_part(diffs, brief.mate, brief)
         fixed = ((self.prefix + p, f) for p, f in parent.files() if self.prefix + p not in mutable)
+        if references := self._problem.references:
+            is_named = matcher(references)
+            fixed = (entry for entry in sorted(fixed, key=lambda entry: not is_named(entry[0])))
         beside = [_file_part(p, f.text) for p, f in islice(fixed, MAX_CONTEXT_FILES) if _is_text(f)]
         yield from (
             ("context", part)

@@ -31,14 +31,22 @@ def load_problem(
 
 
 def _load(found: Path, overrides: Mapping[str, Any]) -> Problem:
-    if document := find_document(found):
-        return load_improve(document, overrides)
-    if not (found.name == SETTINGS_FILE or (found / SETTINGS_FILE).exists()):
-        if source := ProgramFolder.find(found, "initial_program", "evaluator.py"):
+    config = overrides.get("imported.config")
+    if evaluator := overrides.get("imported.evaluator"):
+        named = ProgramFolder.named(found, str(evaluator), config)
+        text = named.evaluator.read_bytes()
+        is_script = b"--program_path" in text and b"--results_dir" in text
+        return (load_shinka if is_script else load_openevolve)(named, overrides)
+    document = find_document(found)
+    if not (document or found.name == SETTINGS_FILE or (found / SETTINGS_FILE).exists()):
+        if source := ProgramFolder.find(found, "initial_program", "evaluator.py", config):
             return load_openevolve(source, overrides)
-        if source := ProgramFolder.find(found, "initial", "evaluate.py"):
+        if source := ProgramFolder.find(found, "initial", "evaluate.py", config):
             return load_shinka(source, overrides)
-    return load_folder(found, overrides)
+    problem = load_improve(document, overrides) if document else load_folder(found, overrides)
+    if config:
+        raise InputError(f"--config is for OpenEvolve's tasks, and {found} is none")
+    return problem
 
 
 def find_document(path: Path) -> Path | None:

@@ -15,6 +15,7 @@ from dgm.folders import HOME, holds_run
 from dgm.problems.checkout import LITTER
 from dgm.problems.functions import FunctionScorer
 from dgm.problems.problem import Problem
+from dgm.problems.scripts import scripts_of, sources_in
 from dgm.problems.suite import SuitePaths
 from dgm.problems.yaml_file import read_yaml
 from dgm.settings.schema import ScoreSettings, Settings
@@ -36,7 +37,10 @@ def load_folder(path: Path, overrides: Mapping[str, Any]) -> Problem:
             else "is not a folder"
         )
         shown = given if given.parts else "the current folder"
-        raise InputError(f"{shown} {found}. Name a problem folder, or make one with `dgm init`.")
+        fix = "Name a problem folder, or make one with `dgm init`"
+        if given.is_file() or any(given.glob("*eval*.py")):
+            fix = "For a task of OpenEvolve or ShinkaEvolve, name its files: PROGRAM EVALUATOR"
+        raise InputError(f"{shown} {found}. {fix}.")
     settings = _read_settings(given / SETTINGS_FILE).override(overrides)
     if not (given / "state").is_dir():
         raise InputError(f"{given / 'state'} is missing; put the files to evolve in that folder")
@@ -48,9 +52,11 @@ def load_folder(path: Path, overrides: Mapping[str, Any]) -> Problem:
     scorer = (suite.scorer if suite.given else FunctionScorer.find)(
         given, settings, context, extras
     )
-    return Problem(
-        folder, folder, settings, scorer, "state", context, extras, secrets, _ignoring(folder)
-    )
+    commands = settings.gate.compile, settings.gate.smoke, settings.mutator.self_
+    own = {name: path for name, path in scorer.sources.items() if name not in suite.sources}
+    scripts = scripts_of((*commands, settings.suite.agent), folder) | sources_in(own)
+    parts = scorer, "state", context, extras, secrets, _ignoring(folder)
+    return Problem(folder, folder, settings, *parts, scripts=scripts)
 
 
 def _read_settings(file: Path) -> Settings:

@@ -12,9 +12,11 @@ from typing import Any, Protocol
 from pathspec import GitIgnoreSpec
 
 from archive.records import Failure, Purpose, Result
-from archive.tree import Tree
+from archive.tree import File, Tree
 from dgm.errors import InputError
 from dgm.problems.checkout import Checkout, Unreadable
+from dgm.problems.scripts import programs_in
+from dgm.problems.tools import Toolchains, toolchains
 from dgm.settings.schema import ScoreSettings, Settings
 from viability.checks import Scope
 from viability.running import Outcome
@@ -85,11 +87,17 @@ class Problem:
         is_ignored: whether a new path is thrown away without blame. None under `state` is.
         dependencies: as `context`, but neither copied for an agent nor shown to a model.
         left_out: what lies in the folder and is in no variant, to explain a command's failure.
-        toolchains: host paths that its commands need, and `env` the variables that lead to them.
+        scripts: by name, the text of its commands, of the files that they run, and of the scorer.
+        tools: the programs that those may start besides the ones that they name.
+        env: variables for its boxes.
+        stand_ins: files that the scorer finds in place of those that may hold keys.
+        references: patterns for the files of a variant that a model is shown first.
+        source: where the seed is read from, if not from `state` in the folder.
+        packed: the settings that differ for a copy in which all lies in one folder.
         importable: the folders of a variant that Python is to import from.
         shell: what runs the commands of the gate and the scorer.
         described_scope: what may change, in words that are yet to be resolved to files.
-        has_blocks: whether only the text between EVOLVE-BLOCK markers may change.
+        has_blocks: the default for `gate.blocks`.
         may_be_noisy: whether a run is to find out for itself if the score is noisy.
     """
 
@@ -104,8 +112,13 @@ class Problem:
     is_ignored: Callable[[str], bool]
     dependencies: Mapping[str, Path] = field(default_factory=dict)
     left_out: Sequence[str] = ()
-    toolchains: tuple[Path, ...] = ()
+    scripts: Mapping[str, str] = field(default_factory=dict)
+    tools: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
+    stand_ins: Mapping[str, File] = field(default_factory=dict)
+    references: tuple[str, ...] = ()
+    source: Path | None = None
+    packed: Mapping[str, Any] = field(default_factory=dict)
     importable: tuple[str, ...] = ()
     shell: str = "/bin/sh"
     described_scope: str = ""
@@ -120,7 +133,11 @@ class Problem:
     @property
     def root(self) -> Path:
         """The folder that a variant's paths are relative to."""
-        return self.folder / self.state
+        return self.source or self.folder / self.state
+
+    @cached_property
+    def toolchains(self) -> Toolchains:
+        return toolchains({*programs_in(self.scripts), *self.tools}, self.folder, self.settings)
 
     @cached_property
     def scope(self) -> Scope:

@@ -5,23 +5,58 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from dgm.problems.project import is_environment
 from dgm.settings.schema import Settings
+from viability.sandbox import Policy
 from viability.sandboxes.toolchain import SYSTEM_FOLDERS, within
 
-_CALLED_BY_OTHERS = ("cargo", "cc", "clang", "cmake", "go", "java", "make", "node")
-"""Compilers and run times, which a script or a Makefile may start though no command names them."""
+COMPILERS = ("cargo", "cc", "clang", "cmake", "go", "java", "make", "node")
+"""A project's build may start these, though none of its scripts names them."""
+
 _SYSTEM = [Path("/usr"), *(Path("/", name) for name in SYSTEM_FOLDERS)]
-_IN_COMMAND_POSITION = re.compile(r"(?:^|[;&|(`])\s*(?:\w+=\S*\s+)*([\w.+-]+)(?=[\s;&|)`]|$)")
+_BESIDE_BIN = ("lib", "lib64", "libexec", "share")
+_MANAGERS = ("asdf", "goenv", "jenv", "mise", "nodenv", "pyenv", "rbenv")
+_PASSED = (
+    *(f"{library}_NUM_THREADS" for library in ("OMP", "MKL", "OPENBLAS", "NUMBA", "RAYON")),
+    *("CC", "CXX", "FC", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "FFLAGS", "LDFLAGS", "CGO_ENABLED"),
+    *("GOFLAGS", "GOMAXPROCS", "GOTOOLCHAIN", "RUSTFLAGS", "RUSTUP_TOOLCHAIN", "JAX_PLATFORMS"),
+)
+"""Variables that steer builds and libraries, and hold no secret."""
+_PLACES = (
+    *("LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "PKG_CONFIG_PATH"),
+    *("CUDA_HOME", "GOROOT", "JAVA_HOME"),
+)
+"""The same, with folders to show. A cluster's `module load` sets them."""
+
+
+@dataclass(frozen=True)
+class Toolchains:
+    """What to show read-only besides the system, folders to put first in PATH, and variables."""
+
+    paths: tuple[Path, ...] = ()
+    programs: tuple[Path, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    def added_to(self, policy: Policy) -> Policy:
+        return replace(
+            policy,
+            shared=(*policy.shared, *self.paths),
+            programs=(*policy.programs, *self.programs),
+            env={**self.env, **policy.env},
+        )
 
 
 def with_own_python(settings: Settings, folder: Path) -> Settings:
     """Unless one is named: the folder's virtual environment, or else the one that is active."""
-    if settings.sandbox.python or settings.sandbox.image:
+    if settings.sandbox.python or runs_in_image(settings):
         return settings
     own = sorted(filter(is_environment, folder.iterdir()), key=lambda p: (p.name != ".venv", p))
     active = filter(None, map(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
@@ -48,35 +83,107 @@ def editable_folders(settings: Settings, folder: Path) -> tuple[str, ...]:
     return tuple(sorted({str(path.relative_to(folder)) for path in inside}))
 
 
-def toolchains(
-    commands: Iterable[str], folder: Path, settings: Settings
-) -> tuple[tuple[Path, ...], dict[str, str]]:
-    """What to show read-only besides the system's programs, and the variables that lead to it."""
-    if settings.sandbox.image:
-        return (), {}
-    names = {name for command in commands for name in _IN_COMMAND_POSITION.findall(command)}
-    names = {name for name in names if not re.fullmatch(r"(python|pip)[\d.]*", name)}
-    programs = filter(None, map(shutil.which, sorted({*names, *_CALLED_BY_OTHERS})))
-    paths = [path for program in programs for path in _installation(Path(program), folder)]
-    env = {}
-    home = Path.home()
-    if shutil.which("cargo"):
-        cargo = Path(os.environ.get("CARGO_HOME", home / ".cargo"))
-        rustup = Path(os.environ.get("RUSTUP_HOME", home / ".rustup"))
-        paths += [rustup, cargo / "bin", cargo / "registry", cargo / "git"]
-        env["RUSTUP_HOME"] = str(rustup)
-        if not settings.sandbox.network and (cargo / "registry").exists():
-            env |= {"CARGO_HOME": str(cargo), "CARGO_NET_OFFLINE": "true"}
-    return tuple(path for path in dict.fromkeys(paths) if path.exists()), env
+def toolchains(names: Iterable[str], folder: Path, settings: Settings) -> Toolchains:
+    """For those of these programs that the user's PATH has."""
+    if runs_in_image(settings):
+        return Toolchains()
+    wanted = sorted(name for name in set(names) if not re.fullmatch(r"(python|pip)[\d.]*", name))
+    found = {name: _unshimmed(Path(path)) for name in wanted if (path := shutil.which(name))}
+    paths = [path for program in found.values() for path in _installation(program, folder)]
+    env = {name: os.environ[name] for name in (*_PASSED, *_PLACES) if name in os.environ}
+    places = [Path(place) for name in _PLACES for place in env.get(name, "").split(":")]
+    paths += [p for p in places if p.is_absolute() and not _holds_much_else(p, folder)]
+    is_offline = not settings.sandbox.network
+    for name in found.keys() & _PACKAGES.keys():
+        stores, variables = _PACKAGES[name](found[name], is_offline)
+        paths, env = paths + stores, env | variables
+    shown = tuple(p for p in dict.fromkeys(paths) if p.exists() and not within(p, _SYSTEM))
+    # A link that is shown alone arrives as a file, which could not find its installation.
+    programs = [
+        p.resolve() if p in shown and p.resolve().name == p.name else p for p in found.values()
+    ]
+    first = [p.parent for p in programs if p != Path(shutil.which(p.name) or p)]
+    return Toolchains(shown, tuple(dict.fromkeys(first)), env)
+
+
+def runs_in_image(settings: Settings) -> bool:
+    """Off Linux, a container cannot borrow this machine's programs."""
+    sandbox = settings.sandbox
+    return bool(sandbox.image) or (sys.platform != "linux" and sandbox.backend != "process")
+
+
+def _cargo(program: Path, is_offline: bool) -> tuple[list[Path], dict[str, str]]:
+    """Its settings may name a mirror, and are shown unless they hold a token too."""
+    cargo = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
+    rustup = Path(os.environ.get("RUSTUP_HOME", Path.home() / ".rustup"))
+    paths, env = [rustup, cargo / "bin"], {"RUSTUP_HOME": str(rustup)}
+    configs = [file for file in (cargo / "config", cargo / "config.toml") if file.is_file()]
+    paths += [f for f in configs if not re.search(rb"(?i)token|password|://\S*@", f.read_bytes())]
+    if is_offline and (cargo / "registry").exists():
+        paths += [cargo / "registry", cargo / "git"]
+        env |= {"CARGO_HOME": str(cargo), "CARGO_NET_OFFLINE": "true"}
+    return paths, env
+
+
+def _go(program: Path, is_offline: bool) -> tuple[list[Path], dict[str, str]]:
+    modules = _answer(str(program), "env", "GOMODCACHE") if is_offline else ""
+    if not os.path.isdir(modules):
+        return [], {}
+    return [Path(modules)], {"GOMODCACHE": modules, "GOPROXY": "off"}
+
+
+def _maven(program: Path, is_offline: bool) -> tuple[list[Path], dict[str, str]]:
+    store = Path.home() / ".m2/repository"
+    if not (is_offline and store.is_dir()):
+        return [], {}
+    return [store], {"MAVEN_OPTS": f"-Dmaven.repo.local={store}"}
+
+
+_PACKAGES = {"cargo": _cargo, "rustc": _cargo, "go": _go, "mvn": _maven}
+"""By program: where it keeps what it has downloaded, and the variables that lead there."""
+
+
+def _unshimmed(program: Path) -> Path:
+    """The shim of a version manager needs all of its home, so the manager is asked instead."""
+    manager = program.parent.parent.name.lstrip(".")
+    if program.parent.name != "shims" or manager not in _MANAGERS:
+        return program
+    own = program.parent.parent / "bin" / manager
+    real = _answer(str(own) if own.exists() else manager, "which", program.name)
+    return Path(real) if os.path.isfile(real) else program
+
+
+@cache
+def _answer(*command: str) -> str:
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=30, check=False)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return done.stdout.strip()
 
 
 def _installation(program: Path, folder: Path) -> Iterator[Path]:
-    """The folder above `bin`, unless that is a home for much else, which may hold credentials."""
-    home = Path.home()
-    for path in {program.absolute(), program.resolve()}:
+    """The folder above `bin` if that is its own, and likewise for a script's interpreter."""
+    if within(program.resolve(), [*_SYSTEM, folder]) and within(program, [*_SYSTEM, folder]):
+        return
+    for path in (program.absolute(), program.resolve()):
         prefix = path.parent.parent
-        if within(path, [*_SYSTEM, folder]):
-            continue
-        is_shared = prefix.parent == home or within(home, [prefix]) or within(folder, [prefix])
-        is_own = path.parent.name == "bin" and (prefix / "lib").is_dir() and not is_shared
-        yield prefix if is_own else path
+        is_own = path.parent.name == "bin" and any((prefix / n).is_dir() for n in _BESIDE_BIN)
+        is_own = is_own and not (prefix.parent == Path.home() and prefix.name.startswith("."))
+        if not within(path, [folder]):
+            yield prefix if is_own and not _holds_much_else(prefix, folder) else path
+    with suppress(OSError), program.open("rb") as file:
+        if match := re.match(rb"#! ?(?:/usr/bin/env +)?(\S+)", file.read(512)):
+            runner = shutil.which(os.fsdecode(match[1]))
+            if runner and _is_binary(real := _unshimmed(Path(runner))):
+                yield from _installation(real, folder)
+
+
+def _is_binary(program: Path) -> bool:
+    with program.open("rb") as file:
+        return file.read(2) != b"#!"
+
+
+def _holds_much_else(place: Path, folder: Path) -> bool:
+    """Such a folder may hold credentials, or the scorer."""
+    return within(Path.home(), [place]) or within(folder, [place]) or within(place, [folder])

@@ -20,9 +20,24 @@ _TRAPS = re.compile(r"[-+]?(0\d+|\d[\d_]*(:[0-5]?\d)+(\.\d*)?)")
 
 
 class _Loader(yaml.SafeLoader):
+    def construct_document(self, node: yaml.Node) -> Any:
+        """The size is checked first, since building a merge already writes its aliases out."""
+        nodes = [node]
+        for each in nodes:
+            if isinstance(each, yaml.MappingNode):
+                nodes += (part for pair in each.value for part in pair)
+            elif isinstance(each, yaml.SequenceNode):
+                nodes += each.value
+            if len(nodes) > 2 * MAX_NODES:
+                problem = f"it holds more than {MAX_NODES} values"
+                raise yaml.MarkedYAMLError(None, None, problem, node.start_mark)
+        return super().construct_document(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
         for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise yaml.MarkedYAMLError(None, None, "a key must be plain text", key.start_mark)
             if (name := str(key.value)) in seen:
                 raise yaml.MarkedYAMLError(None, None, f"{name} is given twice", key.start_mark)
             seen.add(name)
@@ -63,7 +78,6 @@ def parse_yaml(text: bytes | str, source: str) -> Any:
         raise InputError(f"{source} is nested too deeply, or holds a huge number") from error
     if len(documents) > 1:
         raise InputError(f"{source} holds several documents; remove the `---` between them")
-    _check_size(documents, source)
     return documents[0] if documents else None
 
 
@@ -79,12 +93,3 @@ def _explain(error: yaml.MarkedYAMLError, source: str) -> str:
     elif "':'" in problem and error.context_mark:
         line, problem = error.context_mark.line + 1, "expected `key: value`"
     return f"{source}, line {line}: {problem}"
-
-
-def _check_size(documents: list[Any], source: str) -> None:
-    nodes = list(documents)
-    for node in nodes:
-        if isinstance(node, dict | list):
-            nodes += node.values() if isinstance(node, dict) else node
-        if len(nodes) > MAX_NODES:
-            raise InputError(f"{source} holds more than {MAX_NODES} values")

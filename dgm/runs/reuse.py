@@ -15,7 +15,7 @@ from dgm.results.history import History
 from dgm.settings.differences import differences
 from dgm.settings.schema import Settings
 
-SHAPING = ("score.", "gate.", "sandbox.", "mutable", "search.embeddings")
+SHAPING = ("score.", "gate.", "sandbox.", "imported.", "mutable", "search.embeddings")
 """Settings that can change what a trial gives, by the start of their names."""
 HARMLESS = ("score.description", "score.min_gain", "score.repeats", "score.bounded")
 OF_THE_MODEL = ("gateway.", "mutator.model", "mutator.base_url", "mutator.api", "mutator.params")

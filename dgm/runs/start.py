@@ -125,8 +125,9 @@ class Started:
         """Note that the run goes on, and afterwards what the block made of its ending."""
         ending: dict[str, Any] = {"state": "interrupted"}
         try:
-            self.ledger.add_notes(self._opening())
-            yield ending
+            with folders.blaming_disks(self._recipe.out):
+                self.ledger.add_notes(self._opening())
+                yield ending
         except Exception as error:
             ending = {"state": "failed", "error": str(error)}
             if isinstance(error, MachineFault | OSError | sqlite3.OperationalError | RuleError):
@@ -188,7 +189,12 @@ class Started:
 @contextmanager
 def start(recipe: Recipe) -> Iterator[Started]:
     """Begin a run or carry one on. A new run is a ledger in which the seed awaits the gate."""
-    with ExitStack() as afterwards, _ledger(recipe) as ledger, recipe.parts(ledger) as parts:
+    with (
+        ExitStack() as afterwards,
+        folders.blaming_disks(recipe.out),
+        _ledger(recipe) as ledger,
+        recipe.parts(ledger) as parts,
+    ):
         started = Started(recipe, ledger, with_novelty(parts, recipe.settings, ledger))
         if recipe.origin:
             log.info("Run: %s", recipe.out, extra={"folder": recipe.out})

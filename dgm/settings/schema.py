@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, ValidationError
 
 from archive.ledger import Ledger
 from archive.records import Direction
@@ -112,6 +112,9 @@ class ScoreSettings(Section):
 class GateSettings(Section):
     compile: Command | None = None
     """A command that builds the variant. Python, JSON, YAML and TOML files are always parsed."""
+    blocks: bool | None = None
+    """Whether a file with EVOLVE-BLOCK markers may change only between them. By default that holds
+    for OpenEvolve's and ShinkaEvolve's tasks."""
     forbid: Regexes = ()
     """Regular expressions that no mutable file may match."""
     smoke: Command | None = None
@@ -188,6 +191,8 @@ class SandboxSettings(Section):
     """More host paths to show, read-only and at the same place."""
     env: Texts = ()
     """Variables to pass in: `NAME` takes your value, `NAME=VALUE` sets one."""
+    caches: Texts = ()
+    """More build folders, such as `~/.cache/zig`, of which each variant gets the seed's copy."""
     gpus: Whole = 0
     """NVIDIA GPUs for each evaluation, which waits until it can have them to itself."""
     memory: Annotated[Bytes, Field(ge=16 << 20)] = 2 << 30
@@ -200,6 +205,17 @@ class SandboxSettings(Section):
     """Bytes kept of a command's output. The middle of the rest is dropped."""
 
 
+class ImportedSettings(Section):
+    """For OpenEvolve's and ShinkaEvolve's tasks. Paths begin in the program's folder."""
+
+    evaluator: str | None = None
+    """The evaluator, if it has another name or place than usual."""
+    config: str | None = None
+    """OpenEvolve's configuration; by default `config.yaml`, unless the evaluator is named."""
+    args: dict[str, JsonValue] = Field(default={})
+    """More arguments for the evaluator, by name; by default those in the task's own files."""
+
+
 class Settings(Section):
     name: str
     """The problem's name."""
@@ -209,6 +225,7 @@ class Settings(Section):
     """Paths or globs under `state/` that may change; by default all. `!PATH` is an exception."""
     score: ScoreSettings
     suite: SuiteSettings = SuiteSettings()
+    imported: ImportedSettings = ImportedSettings()
     gate: GateSettings = GateSettings()
     mutator: MutatorSettings = MutatorSettings()
     gateway: GatewaySettings = GatewaySettings()
@@ -232,6 +249,7 @@ class Settings(Section):
     def homes_of(cls, key: str) -> list[str]:
         """The sections that have a setting of this name."""
         kinds = {name: field.annotation for name, field in cls.model_fields.items()}
+        del kinds["imported"]  # It has no place in a problem's own file.
         return [
             name
             for name, kind in kinds.items()

@@ -21,6 +21,9 @@ from dgm.swarm.layout import is_litter
 from dgm.swarm.merge import Conflict, merged
 from dgm.text import one_line
 from viability.checks import MAX_DEPTH, Scope
+from viability.disks import is_full
+from viability.faults import MachineFault
+from viability.scratch import scratch_space
 
 MAX_COMMITS = 1000
 MAX_LISTING = 32 << 20
@@ -66,6 +69,10 @@ class Intake:
         except OverflowError:
             outcome = Failure("scope", "holds too many paths to list")
         except GitError as error:
+            with scratch_space() as scratch:
+                scratch.check_space(str(error), self._scope.max_size)
+            if is_full(self._layout.top):
+                raise MachineFault(f"the disk that holds {self._layout.top} is full") from error
             outcome, log = Failure("scope", "holds an object that git rejects"), str(error)
         return best.id if parent is None else parent, Child(outcome, title, log)
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from archive.tree import Tree
 from dgm.problems.checkout import Checkout
+from dgm.workspaces.caches import Caches
 from dgm.workspaces.pool import CheckoutPool
 from viability.faults import Cancelled, MachineFault, Unavailable
 from viability.gpus import lease
@@ -42,6 +43,7 @@ class Boxes:
     gateway: Gateway | None = None
     importable: tuple[str, ...] = ()
     allowance: Allowance | None = None
+    caches: Caches | None = None
 
     @contextmanager
     def charged_to(self, attempt: int, purpose: str) -> Iterator[Boxes]:
@@ -56,6 +58,11 @@ class Boxes:
             if self.cancel.is_set():
                 raise Cancelled
             yield replace(self, policy=replace(self.policy, gpus=cards))
+
+    def warmed(self, caches: Caches) -> Boxes:
+        """Boxes in which a variant finds these, which do not count against its disk."""
+        limits = replace(self.policy.limits, disk=self.policy.limits.disk + caches.size)
+        return replace(self, caches=caches, policy=replace(self.policy, limits=limits))
 
     def revealing(self, paths: Collection[Path]) -> Boxes:
         """Boxes that also show these secrets."""
@@ -74,9 +81,11 @@ class Boxes:
         """
         gateway = self.gateway if self.gateway and self.gateway.admits(roles) else None
         policy = self.policy if gateway else replace(self.policy, service=None)
+        caches = self.caches if "variant" in roles else None
         with (
             self.scratch.folder() as folder,
             self.pool.checkout(tree, folder / "work") as checkout,
+            caches.lent(folder) if caches else nullcontext(),
         ):
             library = gateway.mounts if gateway else {}
             shown, importable = {**mounts, **library}, [*self.importable, *library]
@@ -88,10 +97,8 @@ class Boxes:
 
     def rule_out_faults(self, outcome: Outcome) -> None:
         """Raise if a command failed because of the machine. Its own word is not taken for that."""
-        if outcome.ok:
-            return
-        self.scratch.check_space()
-        if outcome.stderr.startswith(_SANDBOX_ERRORS):
+        self.scratch.check_space(outcome.tail, self.policy.limits.disk)
+        if not outcome.ok and outcome.stderr.startswith(_SANDBOX_ERRORS):
             try:
                 self.sandbox.check(self.policy)
             except Unavailable as reason:

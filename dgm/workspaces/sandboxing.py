@@ -99,16 +99,17 @@ def policy_for(problem: Problem, hidden: tuple[Path, ...]) -> Policy:
     if python and not image:
         found = None if "/" in python else shutil.which(python)
         python = str(_existing(problem, found or python, "sandbox.python"))
-    return Policy(
+    policy = Policy(
         workdir=problem.folder,
         python=python,
         image=image,
-        shared=(*mounts, *problem.toolchains),
+        shared=mounts,
         hidden=hidden,
         env={**problem.env, **dict(map(_variable, chosen.env))},
         network=chosen.network,
         limits=Limits(chosen.memory, chosen.processes, chosen.disk, chosen.output),
     )
+    return problem.toolchains.added_to(policy)
 
 
 def _existing(problem: Problem, path: str, setting: str) -> Path:

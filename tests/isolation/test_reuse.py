@@ -95,10 +95,10 @@ def test_no_two_jobs_hold_one_gpu(tmp_path, monkeypatch):
 
     def job():
         with gpus.lease(1, Event()) as (card,):
-            in_use.append(card.name)
+            in_use.append(card.device.name)
             time.sleep(0.05)
             seen.append(list(in_use))
-            in_use.remove(card.name)
+            in_use.remove(card.device.name)
 
     threads = [Thread(target=job) for _ in range(6)]
     [thread.start() for thread in threads]

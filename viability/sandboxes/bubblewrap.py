@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +16,26 @@ from viability.sandbox import Box, Policy
 from viability.sandboxes import etc, toolchain
 from viability.sandboxes.layout import hand_over, plan_mounts, relayed
 from viability.sandboxes.local import LocalBox, NamespacedProcess, check_starts
+
+KERNEL_SETTINGS = Path("/proc/sys")
+_BARRIERS = {
+    "kernel/apparmor_restrict_unprivileged_userns": (
+        "1",
+        "AppArmor limits user namespaces here, as on Ubuntu 24.04. To allow them to bubblewrap "
+        "alone, run `sudo apt install apparmor-profiles && sudo cp "
+        "/usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && "
+        "sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`",
+    ),
+    "kernel/unprivileged_userns_clone": (
+        "0",
+        "User namespaces are off; `sudo sysctl kernel.unprivileged_userns_clone=1` allows them",
+    ),
+    "user/max_user_namespaces": (
+        "0",
+        "User namespaces are off; `sudo sysctl user.max_user_namespaces=15000` allows them",
+    ),
+}
+"""By the kernel's setting: the value that keeps bubblewrap from starting, and the cure."""
 
 
 def first_process(limits: Limits | None = None) -> list[str]:
@@ -47,7 +67,10 @@ class Bubblewrap:
         """Being installed is not enough: it cannot start in a hardened container."""
         if (copy := _etc_of(policy)) and not copy.exists():
             etc.copy_etc(copy)
-        check_starts(self, policy, "bubblewrap does not start here")
+        try:
+            check_starts(self, policy, "bubblewrap does not start here")
+        except Unavailable as reason:
+            raise Unavailable(". ".join([str(reason), *_cures()])) from None
 
     @contextmanager
     def open(self, policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> Iterator[Box]:
@@ -66,6 +89,13 @@ class Bubblewrap:
             argv += ["--inh-caps=-all", "--no-new-privs", "--"]
         argv += relayed(policy, toolchain.python_of(policy))
         yield LocalBox(policy, folder, argv, str(policy.workdir), "/tmp", NamespacedProcess)
+
+
+def _cures() -> Iterator[str]:
+    for name, (barring, cure) in _BARRIERS.items():
+        with suppress(OSError):
+            if (KERNEL_SETTINGS / name).read_text().strip() == barring:
+                yield cure
 
 
 def _etc_of(policy: Policy) -> Path | None:
@@ -96,6 +126,7 @@ def _file_system(policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> It
     if not (policy.network or rest):
         etc.write_hosts(folder / "hosts")
         yield from ("--dir", "/etc", "--ro-bind", str(folder / "hosts"), "/etc/hosts")
-    for path in ("/proc", "/dev", "/"):
+    # CUDA names its threads through /proc, which holds only the box's own processes.
+    for path in ("/dev", "/") if policy.gpus else ("/proc", "/dev", "/"):
         yield from ("--remount-ro", path)
     yield from ("--chdir", str(policy.workdir))

@@ -6,8 +6,10 @@
     landlock=1                         enforce those
     mask=PATH, keep=PATH, freeze=PATH  in a mount namespace, in order: cover it, show it again,
                                        or show it read-only
+    shm=PATH                           in a mount namespace, show PATH as /dev/shm
     offline=1                          refuse sockets and System V IPC
     port=N                             while offline, allow TCP connections to this port
+    cuda=1                             allow what NVIDIA's driver needs as it starts
     user=ID                            for root: become this user
     processes=N, filesize=N            resource limits
     parent=PID                         end everything when this process dies
@@ -25,11 +27,13 @@ import sys
 
 LINUX = sys.platform == "linux"
 SETUP_FAILED = 125
+ENDINGS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 EXECUTE, WRITE_FILE, READ_FILE, READ_DIR = 1, 2, 4, 8
 TRUNCATE, IOCTL_DEVICE = 1 << 14, 1 << 15
 FILE_RIGHTS = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | IOCTL_DEVICE
 RIGHTS = {"read": EXECUTE | READ_FILE | READ_DIR, "list": READ_DIR, "write": (1 << 16) - 1}
+RIGHTS["rewrite"] = WRITE_FILE | TRUNCATE
 RIGHT_COUNT_BY_VERSION = {1: 13, 2: 14, 3: 15, 4: 15}
 SCOPE_ABSTRACT_SOCKETS, SCOPE_SIGNALS = 1, 2
 
@@ -39,19 +43,23 @@ CAP_DAC_READ_SEARCH = 2
 CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000
 MS_BIND, MS_REC, MS_SLAVE, AT_FDCWD, AT_RECURSIVE = 0x1000, 0x4000, 0x80000, -100, 0x8000
 
-# By machine: the audit architecture; socket, socketpair, sendto, sendmsg and sendmmsg; and then
-# listen, shmget, semget, msgget, shmat, add_key, request_key, keyctl, open_by_handle_at and
-# io_uring_setup, which are refused.
+# By machine: the audit architecture; socket, socketpair, sendto, sendmsg, sendmmsg and listen; and
+# then accept, accept4, shmget, semget, msgget, shmat, add_key, request_key, keyctl,
+# open_by_handle_at and io_uring_setup, which are refused.
 SYSTEM_CALLS = {
-    "x86_64": (0xC000003E, (41, 53, 44, 46, 307), (50, 29, 64, 68, 30, 248, 249, 250, 304, 425)),
+    "x86_64": (
+        0xC000003E,
+        (41, 53, 44, 46, 307, 50),
+        (43, 288, 29, 64, 68, 30, 248, 249, 250, 304, 425),
+    ),
     "aarch64": (
         0xC00000B7,
-        (198, 199, 206, 211, 269),
-        (201, 194, 190, 186, 196, 217, 218, 219, 265, 425),
+        (198, 199, 206, 211, 269, 201),
+        (202, 242, 194, 190, 186, 196, 217, 218, 219, 265, 425),
     ),
 }
 BIND_TCP, CONNECT_TCP = 1, 2
-AF_INET, SOCK_STREAM, SOCK_SEQPACKET, IPPROTO_TCP, MSG_FASTOPEN = 2, 1, 5, 6, 0x20000000
+AF_UNIX, AF_INET, SOCK_STREAM, SOCK_SEQPACKET, IPPROTO_TCP, MSG_FASTOPEN = 1, 2, 1, 5, 6, 0x20000000
 
 Step = tuple[int, int, int, int]
 LOAD, MASK, IF_EQUAL, IF_AT_LEAST, ANSWER = 0x20, 0x54, 0x15, 0x35, 0x06
@@ -92,7 +100,7 @@ def rearrange(steps: list[tuple[str, str]]) -> None:
     call("mount", 0, b"/", 0, MS_REC | MS_SLAVE, 0)
     sources = {path: os.open(path, os.O_PATH) for kind, path in steps if kind != "mask"}
     for kind, path in steps:
-        target = os.fsencode(path)
+        target = b"/dev/shm" if kind == "shm" else os.fsencode(path)
         if kind != "mask":
             os.makedirs(path, exist_ok=True)
             call("mount", b"/proc/self/fd/%d" % sources[path], target, 0, MS_BIND | MS_REC, 0)
@@ -130,9 +138,9 @@ def require(argument: int, mask: int, *allowed: int) -> list[Step]:
     return [(LOAD, 0, 0, 16 + 8 * argument), (MASK, 0, 0, mask), *tests, DENY]
 
 
-def refuse_sockets(but_tcp: bool) -> None:
+def refuse_sockets(but_tcp: bool, but_cuda: bool) -> None:
     """Landlock alone would leave UDP and the Unix sockets of daemons such as Docker's open."""
-    architecture, (socket, pair, sendto, sendmsg, sendmmsg), refused = SYSTEM_CALLS[
+    architecture, (socket, pair, sendto, sendmsg, sendmmsg, listen), refused = SYSTEM_CALLS[
         os.uname().machine
     ]
     word = 0xFFFFFFFF
@@ -141,6 +149,12 @@ def refuse_sockets(but_tcp: bool) -> None:
     )
     rules = {number: [DENY] for number in refused}
     rules[socket] = tcp if but_tcp else [DENY]
+    if but_cuda:  # It listens on a Unix socket of packets, a type that Docker and the like refuse.
+        packets = [*require(1, 0xF, SOCK_SEQPACKET), ALLOW]
+        if_unix = [(LOAD, 0, 0, 16), (IF_EQUAL, 0, len(packets), AF_UNIX)]
+        rules[socket] = if_unix + packets + rules[socket]
+    else:
+        rules[listen] = [DENY]
     # A pair of datagram sockets could be pointed at any address; other pairs cannot.
     rules[pair] = require(1, 0xF, SOCK_STREAM, SOCK_SEQPACKET)
     # TCP Fast Open connects without Landlock's seeing it.
@@ -172,6 +186,8 @@ def give_up_root(user: int | None) -> None:
 
 def confine(options: list[tuple[str, str]]) -> None:
     given = dict(options)
+    if steps := [option for option in options if option[0] in ("mask", "keep", "freeze", "shm")]:
+        rearrange(steps)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     for name, limit in ("processes", resource.RLIMIT_NPROC), ("filesize", resource.RLIMIT_FSIZE):
         if name in given:
@@ -180,16 +196,16 @@ def confine(options: list[tuple[str, str]]) -> None:
             resource.setrlimit(limit, (value, value))
     if "landlock" not in given:
         return
-    if steps := [option for option in options if option[0] in ("mask", "keep", "freeze")]:
-        rearrange(steps)
     prctl(PR_SET_NO_NEW_PRIVS, 1)
     offline = "offline" in given
     port = int(given.get("port", 0)) * offline
-    restrict_files([option for option in options if option[0] in RIGHTS], offline, port)
+    rules = [option for option in options if option[0] in RIGHTS]
+    # CUDA names its threads through /proc, and no narrower rule covers processes yet to start.
+    restrict_files(rules + [("rewrite", "/proc")] * ("cuda" in given), offline, port)
     if os.geteuid() == 0:
         give_up_root(int(given["user"]) if "user" in given else None)
     if offline:
-        refuse_sockets(but_tcp=bool(port))
+        refuse_sockets(but_tcp=bool(port), but_cuda="cuda" in given)
 
 
 def children() -> list[int]:
@@ -213,14 +229,19 @@ def kill_group(leader: int) -> None:
 
 
 def supervise(command: int) -> int:
-    """Wait for the command, or for SIGTERM. Orphans become our children, so none can get away."""
-    signal.signal(signal.SIGTERM, lambda *_: kill_group(command))
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+    """Wait for the command, or for a signal. Orphans become our children, so none can get away."""
+    received = []
+
+    def end(number: int, frame: object) -> None:
+        received.append(number)
+        kill_group(command)
+
+    for number in ENDINGS:
+        signal.signal(number, end)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
     while (ended := os.wait())[0] != command:
         pass
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    code = os.waitstatus_to_exitcode(ended[1])
-    status = code if code >= 0 else 128 - code
+    signal.pthread_sigmask(signal.SIG_BLOCK, ENDINGS)
     kill_group(command)
     try:
         while True:
@@ -228,14 +249,21 @@ def supervise(command: int) -> int:
                 for orphan in children():
                     kill_group(orphan)
     except ChildProcessError:
-        return status
+        pass
+    for number in ENDINGS:  # To die of the signal tells it from the command's own end.
+        signal.signal(number, signal.SIG_DFL)
+    if received:
+        os.kill(os.getpid(), received[0])
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
+    code = os.waitstatus_to_exitcode(ended[1])
+    return code if code >= 0 else 128 - code
 
 
 def main() -> int:
     divide = sys.argv.index("--")
     options = [option.partition("=")[::2] for option in sys.argv[1:divide]]
     argv = sys.argv[divide + 1 :]
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    signal.pthread_sigmask(signal.SIG_BLOCK, ENDINGS)
     if LINUX:
         prctl(PR_SET_CHILD_SUBREAPER, 1)
         prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
@@ -245,7 +273,7 @@ def main() -> int:
         return supervise(command)
     try:
         os.setsid()
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)
         confine(options)

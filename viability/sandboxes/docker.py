@@ -22,6 +22,11 @@ from viability.sandboxes.layout import hand_over, plan_mounts, relayed
 from viability.sandboxes.local import probe
 from viability.scratch import scratch_space
 
+_UNSHARED = (
+    ". An engine in a virtual machine, such as Colima's, sees only some of your folders; "
+    "set TMPDIR to one under your home"
+)
+
 
 class Docker:
     name = "docker"
@@ -32,12 +37,14 @@ class Docker:
         try:
             with daemon(), scratch_space() as scratch:
                 self._image = image_for(client, policy)
+                self._is_rootless = docker_engine.is_rootless(self._api)
                 docker_engine.remove_abandoned(self._api, scratch.of_all_runs)
                 (scratch.path / "work").mkdir()
                 with self.open(policy, scratch.path, {}) as box:
                     outcome = probe(box.start([box.python, "-S", "-c", ""], {}))
         except MachineFault as error:
-            raise Unavailable(str(error)) from error
+            advice = _UNSHARED if "source path does not exist" in str(error) else ""
+            raise Unavailable(f"{error}{advice}") from error
         if not outcome.ok:
             raise Unavailable(outcome.explain("Python in the container (sandbox.python)"))
 
@@ -46,7 +53,7 @@ class Docker:
         api, borrowed = self._api, borrows_toolchain(policy)
         shown = toolchain.readable_paths(policy) if borrowed else policy.shared
         plan = plan_mounts(policy, folder, mounts, shown)
-        user = hand_over(folder)
+        user = 0 if self._is_rootless else hand_over(folder)
         variables = toolchain.environment if borrowed else toolchain.base_environment
         config = api.create_host_config(
             mounts=[Mount(str(m.target), str(m.source), "bind", not m.writable) for m in plan],
@@ -60,7 +67,7 @@ class Docker:
             made = api.create_container(
                 self._image,
                 entrypoint=["/bin/sh", "-c", "read _"],
-                user=f"{user}:{user}" if user else f"{os.getuid()}:{os.getgid()}",
+                user=f"{os.getuid()}:{os.getgid()}" if user is None else f"{user}:{user}",
                 working_dir=str(policy.workdir),
                 environment=variables(policy, "/tmp"),
                 stdin_open=True,

@@ -26,14 +26,20 @@ def connect() -> DockerClient:
         return from_env(max_pool_size=256)
     except DockerException as error:
         raise Unavailable(
-            "no Docker engine answers (start one, or set DOCKER_HOST or your `docker` group)"
+            "no Docker engine answers (start one, or check `docker context ls`, DOCKER_HOST and "
+            "your `docker` group)"
         ) from error
+
+
+def is_rootless(api: APIClient) -> bool:
+    """In such an engine's containers, root is the user who started it, and others are nobody."""
+    return "name=rootless" in (api.info().get("SecurityOptions") or ())
 
 
 def limited(policy: Policy) -> dict[str, Any]:
     """The part of a host configuration that enforces a policy's limits."""
     limits = policy.limits
-    cards = [str(all_cards().index(card)) for card in policy.gpus]
+    cards = [card.uuid or str(all_cards().index(card)) for card in policy.gpus]
     gpus = [DeviceRequest(device_ids=cards, capabilities=[["gpu"]])] if cards else []
     rlimits = {"core": 0, "fsize": limits.disk + 1}
     return {

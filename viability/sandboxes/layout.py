@@ -8,12 +8,13 @@ import secrets
 import shutil
 import stat
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from viability.sandbox import Policy
-from viability.sandboxes.toolchain import within
+from viability.sandboxes.toolchain import outermost, within
 
 SERVICE_SOCKET = Path("/run/dgm.sock")
 
@@ -30,7 +31,7 @@ def plan_mounts(
 ) -> list[Mount]:
     """Outer mounts first. Those that land in the box's own folders get their mount points."""
     for name in ("tmp", "shm"):
-        (folder / name).mkdir()
+        (folder / name).mkdir(exist_ok=True)
     own = [
         Mount(folder / "work", policy.workdir, writable=True),
         Mount(folder / "tmp", Path("/tmp"), writable=True),
@@ -62,7 +63,19 @@ def plan_mounts(
             point = outer.source / mount.target.relative_to(outer.target)
             point.parent.mkdir(parents=True, exist_ok=True)
             point.mkdir(exist_ok=True) if mount.source.is_dir() else point.touch()
+    link_home(policy, folder / "tmp")
     return plan
+
+
+def link_home(policy: Policy, home: Path) -> None:
+    """What is shown of the user's home can be found at the same place in the box's."""
+    users = Path.home()
+    shown = [path for path in policy.shared if within(path, [users])]
+    for path in outermost(users.iterdir() if users in shown else shown):
+        link = home / path.relative_to(users)
+        with suppress(FileExistsError, NotADirectoryError):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(path)
 
 
 def relayed(policy: Policy, python: str) -> list[str]:
@@ -83,7 +96,7 @@ def hand_over(folder: Path) -> int | None:
     claimed = (folder / "work").stat().st_uid
     user = claimed or _unused_id()
     for name in ("tmp", "shm") if claimed else ("work", "tmp", "shm"):
-        for path in _walk(folder / name):
+        for path in entries_of(folder / name):
             os.lchown(path, user, user)
     return user
 
@@ -137,17 +150,18 @@ def copy_for_reading(source: Path, target: Path) -> None:
         shutil.copytree(source, target, symlinks=True)
     else:
         shutil.copy(source, target)
-    for path in _walk(target):
+    for path in entries_of(target):
         mode = os.lstat(path).st_mode
         if not stat.S_ISLNK(mode):
             os.chmod(path, 0o555 if mode & stat.S_IXUSR else 0o444)
 
 
 def _open_to_all(source: Path) -> bool:
-    return all(os.lstat(path).st_mode & stat.S_IROTH for path in _walk(source))
+    return all(os.lstat(path).st_mode & stat.S_IROTH for path in entries_of(source))
 
 
-def _walk(top: Path) -> Iterator[str]:
+def entries_of(top: Path) -> Iterator[str]:
+    """Itself, and all within it."""
     if os.path.lexists(top):
         yield str(top)
     for folder, folders, files in os.walk(top):

@@ -15,7 +15,7 @@ from threading import Event
 
 import psutil
 
-from viability.faults import Unavailable
+from viability.faults import MachineFault, Unavailable
 from viability.limits import Limits, Poll, disk_breach, process_breach
 from viability.running import Outcome, Process, Running
 from viability.sandbox import Policy, Sandbox
@@ -54,7 +54,7 @@ class LocalProcess:
             raise
         finally:
             _close(*theirs)
-        self._watched = watched
+        self._watched, self._killed = watched, False
         self._polls: list[Poll] = []
         if watched:
             limits, folder = watched
@@ -67,14 +67,20 @@ class LocalProcess:
         return next(filter(None, (poll(now) for poll in self._polls)), None)
 
     def kill(self) -> None:
-        """Ask the wrapper to end everything below it."""
+        self._killed = True
         if self._popen.returncode is None:
-            with suppress(ProcessLookupError):
-                os.kill(self._popen.pid, signal.SIGTERM)
+            self._end()
+
+    def _end(self) -> None:
+        """Ask the wrapper to end everything below it."""
+        with suppress(ProcessLookupError):
+            os.kill(self._popen.pid, signal.SIGTERM)
 
     def wait(self) -> tuple[int, str | None]:
         _, raw, usage = os.wait4(self._popen.pid, 0)
         code = self._popen.returncode = os.waitstatus_to_exitcode(raw)
+        if code < 0 and not self._killed:  # A command's own end is always passed on as a status.
+            raise MachineFault(f"a sandbox got {signal.Signals(-code).name} from outside dgm")
         status = code if code >= 0 else 128 - code
         if not self._watched:
             return status, None
@@ -89,13 +95,12 @@ class LocalProcess:
 class NamespacedProcess(LocalProcess):
     """Bubblewrap, whose one child is the first process of a PID namespace."""
 
-    def kill(self) -> None:
+    def _end(self) -> None:
         """The kernel ends the namespace with its first process, which bubblewrap then reaps."""
         with suppress(psutil.NoSuchProcess):
-            if self._popen.returncode is None:
-                wrapper = psutil.Process(self._popen.pid)
-                for process in wrapper.children() or [wrapper]:
-                    process.kill()
+            wrapper = psutil.Process(self._popen.pid)
+            for process in wrapper.children() or [wrapper]:
+                process.kill()
 
 
 @dataclass(frozen=True)

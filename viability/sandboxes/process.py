@@ -16,11 +16,12 @@ from viability.gpus import device_files
 from viability.limits import SPARE_PROCESSES, Limits, disk_breach
 from viability.sandbox import Box, Policy
 from viability.sandboxes import confine, toolchain
-from viability.sandboxes.layout import copy_for_reading, hand_over
-from viability.sandboxes.local import LocalBox, check_starts
+from viability.sandboxes.layout import copy_for_reading, hand_over, link_home
+from viability.sandboxes.local import LocalBox, LocalProcess, check_starts, probe
 
 _READ = ("/proc", "/sys/devices/system/cpu", "/dev/random", "/dev/urandom", "/etc/hosts")
 _WRITE = ("/dev/null", "/dev/zero", "/dev/full")
+SHM = Path("/dev/shm")
 _SMALL = Limits(disk=16 << 20)
 """A mount up to this size is copied, since a link would lead `Path.resolve` out of the box.
 One that holds links is not, since they would lead nowhere from a copy."""
@@ -63,7 +64,9 @@ class LandlockedProcess:
 
     @contextmanager
     def open(self, policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> Iterator[Box]:
-        (folder / "tmp").mkdir()
+        for name in ("tmp", "shm"):
+            (folder / name).mkdir(exist_ok=True)
+        link_home(policy, folder / "tmp")
         user = hand_over(folder) if self.confined else None
         linked = []
         for name, source in mounts.items():
@@ -73,9 +76,10 @@ class LandlockedProcess:
                 linked.append(source)
             else:
                 copy_for_reading(source, folder / "work" / name)
-        limits = policy.limits
-        # Without a user id of its own, a box shares the kernel's count with all the user's work.
-        allowed = limits.processes + SPARE_PROCESSES if user else _threads() + 8 * limits.processes
+        limits, has_namespace = policy.limits, self.confined and _can_mount()
+        allowed = limits.processes + SPARE_PROCESSES
+        if not (user or has_namespace):  # The kernel then counts all the user's work as one.
+            allowed = _threads() + 8 * limits.processes
         options = [f"processes={allowed}", f"filesize={limits.disk + 1}"]
         if self.confined:
             shown = [*toolchain.readable_paths(policy), *[Path("/sys")] * bool(policy.gpus)]
@@ -83,7 +87,11 @@ class LandlockedProcess:
             options += ["landlock=1", *(f"read={path}" for path in (*pieces, *linked, *_READ))]
             options += [f"list={path}" for path in shown if path.is_dir()]
             writable = (folder / "work", folder / "tmp", *_WRITE, *device_files(policy.gpus))
-            options += [f"write={path}" for path in writable]
+            options += [f"write={path}" for path in writable] + ["cuda=1"] * bool(policy.gpus)
+            if has_namespace:
+                options += [f"shm={folder}/shm", f"write={folder}/shm"]
+            elif SHM in policy.shared:
+                options += [f"write={SHM}"]
             options += [f"user={user}"] * bool(user) + ["offline=1"] * (not policy.network)
             options += [f"port={policy.service.port}"] if policy.service else []
         yield LocalBox(policy, folder, supervised(options), f"{folder}/work", f"{folder}/tmp")
@@ -98,6 +106,12 @@ class UnconfinedProcess(LandlockedProcess):
 
 def _is_large(source: Path) -> bool:
     return bool(disk_breach(source, _SMALL)) or source.stat().st_size > _SMALL.disk
+
+
+@cache
+def _can_mount() -> bool:
+    """Whether a box can have its own /dev/shm, in which a pool of processes keeps its locks."""
+    return probe(LocalProcess([*supervised(["shm=/usr"]), "true"], os.environ, Path("/"))).ok
 
 
 @cache

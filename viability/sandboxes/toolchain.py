@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from viability import gpus
 from viability.faults import Unavailable
 from viability.sandbox import Policy
 
@@ -51,7 +52,8 @@ def system_settings(network: bool) -> list[Path]:
 
 def environment(policy: Policy, temporary: str) -> dict[str, str]:
     """All the variables that a variant gets. Of the user's PATH, only what is in sight remains."""
-    path = _search_path(python_of(policy), policy.network, policy.shared, *os.get_exec_path())
+    users = *map(str, policy.programs), *os.get_exec_path()
+    path = _search_path(python_of(policy), policy.network, policy.shared, *users)
     return {"PATH": path, **base_environment(policy, temporary)}
 
 
@@ -64,6 +66,7 @@ def base_environment(policy: Policy, temporary: str) -> dict[str, str]:
         "PYTHONHASHSEED": "0",
         "PYTHONDONTWRITEBYTECODE": "1",
         **policy.env,
+        **gpus.variables(policy.gpus),
     }
 
 

@@ -19,7 +19,7 @@ from dgm.evaluation.suites.languages import LANGUAGES, SYSTEM_JARS, Language
 from dgm.evaluation.suites.programs import Layout, Program, files_in
 from dgm.evaluation.suites.task import Graded, Solver
 from dgm.evaluation.variant_box import VariantBox
-from dgm.problems.tools import toolchains
+from dgm.problems.tools import COMPILERS, toolchains
 from dgm.settings.schema import Settings
 
 _PAGES = ("introduction.md", "instructions.md", "instructions.append.md")
@@ -54,10 +54,8 @@ class Exercise(Program):
         """The agent has the language's tools too."""
         problem, policy = variant.problem, variant.boxes.policy
         if programs := self.language.programs:
-            paths, env = toolchains(
-                (*programs, *self.language.optional), problem.folder, problem.settings
-            )
-            policy = replace(policy, shared=(*policy.shared, *paths), env={**env, **policy.env})
+            names = (*programs, *self.language.optional, *COMPILERS)
+            policy = toolchains(names, problem.folder, problem.settings).added_to(policy)
             variant.boxes = replace(variant.boxes, policy=policy)
         return super().trial(variant, solver)
 

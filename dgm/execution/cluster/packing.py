@@ -32,6 +32,7 @@ class PackedProblem:
         named = {problem.path.name: problem.path} if problem.path.is_file() else {}
         entries = {**plain, **named, **problem.context, **problem.scorer.sources}
         files = {path: file for item in entries.items() for path, file in _files(*item)}
+        files |= problem.stand_ins
         return cls(Tree({**problem.placed(seed).apply(files).entries}))
 
     def dumps(self, value: object) -> bytes:

@@ -47,8 +47,9 @@ class ClusterRunner(ProblemRunner):
         self._renaming = Lock()
         unlimited = {"stop.cost": None, "stop.tokens": None, "search.scorers": None}
         settings = problem.settings.flat() | unlimited
-        settings |= SuitePaths.of(problem.settings, problem.folder).packed
-        entry, hidden = str(problem.path.relative_to(problem.folder)), hidden_paths(problem, run)
+        settings |= SuitePaths.of(problem.settings, problem.folder).packed | dict(problem.packed)
+        entry = "." if problem.path == problem.folder else problem.path.name
+        hidden = hidden_paths(problem, run)
         self._remote = worker.RemoteJob(
             secrets.token_hex(8), self._packed.tree.hash, entry, settings, hidden, "describe", b""
         )
@@ -99,6 +100,8 @@ class ClusterRunner(ProblemRunner):
             )
         else:
             result, _ = self._send(remote, job)
+        if isinstance(result, Cancelled) and not self.cancel.is_set():
+            raise MachineFault("a worker gave a job up, having lost touch with the driver")
         if isinstance(result, Exception):
             raise result
         return result

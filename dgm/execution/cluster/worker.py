@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import atexit
 import pickle
+import sys
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from threading import RLock
+from threading import RLock, Thread
 from typing import Any, Literal
 
 from archive.records import Call
@@ -62,6 +64,7 @@ class RemoteResult:
 class _LoadedRun:
     def __init__(self, remote: RemoteJob, packed: PackedProblem) -> None:
         self.packed, self.jobs, self.is_over = packed, 0, False
+        self.tasks: list[Any] = []
         with ExitStack() as stack:
             folder = stack.enter_context(scratch_space()).path / "problem"
             Checkout(folder).write(packed.tree)
@@ -102,12 +105,35 @@ def carry_out(remote: RemoteJob) -> RemoteResult | None:
         _packed_problems[remote.packed] = packed
         for stale in list(_packed_problems)[:-KEPT]:
             del _packed_problems[stale]
-    with _loaded_for(remote, packed) as loaded, loaded.runner.models.granted(remote.grant) as meter:
+    with (
+        _loaded_for(remote, packed) as loaded,
+        loaded.runner.models.granted(remote.grant) as meter,
+    ):
+        _end_with_driver(remote.run_id, loaded)
         try:
             result = loaded.do(remote.verb, packed.loads(remote.job))
         except (InputError, RunError, MachineFault, Cancelled, OSError, OverBudget) as fault:
             result = fault
         return RemoteResult(packed.dumps(result), meter.take() + loaded.runner.models.meter.take())
+
+
+def _end_with_driver(name: str, loaded: _LoadedRun) -> None:
+    """Dask marks the jobs of a client that has gone as cancelled, but lets them run on."""
+    dask = sys.modules.get("distributed.worker")
+    if not (dask and (key := getattr(dask.thread_state, "key", None))):
+        return
+    task = dask.get_worker().state.tasks[key]
+
+    def watch() -> None:
+        while not loaded.is_over:
+            time.sleep(1)
+            if any(task.state == "cancelled" for task in list(loaded.tasks)):
+                end(name)
+
+    with _lock:
+        if not loaded.tasks:
+            Thread(target=watch, name="dgm-orphans", daemon=True).start()
+        loaded.tasks = [task, *(other for other in loaded.tasks if not other.done)]
 
 
 def end(name: str) -> None:

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from dgm.mutators.edits import cues
+from dgm.mutators.edits import blocks, cues
 from dgm.mutators.edits.drafts import Draft
 from dgm.mutators.excerpts import Lines, is_alike
-from dgm.mutators.fragments import is_piece, omission, with_fixed_parts
+from dgm.mutators.fragments import is_piece, omission
 from dgm.mutators.replies.changes import BadReply, Listing
 from dgm.mutators.replies.diffs import starts_diff
 from dgm.mutators.replies.markdown import SEARCH
@@ -105,7 +105,7 @@ class _Listings:
             return _Offer(listing, path, listing.text, objection)
         path = self._parent.within(given)
         old, head = self._parent.text(path), listing.place.heads_block
-        text = with_fixed_parts(old, head * old.startswith(head) + listing.text)
+        text = blocks.completed(old, head * old.startswith(head) + listing.text)
         is_known = self._edited.tree.get(path) and text.strip() == self._edited.text(path).strip()
         if is_known or (old and text.strip() == old.strip()):
             return _Offer(listing, path, text, None)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice
 
+from dgm.mutators.edits.blocks import appended
 from dgm.mutators.replies.changes import BadReply, Hunk
 
 MAX_MATCHES = 1000
@@ -29,7 +30,7 @@ def replaced(text: str, search: str, replace: str, path: str) -> str:
     """Whole lines match first, then lines with other indentation, then part of a line."""
     whole = _ended(text)
     if not search.strip():
-        return whole + replace
+        return appended(whole, replace)
     matches = _lines_matching(whole, search)
     if not matches:
         matches, replace = _parts_matching(whole, search.strip()), replace.strip()

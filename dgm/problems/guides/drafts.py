@@ -12,6 +12,7 @@ from typing import Any
 from dgm.errors import InputError
 from dgm.problems.improve.loader import FILE
 from dgm.problems.yaml_file import read_yaml
+from viability.gpus import all_cards
 
 HERE = Path(__file__).parent
 SKILL = ".claude/skills/dgm/SKILL.md"
@@ -44,10 +45,11 @@ def draft_document(folder: Path, kind: str) -> tuple[str, dict[str, str]]:
     scope = _present(folder, traits.get("scope", ())) or _present(folder, ["src", "lib"])
     tests = _present(folder, _TESTS) + ["*_test.go"] * (language == "go.mod")
     test_files = [*tests, *filter(None, [traits.get("frozen")])]
-    sections = {
+    sections: dict[str, dict[str, object]] = {
         "Change": {
             "scope": ", ".join(scope or ["."]),
             "exclude": ", ".join(p for p in _present(folder, _NOT_SOURCE) if p not in test_files),
+            "context": ", ".join(_present(folder, traits.get("context", ()))),
         },
         "Check": {
             "test": test if tests or language == "Cargo.toml" else None,
@@ -58,12 +60,14 @@ def draft_document(folder: Path, kind: str) -> tuple[str, dict[str, str]]:
             "noisy": traits.get("noisy") and "true",
             "timeout": traits.get("timeout", "5m"),
         },
-        "Stop": {"budget": "1h", "stale": 15},
+        "Stop": {"budget": traits.get("budget", "1h"), "stale": 15},
         "Agent": {"provider": "any"},
         "Sandbox": {
             "network": traits.get("sandbox") and "false  # true lets variants use services"
         },
     }
+    for heading, fields in _training(folder).items() if traits.get("training") else ():
+        sections[heading] |= fields
     parts = [f"# autoimprove: {folder.resolve().name}"]
     for heading, fields in sections.items():
         if lines := [f"{key}: {value}" for key, value in fields.items() if value]:
@@ -97,12 +101,36 @@ def write_new(folder: Path, files: Mapping[str, str]) -> list[Path]:
     return list(places)
 
 
+def _training(folder: Path) -> dict[str, dict[str, object]]:
+    """What a training script of a fixed time needs, as far as its text shows."""
+    files = [folder / name for name in _present(folder, ("train.py", "prepare.py"))]
+    text = "\n".join(file.read_text(errors="replace") for file in files)
+    check: dict[str, object] = {}
+    if "val_bpb" not in text and (metric := re.search(r"\b(val\w*?_(?:loss|bpc|ppl)):", text)):
+        check["score"] = f"{metric[1]}: {{value}}"
+    if budget := re.search(r"(?m)^TIME_BUDGET\s*=\s*(\d+)\b", text):
+        check["timeout"] = f"{2 * int(budget[1]) + 300}s"
+        if "training_seconds" in text:
+            check["guard"] = f"training_seconds: {{value}} < {1.05 * int(budget[1]) + 1:g}"
+    data = [f"~/.cache/{name}" for name in re.findall(r"""\.cache\W+([\w-]+)""", text)]
+    hub = ["~/.cache/huggingface/hub"] * bool(re.search(r"get_kernel|from_pretrained", text))
+    sandbox: dict[str, object] = {
+        "gpus": int("cuda" in text and (bool(all_cards()) or "is_available" not in text)),
+        "memory": "32g",
+        "disk": "16g",
+        "mounts": ", ".join(dict.fromkeys([*data, *hub])),
+        "env": "HF_HUB_OFFLINE=1" * bool(hub),
+    }
+    return {"Check": check, "Sandbox": sandbox}
+
+
 def _detect(folder: Path, kinds: Mapping[str, Mapping[str, Any]]) -> str:
     files = [file for pattern in _MANIFESTS for file in folder.glob(pattern) if file.is_file()]
     listed = "\n".join(file.read_text(errors="replace") for file in files)
     for kind, traits in kinds.items():
         needs = "packages" in traits and re.search(traits["packages"], listed, re.IGNORECASE)
-        if needs or _present(folder, traits.get("files", ())):
+        holds = "holds" in traits and _present(folder, traits["holds"]) == traits["holds"]
+        if needs or holds or _present(folder, traits.get("files", ())):
             return kind
     return "perf"
 

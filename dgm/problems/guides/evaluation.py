@@ -27,9 +27,21 @@ def mark(given: str, expected: "str | list[str]") -> float:
     return sum(text.casefold() in done.stdout.casefold() for text in wanted) / len(wanted)
 
 
+def read_case(number: int, line: str) -> "tuple[str, str | list[str]]":
+    try:
+        case = json.loads(line)
+        return case["input"], case["expected"]
+    except json.JSONDecodeError as error:
+        is_comma = line[: error.pos + 1].rstrip("]}").rstrip().endswith(",")
+        cause = "a comma with nothing after it" if is_comma else error.msg
+    except (KeyError, TypeError):
+        cause = "a case needs `input` and `expected`"
+    sys.exit(f"golden.jsonl, line {number}: {cause}")
+
+
 if __name__ == "__main__":
     lines = Path(__file__).with_name("golden.jsonl").read_text("utf-8-sig").split("\n")
-    cases = [json.loads(line) for line in lines if line.strip()]
-    marks = [mark(case["input"], case["expected"]) for case in cases]
+    cases = [read_case(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+    marks = [mark(*case) for case in cases]
     print(f"missed: {sum(value < 1 for value in marks)} of {len(marks)}")
     print(f"SCORE: {sum(marks) / len(marks):.6f}")

@@ -1,5 +1,19 @@
 # The kinds of improve.md that `dgm init --type` drafts, in the order in which they are detected.
 # `files` are globs at the top of the project, and `packages` a regex for its list of dependencies.
+# A project that `holds` all of some files is of that kind too.
+autoresearch:
+  holds: [program.md, prepare.py, train.py]
+  scope: [train.py]
+  context: [prepare.py]
+  run: python train.py
+  score: 'val_bpb: {value}'
+  timeout: 15m
+  budget: 8h
+  training: true
+  instructions: >-
+    Lower the validation loss that training reaches within its fixed time. The architecture, the
+    optimiser, the batch size and the training loop may all change. Keep the time budget, the data,
+    the evaluation and the printed summary as they are, and use only the installed packages.
 rag:
   packages: langchain|llama.index|chromadb|faiss|qdrant|pinecone|weaviate
   run: python eval/run.py

@@ -15,7 +15,7 @@ from dgm.settings.sections import normal_key
 
 MAX_BYTES = 1 << 20
 KEYS = {
-    "change": ("scope", "exclude"),
+    "change": ("scope", "exclude", "context"),
     "check": (
         *("test", "test_files", "run", "score", "goal", "guard"),
         *("keep_if_equal", "timeout", "noisy"),
@@ -24,7 +24,7 @@ KEYS = {
     "agent": ("provider", "model", "base_url", "command"),
     "sandbox": tuple(SandboxSettings.names()),
 }
-LISTS = ("scope", "exclude", "test_files", "guard", "mounts", "env")
+LISTS = ("scope", "exclude", "context", "test_files", "guard", "mounts", "env", "caches")
 """These may be given several times, or as items on the lines below the key."""
 COMMANDS = ("test", "run", "command")
 
@@ -127,7 +127,7 @@ def _fields_in(line: str, section: str, listed: str, place: str) -> Iterator[Fie
     if listed and not key:
         yield Field(listed, _unwrapped(listed, line), place)
         return
-    if not (key or section):
+    if not (section or (key and not re.match(r"(?i)\W*(context|files)\b", line))):
         return
     joinable = _SECTION_OF.get(key) in ("stop", "agent", "change") and key not in COMMANDS
     for part in filter(None, map(str.strip, line.split("|") if joinable else [line])):
@@ -148,6 +148,7 @@ def _key_of(line: str) -> str:
     """The known key that the line begins with, if any."""
     match = _FIELD.fullmatch(line[bullet.end() :] if (bullet := _BULLET.match(line)) else line)
     key = normal_key(match[1]).replace(" ", "_") if match else ""
+    key = "scope" if key == "files" else key
     return key if key in _SECTION_OF else ""
 
 

@@ -18,6 +18,7 @@ from dgm.problems.improve.scorer import CommandScorer
 from dgm.problems.improve.settings import keeps_ties, readings_of, settings_of
 from dgm.problems.problem import Problem, matcher, words_in
 from dgm.problems.project import Project
+from dgm.problems.scripts import scripts_of
 
 FILE = "improve.md"
 
@@ -32,6 +33,14 @@ def load_improve(file: Path, overrides: Mapping[str, Any]) -> Problem:
     settings = settings_of(document, folder.name).override({"mutable": listed, **overrides})
     is_open = listed is None and all(entry[0] == "!" or entry == "*" for entry in settings.mutable)
     never = [*scope.frozen(document, folder, "exclude", "test_files"), file.name]
+    context, unknown = scope.context(document, folder)
+    for entry in unknown:
+        log.warning("%s: the context %r is no file or folder, so it is not shown.", file, entry)
+    # What is named in the scope may change even within a folder of context, but not the reverse.
+    is_named = matcher(listed or ())
+    for entry in (entry.rstrip("/") for entry in context if listed):
+        holds_scope = any(map(matcher([entry]), listed or ()))
+        never += [entry] * (is_named(entry + "/" * (folder / entry).is_dir()) and not holds_scope)
     mutable = [*(settings.mutable or ["*"]), *(f"!{pattern}" for pattern in never)]
     settings = settings.override({"mutable": list(dict.fromkeys(mutable))})
     if keeps_ties(document) and (name := settings.search.strategy).partition("@")[0] == "greedy":
@@ -40,10 +49,10 @@ def load_improve(file: Path, overrides: Mapping[str, Any]) -> Problem:
 
     project, sandbox = Project(folder), settings.sandbox
     places = [Path(os.path.normpath(folder / os.path.expanduser(m))) for m in sandbox.mounts]
+    places += [folder / name for name in _ignored_context(project, context)]
     inside = {str(p.relative_to(folder)): p for p in places if p.is_relative_to(folder)}
     data = {name: place.resolve() for name, place in inside.items() if name != "."}
     commands = [document.text("run"), settings.gate.smoke or "", settings.gate.compile or ""]
-    shared, env = tools.toolchains(commands, folder, settings)
     scorer = CommandScorer(commands[0], readings_of(document), data, {})
     problem = Problem(
         path=folder / file.name,
@@ -57,15 +66,29 @@ def load_improve(file: Path, overrides: Mapping[str, Any]) -> Problem:
         is_ignored=lambda path: path.rstrip("/") in data or project.is_ignored(path),
         dependencies={**project.dependencies(), **data},
         left_out=project.left_out,
-        toolchains=shared,
-        env=env,
+        scripts=scripts_of(commands, folder),
+        tools=tools.COMPILERS,
+        references=tuple(context),
         importable=tools.editable_folders(settings, folder),
-        shell="/bin/sh" if sandbox.image or not os.path.exists("/bin/bash") else "/bin/bash",
+        shell="/bin/sh"
+        if tools.runs_in_image(settings) or not os.path.exists("/bin/bash")
+        else "/bin/bash",
         described_scope=document.text("scope") if is_open else "",
         may_be_noisy=not document.get("noisy") and "score.noisy" not in overrides,
     )
     terms = dict(_terms(problem, document, commands))
     return replace(problem, scorer=replace(scorer, terms=terms))
+
+
+def _ignored_context(project: Project, context: list[str]) -> Iterator[str]:
+    """Data that git ignores is in no variant, so it is mounted."""
+    is_context, keys = matcher(context), project.key_files()
+    for name in project.left_out if context else ():
+        is_folder = (project.folder / name).is_dir()
+        is_named = any(entry.startswith(f"{name}/") for entry in context)
+        is_data = is_folder or name not in keys
+        if is_data and (is_named or name in context or (not is_folder and is_context(name))):
+            yield name
 
 
 def _terms(problem: Problem, document: Document, commands: list[str]) -> Iterator[tuple[str, str]]:

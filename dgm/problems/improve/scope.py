@@ -39,6 +39,13 @@ def frozen(document: Document, folder: Path, *keys: str) -> list[str]:
     return patterns
 
 
+def context(document: Document, folder: Path) -> tuple[list[str], list[str]]:
+    """The patterns of the files to read, and the entries that are no paths."""
+    entries = [entry for field in document.all("context") for entry in _entries(field, folder)]
+    patterns = [_pattern(entry, folder) for entry in entries if _is_path(entry, folder)]
+    return patterns, [entry for entry in entries if not _is_path(entry, folder)]
+
+
 def _pattern(entry: str, folder: Path) -> str:
     """A file may well be called `[id].tsx`."""
     return escaped(entry) if os.path.lexists(folder / entry) else entry

@@ -36,7 +36,12 @@ _TIES_WELCOME = "A change that leaves the score equal is welcome if it makes the
 
 
 def settings_of(document: Document, name: str) -> Settings:
-    description = [document.instructions, _TIES_WELCOME * keeps_ties(document)]
+    context = document.text("context")
+    description = [
+        document.instructions,
+        context and f"Read these too: {context}",
+        _TIES_WELCOME * keeps_ties(document),
+    ]
     settings = Settings.parse(
         {
             "name": document.name or name,
@@ -48,7 +53,7 @@ def settings_of(document: Document, name: str) -> Settings:
             },
             "gate": {"guards": [condition for _, _, condition in _guards(document)]},
             "mutator": _mutator(document),
-            "sandbox": {key: _items(document, key) for key in ("mounts", "env")},
+            "sandbox": {key: _items(document, key) for key in ("mounts", "env", "caches")},
         }
     )
     for field in (field for field in document.fields if field.key in _SETTINGS):

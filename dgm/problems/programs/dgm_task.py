@@ -1,6 +1,6 @@
 """Runs in a box, under the harness: calls a task's evaluator as its own tool would.
 
-It needs only the standard library of Python 3.8. `DGM_PROGRAM` names the program.
+It needs only the standard library of Python 3.8. Variables name the program and the evaluator.
 """
 
 from __future__ import annotations
@@ -45,7 +45,8 @@ def _openevolve(function: str) -> dict[str, Any]:
         vars(module)["EvaluationResult"] = EvaluationResult
         vars(package).update(evaluation_result=module, __path__=[])
         sys.modules.update({package.__name__: package, module.__name__: module})
-    returned = getattr(import_module("evaluator"), function)(_program())
+    args = json.loads(os.environ["DGM_ARGS"]) if function == "evaluate" else {}
+    returned = getattr(import_module(os.environ["DGM_EVALUATOR"]), function)(_program(), **args)
     metrics = getattr(returned, "metrics", returned)
     if not isinstance(metrics, dict):
         raise TypeError(f"{function} must return a dict of metrics, not {type(metrics).__name__}")
@@ -67,7 +68,9 @@ evaluate_stage3 = partial(_openevolve, "evaluate_stage3")
 def shinka() -> dict[str, Any]:
     """What `evaluate.py` wrote. All that it prints goes to the log, which no mutator reads."""
     results = tempfile.mkdtemp()
-    argv = [sys.executable, "evaluate.py", "--program_path", _program(), "--results_dir", results]
+    script, args = os.environ["DGM_EVALUATOR"] + ".py", json.loads(os.environ["DGM_ARGS"])
+    given = {"program_path": _program(), "results_dir": results, **args}
+    argv = [sys.executable, script, *(w for k, v in given.items() for w in (f"--{k}", str(v)))]
     done = subprocess.run(argv, stderr=subprocess.PIPE, check=False)
     errors = done.stderr.decode(errors="replace")
     print(errors, end="", file=sys.stderr)
@@ -76,10 +79,10 @@ def shinka() -> dict[str, Any]:
         path = os.path.join(results, f"{name}.json")
         if not os.path.exists(path):
             last = errors.strip().rpartition("\n")[2] or f"it exited with status {done.returncode}"
-            raise RuntimeError(f"evaluate.py wrote no {name}.json: {last}")
+            raise RuntimeError(f"{script} wrote no {name}.json: {last}")
         with open(path, "rb") as file:
             written[name] = json.load(file)
         if not isinstance(written[name], dict):
-            raise TypeError(f"evaluate.py must write an object to {name}.json")
+            raise TypeError(f"{script} must write an object to {name}.json")
     print("private:", json.dumps(written["metrics"].pop("private", None)), file=sys.stderr)
     return written

@@ -2,41 +2,62 @@
 
 from __future__ import annotations
 
+import json
+import logging
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from archive.tree import File, digest
 from dgm.errors import InputError
 from dgm.folders import holds_run
 from dgm.problems import tools
 from dgm.problems.checkout import LITTER
-from dgm.problems.problem import Problem, Scorer
+from dgm.problems.problem import Problem, Scorer, escaped
+from dgm.problems.programs.redaction import Redacted, redacted
 from dgm.problems.project import is_environment
+from dgm.problems.scripts import sources_in
 from dgm.settings.schema import Settings
+from viability.checks import has_blocks
 
 METRIC = "combined_score"
 ADAPTER = Path(__file__).with_name("dgm_task.py")
 
 _OUTPUTS = ("openevolve_output*", "results", "results_*")
-_WITH_KEYS = ("config*.yaml", "config*.yml", ".env*")
+_CONFIGS = ("*config*.yaml", "*config*.yml")
 _BLOCKS = "Change only what lies between the lines EVOLVE-BLOCK-START and EVOLVE-BLOCK-END."
+
+log = logging.getLogger("dgm")
 
 
 @dataclass(frozen=True)
 class ProgramFolder:
-    """`path` is what the user named: the folder, or the program in it."""
+    """The evaluator's folder is the task's. The program is a file, or a folder of them.
+
+    Attributes:
+        path: what the user named: the folder, or the program.
+        config: a configuration that the user named.
+        is_named: whether they named the evaluator.
+    """
 
     path: Path
     program: Path
     evaluator: Path
+    config: Path | None = None
+    is_named: bool = False
 
     @classmethod
-    def find(cls, path: Path, stem: str, evaluator: str) -> ProgramFolder | None:
+    def find(
+        cls, path: Path, stem: str, evaluator: str, config: str | None
+    ) -> ProgramFolder | None:
+        """By the usual names."""
         folder = (path if path.is_dir() else path.parent).resolve()
-        programs = sorted(file for file in folder.glob(f"{stem}.*") if file.stem == stem)
+        programs = sorted(file for file in folder.glob(f"{stem}*") if file.stem == stem)
+        programs = list(filter(Path.is_file, programs)) or programs
         if not (path.exists() and programs and (folder / evaluator).is_file()):
             return None
         named = [path.name] if path.is_file() and path.name.startswith(stem) else []
@@ -44,54 +65,85 @@ class ProgramFolder:
             listed = " and ".join(file.name for file in programs)
             raise InputError(f"{folder} holds {listed}; name the one to evolve")
         program = folder / named[0] if named else programs[0]
-        return cls(program if named else folder, program, folder / evaluator)
+        given = _file(folder, config, "configuration") if config else None
+        return cls(program if named else folder, program, folder / evaluator, given)
+
+    @classmethod
+    def named(cls, path: Path, evaluator: str, config: str | None) -> ProgramFolder:
+        if not path.exists():
+            raise InputError(f"the program {path} does not exist")
+        program = Path(os.path.abspath(path))
+        program = program.parent.resolve() / program.name
+        found = _file(program.parent, evaluator, "evaluator")
+        if found.suffix != ".py" or found.is_relative_to(program):
+            raise InputError(
+                f"{found} must be a Python file, named after the program and not in it"
+            )
+        given = _file(program.parent, config, "configuration") if config else None
+        return cls(program, program, found, given, is_named=True)
 
     @property
     def folder(self) -> Path:
         return self.evaluator.parent
 
-    def settings(self, description: str, **sections: Mapping[str, Any]) -> dict[str, Any]:
-        has_blocks = b"EVOLVE-BLOCK-START" in self.program.read_bytes()
+    def settings(self, description: str, overrides: Mapping[str, Any], **sections: Any) -> Settings:
         score = {"name": METRIC, "direction": "maximize", **sections.pop("score", {})}
-        return {
-            "name": self.folder.name,
-            "description": f"{description.strip()}\n\n{_BLOCKS * has_blocks}".strip(),
-            "mutable": [self.program.name],
-            "score": score,
-            **sections,
-        }
+        own = {"name": self.folder.name, "mutable": [escaped(self.program.name)], "score": score}
+        data = {**own, **sections, "description": description.strip()}
+        settings = Settings.parse(data, str(self.config or self.folder))
+        files = [file for file in (self.program, *self.program.rglob("*")) if file.is_file()]
+        is_limited = settings.override(overrides).gate.blocks is not False
+        if is_limited and any(has_blocks(file.read_bytes()) for file in files):
+            settings = settings.override(
+                {"description": f"{data['description']}\n\n{_BLOCKS}".strip()}
+            )
+        return settings.override(overrides)
 
     def problem(self, settings: Settings, scorer: Scorer) -> Problem:
         """The variant is the program alone."""
-        hidden = [self.evaluator, *self._matching(*_WITH_KEYS, *_OUTPUTS)]
-        shared, env = tools.toolchains([], self.folder, settings)
+        hidden = [self.evaluator, *self._configs.values(), *self._matching(".env*", *_OUTPUTS)]
+        name, is_folder = self.program.name, self.program.is_dir()
+        for omission in self._omissions():
+            log.warning("%s", omission)
+        config = self.config and self._name_of(self.config)
+        env = {"DGM_PROGRAM": name, "DGM_EVALUATOR": self.evaluator.stem}
         return Problem(
             path=self.path,
             folder=self.folder,
             settings=tools.with_own_python(settings, self.folder),
             scorer=scorer,
-            state="",
+            state=name * is_folder,
             context={},
-            extras={n: path for n, path in self.beside.items() if path != self.evaluator.resolve()},
+            extras={n: path for n, path in self.beside.items() if n != self.evaluator.name},
             secrets=tuple(path.resolve() for path in hidden),
-            is_ignored=lambda path: path != self.program.name,
-            toolchains=shared,
-            env={**env, "DGM_PROGRAM": self.program.name},
+            is_ignored=lambda path: path != name,
+            scripts=self._scripts,
+            tools=tools.COMPILERS,
+            env={**env, "DGM_ARGS": json.dumps(settings.imported.args)},
+            stand_ins={n: File(r.text.encode()) for n, r in self._redacted.items()},
+            source=self.program if is_folder else self.program.parent,
+            packed={
+                "imported.evaluator": self.evaluator.name if self.is_named else None,
+                "imported.config": config,
+            },
             has_blocks=True,
         )
 
     @cached_property
     def beside(self) -> dict[str, Path]:
-        """What the evaluator may read."""
-        left_out = {self.program, *self._matching(".*", *_WITH_KEYS, *_OUTPUTS, *LITTER)}
+        """What the evaluator may read as it is."""
+        left_out = {self.program.name, *(n for n in self._configs if "/" not in n)}
+        left_out |= {n.split("/")[0] for n in self._redacted}
+        left_out |= {path.name for path in self._matching(".*", *_OUTPUTS, *LITTER)}
         return {
             entry.name: entry.resolve()
             for entry in sorted(self.folder.iterdir())
-            if entry not in left_out
+            if entry.name not in left_out
             and (entry.is_file() or entry.is_dir())
             and not (is_environment(entry) or holds_run(entry))
         }
 
+    @cached_property
     def sources(self) -> dict[str, Path]:
         """The evaluator, and what it names beside it, directly or through other modules."""
         names = [self.evaluator.name]
@@ -101,8 +153,66 @@ class ProgramFolder:
                 names += [n for n in self.beside if n not in names and n.split(".")[0] in words]
         return {name: self.beside[name] for name in names}
 
+    def terms(self, args: Mapping[str, Any]) -> dict[str, str]:
+        """Its arguments, and a configuration that it reads, less the budget of attempts."""
+        read = {name: r.text for name, r in self._redacted.items() if self._is_read(name)}
+        texts = {name: re.sub(r"(?m)^max_iterations:.*\n", "", text) for name, text in read.items()}
+        texts |= {"the evaluator's arguments": json.dumps(args, sort_keys=True)} if args else {}
+        return {name: digest(text.encode()) for name, text in texts.items()}
+
+    @cached_property
+    def _scripts(self) -> dict[str, str]:
+        return sources_in(self.sources)
+
+    @cached_property
+    def _configs(self) -> dict[str, Path]:
+        files = [*filter(Path.is_file, self._matching(*_CONFIGS)), *filter(None, [self.config])]
+        return {self._name_of(file): file for file in files if file != self.program}
+
+    @cached_property
+    def _redacted(self) -> dict[str, Redacted]:
+        """One in a subfolder is shown with that, unless it holds a key."""
+        found = {}
+        for name, file in self._configs.items():
+            try:
+                found[name] = redacted(file)
+            except InputError as error:
+                log.warning("%s. So the evaluator cannot read that file.", error)
+        return {name: copy for name, copy in found.items() if "/" not in name or copy.hidden}
+
+    def _name_of(self, config: Path) -> str:
+        is_inside = config.is_relative_to(self.folder)
+        return str(config.relative_to(self.folder)) if is_inside else f"given-{config.name}"
+
+    def _is_read(self, name: str) -> bool:
+        pattern = re.compile(rf"""["'/]{re.escape(os.path.basename(name))}["'/]""")
+        return any(map(pattern.search, self._scripts.values()))
+
+    def _omissions(self) -> Iterator[str]:
+        """What the evaluator seems to read, and will not find as it is."""
+        for name, copy in self._redacted.items():
+            if "/" in name:
+                yield f"{name} holds a key, so the evaluator sees nothing else of that folder."
+            if copy.hidden and self._is_read(name):
+                yield f"The evaluator reads {name} without the value of {', '.join(copy.hidden)}."
+        for entry in self._matching(".*", *_OUTPUTS):
+            if self._is_read(entry.name) or (
+                entry.name == ".env" and any("dotenv" in t for t in self._scripts.values())
+            ):
+                yield (
+                    f"The evaluator names {entry.name}, which it cannot see. Move what it needs "
+                    "to another name, or pass a variable with `--set sandbox.env=NAME`."
+                )
+
     def _matching(self, *patterns: str) -> list[Path]:
         return [path for pattern in patterns for path in sorted(self.folder.glob(pattern))]
+
+
+def _file(start: Path, name: str, what: str) -> Path:
+    file = Path(os.path.normpath(start / os.path.expanduser(name)))
+    if not file.is_file():
+        raise InputError(f"the {what} {file} does not exist")
+    return file.parent.resolve() / file.name
 
 
 class ProgramScorer:
@@ -111,7 +221,7 @@ class ProgramScorer:
     refereed = has_holdout = has_tasks = False
     module = ADAPTER.stem
 
-    def __init__(self, source: ProgramFolder) -> None:
-        self.sources = source.sources()
-        self.terms: Mapping[str, str] = {}
+    def __init__(self, source: ProgramFolder, settings: Settings) -> None:
+        self.sources = source.sources
+        self.terms: Mapping[str, str] = source.terms(settings.imported.args)
         self.mounts = {**source.beside, ADAPTER.name: ADAPTER}

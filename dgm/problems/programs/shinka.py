@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,6 @@ from dgm.errors import InputError
 from dgm.problems.problem import Problem, Scoring
 from dgm.problems.programs.folder import METRIC, ProgramFolder, ProgramScorer
 from dgm.problems.results import read_result
-from dgm.settings.schema import Settings
 
 log = logging.getLogger("dgm")
 
@@ -34,24 +34,34 @@ class ShinkaScorer(ProgramScorer):
 
 
 def load_shinka(source: ProgramFolder, overrides: Mapping[str, Any]) -> Problem:
-    script, description = source.folder / "run_evo.py", ""
+    script, given = source.folder / "run_evo.py", dict[str, object]()
+    if source.config:
+        raise InputError("--config is for OpenEvolve's tasks; give this one's settings with --set")
     if script.is_file():
-        description = _task_message(script)
-        log.info("Not carried over from %s: all but the task's message.", script.name)
-    settings = Settings.parse(source.settings(description)).override(overrides)
-    return source.problem(settings, ShinkaScorer(source))
+        given = _literals(script)
+        log.info("Not carried over from %s: all but the task's message and arguments.", script.name)
+    texts = [v for name, v in given.items() if name.endswith("sys_msg") and isinstance(v, str)]
+    if script.is_file() and not (texts or "description" in overrides):
+        log.warning("%s holds no plain message; give one with --set description=TEXT.", script.name)
+    args = given.get("extra_cmd_args", {})
+    if not (isinstance(args, dict) or "imported.args" in overrides):
+        log.warning("%s computes extra_cmd_args; give them with --set imported.args.", script.name)
+    imported = {"args": args if isinstance(args, dict) else {}}
+    settings = source.settings("".join(texts[:1]), overrides, imported=imported)
+    return source.problem(settings, ShinkaScorer(source, settings))
 
 
-def _task_message(script: Path) -> str:
-    """The text given a name such as `task_sys_msg`. The script is read and never run."""
+def _literals(script: Path) -> dict[str, object]:
+    """By name, the first plain value that it is given, or else None. The script is never run."""
     try:
         module = ast.parse(script.read_bytes(), script)
     except (SyntaxError, ValueError) as error:
         raise InputError(f"{script} is not valid Python: {error}") from error
+    found: dict[str, object] = {}
     for node in ast.walk(module):
         match node:
-            case ast.Assign([ast.Name(name)], ast.Constant(str(text))) | ast.keyword(
-                str(name), ast.Constant(str(text))
-            ) if name.lower().endswith("sys_msg"):
-                return text
-    return ""
+            case ast.Assign([ast.Name(name)], value) | ast.keyword(str(name), value):
+                if found.setdefault(name.lower()) is None:
+                    with suppress(ValueError, TypeError):
+                        found[name.lower()] = ast.literal_eval(value)
+    return found

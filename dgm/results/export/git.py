@@ -46,8 +46,11 @@ def write_branch(history: History, id: int, name: str) -> None:
     # Every file is given, since HEAD need not hold the seed.
     change = {**seed.diff(variant), **dict(variant.files())}
     identity = git.answer("var", "GIT_COMMITTER_IDENT") or _own_identity()
-    subject = f"Apply attempt {id} of {one_line(history.settings.name, 50)}"
-    message = f"{subject}\n\n{_facts(history, history.attempt(id))}"
+    attempt, source = history.attempt(id), f"attempt {id} of {one_line(history.settings.name, 50)}"
+    subject = one_line(attempt.title, 72) or f"Apply {source}"
+    message = (
+        f"{subject}\n\nAll that differs from the seed in {source}.\n\n{_facts(history, attempt)}"
+    )
     commit = commit_commands(ref, 1, identity, message, [head] if head else [], change, prefix)
     git.run("fast-import", "--quiet", given=commit)
 

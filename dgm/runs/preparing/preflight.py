@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import logging
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean, stdev
+from typing import Any
 
 from archive.evidence import failing_score
 from archive.records import Failure, Purpose, Result, Score
@@ -15,13 +19,21 @@ from dgm.engine.jobs import TrialJob, Verdict
 from dgm.engine.objectives import with_objectives
 from dgm.engine.trials import explain_seed, trial_job
 from dgm.errors import InputError
+from dgm.evaluation.hints import as_flags, hint
 from dgm.execution.local import LocalRunner, local_runner
 from dgm.problems.improve.scorer import CommandScorer
 from dgm.problems.problem import Problem, words_in
+from dgm.text import one_line
 
 REPEATS = 4
 NAMED = SAMPLED = 5
 BROKEN = File(b"\x00) a broken file (\n")
+CURES = 5
+
+Load = Callable[[dict[str, Any]], Problem]
+"""Loads the problem, with some more settings."""
+
+log = logging.getLogger("dgm")
 
 
 @dataclass(frozen=True)
@@ -33,11 +45,15 @@ class Finding:
 def score(problem: Problem) -> Result:
     """What a run would record for the seed."""
     with local_runner(problem) as runner:
-        return _passing(_evaluate(runner, problem.seed(), most=None))
+        result = _passing(verdict := _evaluate(runner, problem.seed(), most=None))
+        for finding in _zero(runner, verdict):
+            log.warning("%s", finding.text)
+        return result
 
 
-def examine(problem: Problem) -> Iterator[Finding]:
+def examine(load: Load) -> Iterator[Finding]:
     """Raises InputError for what would stop a run."""
+    problem = load({})
     settings, seed = problem.settings, problem.seed()
     mutable = [path for path, _ in seed.files() if problem.scope.is_mutable(path)]
     yield Finding(f"{settings.name}: {settings.score.direction} {settings.score.name}")
@@ -50,10 +66,14 @@ def examine(problem: Problem) -> Iterator[Finding]:
             yield Finding(
                 f"tasks: {tasks}, and {held_out} held out; up to {SAMPLED} are tried here"
             )
-        results = [_passing(first := _evaluate(runner, seed))]
+        if isinstance((first := _evaluate(runner, seed)).outcome, Failure):
+            said = [explain_seed(first.outcome, first.log), *_cure(load, runner, first)]
+            raise InputError("\n".join(said))
+        results = [first.outcome]
         sample = " on those" * problem.scorer.has_tasks
         yield Finding(f"the seed passes the gate and scores {results[0].score.value:.6g}{sample}")
         yield from (Finding(warning, is_warning=True) for warning in first.warnings)
+        yield from _zero(runner, first)
         results += [_passing(_evaluate(runner, seed, repeat=n)) for n in range(1, REPEATS)]
         yield _noise([result.score.value for result in results], problem)
         broken = seed.apply(dict.fromkeys(mutable, BROKEN))
@@ -93,6 +113,48 @@ def _evaluate(
     mean = fmean(values + [failing_score((), values, settings.score.direction)] * len(failures))
     metrics = {settings.score.name: mean, "tasks": len(verdicts)}
     return Verdict(Result(Score(mean), metrics, feedback="\n".join(failures)), "", tuple(failures))
+
+
+def _cure(load: Load, runner: LocalRunner, verdict: Verdict) -> Iterator[str]:
+    """Show the seed what it seems to miss, one thing after another, until it passes."""
+    settings: dict[str, Any] = {}
+    for _ in range(CURES):
+        assert isinstance(verdict.outcome, Failure)
+        output = f"{verdict.outcome.reason}\n{verdict.log}"
+        advice = hint(runner.problem, runner.boxes.policy, output)
+        if not advice or settings == (settings := settings | dict(advice.settings)):
+            break
+        with _quietly(), local_runner(load(settings)) as runner:
+            verdict = _evaluate(runner, runner.problem.seed())
+        if isinstance(verdict.outcome, Result):
+            value = verdict.outcome.score.value
+            yield f"Tried, and the seed then scores {value:.6g}: {as_flags(settings)}"
+            return
+    if settings and isinstance(verdict.outcome, Failure):
+        yield f"Tried {as_flags(settings)}, and then: {verdict.outcome.reason}"
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """What is said of a problem as it is loaded has been said already."""
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
+
+
+def _zero(runner: LocalRunner, verdict: Verdict) -> Iterator[Finding]:
+    """Many scorers catch every error, and then give 0."""
+    result = verdict.outcome
+    if isinstance(result, Failure) or result.score.value:
+        return
+    output = f"{verdict.log}\n{result.feedback}\n{list(result.metrics.values())}"
+    if errors := re.findall(r"(?im)^.*(?:error|exception|failed|not found|timed? ?out).*$", output):
+        advice = hint(runner.problem, runner.boxes.policy, output)
+        said = f"the seed scores 0, and the scorer says: {one_line(errors[-1], 300)}"
+        yield Finding(f"{said}\n{advice.text}" if advice else said, is_warning=True)
 
 
 def _passing(verdict: Verdict) -> Result:
