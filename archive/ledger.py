@@ -299,6 +299,10 @@ class Ledger:
     def spending(self) -> Spending:
         return Spending(*self._db.execute(_SPENDING).fetchone())
 
+    def usage(self) -> Iterator[tuple[str, Any, str, int, int, float | None, float]]:
+        """What work used: its table, attempt or tree, purpose, count, tokens, cost and seconds."""
+        return self._db.execute(_USAGE)
+
     def damage(self) -> Iterator[str]:
         """Describe what is corrupt or missing in the database."""
         for (finding,) in self._db.execute("PRAGMA integrity_check").fetchall():
@@ -332,6 +336,11 @@ _TRIAL = """
 _EVICTIONS = """
     SELECT attempt, member, e.reason
     FROM attempts a JOIN evictions e ON e.attempt = a.id WHERE a.seq > ? ORDER BY a.seq, e.seq"""
+_USAGE = """
+    SELECT 'mutations', attempt, 'mutate', 1, 0, NULL, seconds FROM mutations UNION ALL
+    SELECT 'calls', attempt, purpose, count(*), sum(input_tokens + output_tokens), sum(cost), 0
+    FROM calls GROUP BY attempt, purpose UNION ALL
+    SELECT * FROM (SELECT 'trials', tree, purpose, 1, 0, cost, seconds FROM trials ORDER BY seq)"""
 _SPENDING = """
     SELECT count(*), coalesce(sum(input_tokens + output_tokens), 0),
            CASE WHEN count(cost) = count(*) THEN sum(cost) END
