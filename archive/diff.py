@@ -20,7 +20,7 @@ _LARGEST_TABLE = 1 << 28
 """A shortest diff takes a bit of memory for each pair of lines. Beyond this, a near one must do."""
 
 
-class _Edit(NamedTuple):
+class Gap(NamedTuple):
     """Lines `start:stop` of the old file become lines `new_start:new_stop` of the new one."""
 
     start: int
@@ -64,7 +64,7 @@ def _file_diff(path: str, old: File | None, new: File | None, binary: bool) -> I
     if before == after:
         return
     a, b = a if old else "/dev/null", b if new else "/dev/null"
-    old_lines, new_lines = _lines(before), _lines(after)
+    old_lines, new_lines = text_lines(before), text_lines(after)
     if old_lines is not None and new_lines is not None:
         end = "\t\n" if " " in path else "\n"
         yield from (f"--- {a}{end}", f"+++ {b}{end}")
@@ -76,7 +76,7 @@ def _file_diff(path: str, old: File | None, new: File | None, binary: bool) -> I
         yield f"Binary files {a} and {b} differ\n"
 
 
-def _lines(data: bytes) -> list[str] | None:
+def text_lines(data: bytes) -> list[str] | None:
     """Split at line feeds alone, as git does. None for what is not text."""
     try:
         return None if b"\0" in data else io.StringIO(data.decode(), newline="\n").readlines()
@@ -85,8 +85,8 @@ def _lines(data: bytes) -> list[str] | None:
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
-    groups: list[list[_Edit]] = []
-    for edit in _edits(old, new):
+    groups: list[list[Gap]] = []
+    for edit in gaps(old, new):
         if not groups or edit.start - groups[-1][-1].stop > 2 * CONTEXT:
             groups.append([])
         groups[-1].append(edit)
@@ -104,13 +104,13 @@ def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
         yield from _marked(" ", old[shown : shown + trail])
 
 
-def _edits(old: list[str], new: list[str]) -> Iterator[_Edit]:
+def gaps(old: list[str], new: list[str]) -> Iterator[Gap]:
     """The gaps between the blocks that match. difflib can take minutes over a large file."""
     metric = Indel if len(old) * len(new) <= _LARGEST_TABLE else Levenshtein
     start = new_start = 0
     for block in metric.editops(old, new).as_matching_blocks():
         if (block.a, block.b) != (start, new_start):
-            yield _Edit(start, block.a, new_start, block.b)
+            yield Gap(start, block.a, new_start, block.b)
         start, new_start = block.a + block.size, block.b + block.size
 
 

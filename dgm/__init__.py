@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from dgm.comparison.running import compare
     from dgm.errors import InputError, RunError
     from dgm.results.run import Run, open_run
+    from dgm.runs.ablation.launch import ablate
     from dgm.runs.evolve import evolve
     from dgm.runs.launch import resume, run
     from dgm.runs.search import Search
@@ -27,6 +28,7 @@ __all__ = [
     "RunError",
     "Search",
     "Strategy",
+    "ablate",
     "add",
     "adjust",
     "compare",
@@ -48,6 +50,7 @@ _HOMES = {
     "RunError": "dgm.errors",
     "Search": "dgm.runs.search",
     "Strategy": "archive.strategy",
+    "ablate": "dgm.runs.ablation.launch",
     "add": "dgm.runs.steering",
     "adjust": "dgm.runs.steering",
     "compare": "dgm.comparison.running",

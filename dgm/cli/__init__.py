@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from dgm.cli import (
+    ablate,
     checks,
     compare,
     export,
@@ -41,6 +42,7 @@ COMMANDS: dict[str, list[Any]] = {
         pictures.plot,
         pictures.report,
         pictures.view,
+        ablate.ablate,
     ],
     "Check": [checks.verify, checks.doctor],
 }

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
-from dgm.engine.engine import Engine
-from dgm.execution.driver import Watcher
+Seen = TypeVar("Seen")
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @contextmanager
-def between_steps(watch: Watcher) -> Iterator[Watcher]:
+def between_steps(watch: Callable[[Seen], None]) -> Iterator[Callable[[Seen], None]]:
     """A watcher that raises KeyboardInterrupt after a signal. A second Ctrl-C does not wait."""
     received: list[int] = []
 
@@ -23,10 +23,10 @@ def between_steps(watch: Watcher) -> Iterator[Watcher]:
             raise KeyboardInterrupt
         received.append(number)
 
-    def watch_for_signal(engine: Engine) -> None:
+    def watch_for_signal(seen: Seen) -> None:
         if received:
             raise KeyboardInterrupt
-        watch(engine)
+        watch(seen)
 
     # Only the main thread may handle signals, and `nohup` must keep its meaning.
     numbers = _SIGNALS if threading.current_thread() is threading.main_thread() else ()

@@ -18,7 +18,7 @@ from dgm.results.history import History
 from dgm.text import one_line
 
 
-def patch(history: History, id: int) -> Iterator[str]:
+def patch(history: History, id: int | Tree) -> Iterator[str]:
     """The change from the seed, with paths from the top of the repository, else of the problem."""
     prefix = ""
     if root := _root(history):
@@ -26,7 +26,8 @@ def patch(history: History, id: int) -> Iterator[str]:
         below = root.relative_to(problem).parts if root.is_relative_to(problem) else ()
         found = Git(root).answer("rev-parse", "--show-prefix") if shutil.which("git") else None
         prefix = "".join(f"{name}/" for name in below) if found is None else found
-    return unified_diff(history.tree(0), history.tree(id), prefix, binary=True)
+    variant = id if isinstance(id, Tree) else history.tree(id)
+    return unified_diff(history.tree(0), variant, prefix, binary=True)
 
 
 def write_branch(history: History, id: int, name: str) -> None:

@@ -1,0 +1,102 @@
+"""An ablation in words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dgm.results.ablation_findings import Difference, EditFinding, Findings
+from dgm.text import counted, one_line
+
+_MOST_REASONS = 5
+
+
+def heading(found: Findings) -> str:
+    cost = f", at a cost of {_number(found.cost)}" if found.cost else ""
+    return (
+        f"Attempt {found.winner} differs from the seed by {counted(len(found.edits), 'edit')}. "
+        f"Trying them took {found.trials:,} of {counted(found.budget, 'trial')}{cost}."
+    )
+
+
+def place(edit: EditFinding) -> str:
+    return edit.path + f":{edit.line}" * bool(edit.line)
+
+
+def axis(found: Findings) -> str:
+    bars = "" if found.is_exact else "\n(95% intervals that hold together)"
+    return f"How much worse {one_line(found.metric, 30)} is without it{bars}"
+
+
+def cells(found: Findings) -> list[list[str]]:
+    rows = [["edit", "attempt", "where", "change", "effect", "finding", "kept"]]
+    for edit in found.edits:
+        lines = edit.diff.splitlines()
+        change = next((line for line in lines if line[0] == "+" and line[1:].strip()), lines[0])
+        effect = "-"
+        if edit.effect is not None:
+            effect = _with_bounds(edit.effect, edit.effect_low, edit.effect_high)
+        where = str(edit.edit), str(edit.id), one_line(place(edit), 40), one_line(change, 32)
+        rows.append([*where, effect, edit.finding, "yes" if edit.kept else "no"])
+    return rows
+
+
+def notes(found: Findings) -> Iterator[str]:
+    yield f"An effect is how much worse {one_line(found.metric, 30)} is without that one edit."
+    if not found.is_exact:
+        pairs = max(edit.pairs for edit in found.edits)
+        yield (
+            f"Each is the mean of {counted(pairs, 'pair')} of trials. The 95% intervals hold "
+            'together, and "can\'t tell" does not mean that an edit is useless.'
+        )
+    needed = [edit for edit in found.edits if edit.reason]
+    for edit in needed[:_MOST_REASONS]:
+        yield f"Without edit {edit.edit} it fails at {one_line(str(edit.reason), 120)}"
+    if untried := sum(edit.finding == "not tried" for edit in found.edits):
+        yield f"The budget left {counted(untried, 'edit')} untried. Raise it to try more."
+    elif not found.smallest.is_complete:
+        yield "The budget ended the search for a smaller variant. Raise it to go on."
+
+
+def verdict(found: Findings, is_outdated: bool) -> str:
+    stale = f"Attempt {found.winner} is no longer the winner. " * is_outdated
+    return stale + _finding(found)
+
+
+def _finding(found: Findings) -> str:
+    smallest, total, gain = found.smallest, len(found.edits), found.gain
+    whole = f"The winner's gain over the seed is {_difference(gain)}. " if gain else ""
+    if gain and (gain.low is None or gain.low <= 0):
+        whole += "These trials do not show that it is real. "
+    if len(smallest.edits) == total:
+        if smallest.keeps_gain is False:
+            return f"{whole}A smaller variant lost the gain in fresh trials, so keep the winner."
+        return f"{whole}No smaller variant was found that keeps it."
+    subject = f"A variant with {len(smallest.edits)} of the {total} edits"
+    share = "the gain" if found.keep == 1 else f"at least {found.keep:.0%} of the gain"
+    gains = f"gains {_difference(smallest.gain)}" if smallest.gain else "was found"
+    if found.is_exact:
+        return f"{whole}{subject} {gains}, so it keeps {share}."
+    fresh = f"{whole}{subject} {gains} in fresh trials"
+    if smallest.against_winner:
+        fresh += f", which is {_difference(smallest.against_winner)} against the winner"
+    if smallest.keeps_gain:
+        return f"{fresh}. It keeps {share}."
+    return f"{fresh}. The data can't tell whether it keeps {share}."
+
+
+def _difference(difference: Difference) -> str:
+    return _with_bounds(difference.mean, difference.low, difference.high)
+
+
+def _with_bounds(mean: float, low: float | None, high: float | None) -> str:
+    if low is None or high is None:
+        return f"{_number(mean)} [no interval]"
+    if low == high:
+        return _number(mean, 6)
+    return f"{_number(mean)} [{_number(low)}, {_number(high)}]"
+
+
+def _number(value: float, digits: int = 3) -> str:
+    return np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
