@@ -29,17 +29,20 @@ _NO_MODULE = re.compile(r"No module named '?([\w-]+)")
 _NO_PROGRAM = re.compile(
     r"([\w.+-]+): (?:command )?not found|No such file or directory: '([\w+-]+)'"
     r"|make(?:\[\d+\])?: ([\w.+-]+): No such file|spawn(?:Sync)? ([\w.+-]+) ENOENT"
-    r"|[`'\"]?([\w.+-]+)[`'\"]?(?: executable| compiler)? (?:was |is )?not found"
+    r"|[`'\"]?([\w.+-]+)[`'\"]? (?:executable|compiler|binary) (?:was |is )?not found"
+    r"|[`'\"]?([\w.+-]+)[`'\"]? (?:was |is )?not (?:installed|(?:found )?[io]n (?:the )?PATH)"
 )
+_NO_INSTALLATION = re.compile(r"(?i)(?:could not|cannot|can't) find (?:an? |the )?([\w-]+) install")
 _NO_KEY = re.compile(r"(?i)api[_ ]key|OPENAI_BASE_URL|gateway is not open")
 _PATH = re.compile(r"""(?<![\w./])(?:~|\$HOME|\$\{HOME\}|\.\.)?/[^\s'"`:,;()<>\[\]|]{1,1000}""")
 _PRIVATE = re.compile(
     r"(?i)/\.(ssh|aws|gnupg|netrc|env)|token|credential|secret|^/(proc|sys|dev|run)\b"
 )
+_TIMED = {"score": ("scoring", "run command"), "gate": ("compile command", "smoke test")}
 _PACKAGES = {"shinka": "shinka-evolve", "sklearn": "scikit-learn", "yaml": "PyYAML"}
 _NEVER_MISSED = re.compile(
     r"PATH|(OLD)?PWD|SHELL|SHLVL|LOGNAME|HOSTNAME|(COLOR)?TERM|COLUMNS|LINES|LC_\w+|(NO|FORCE)_COLOR"
-    r"|VIRTUAL_ENV|PYTEST_\w+|DGM_\w+|(OPENAI|ANTHROPIC)_(API_KEY|BASE_URL)"
+    r"|VIRTUAL_ENV|CUDA_VISIBLE_DEVICES|PYTEST_\w+|DGM_\w+|(OPENAI|ANTHROPIC)_(API_KEY|BASE_URL)"
 )
 
 
@@ -100,9 +103,11 @@ class _Advisor:
     output: str
 
     def advice(self) -> Iterator[Advice]:
+        yield from self._of_limits()
         yield from self._of_pools()
         yield from self._of_services()
         yield from self._of_the_project()
+        yield from self._of_neighbours()
         yield from self._of_modules()
         yield from self._of_programs()
         yield from self._of_paths(self.output)
@@ -119,6 +124,32 @@ class _Advisor:
     def _showing(self, why: str, *paths: str | Path, **more: list[str]) -> Advice:
         fix = _adding(self.problem, mounts=list(map(str, paths)), **more)
         return Advice(f"{why} To show it, use {fix.text}.", fix.settings)
+
+    def _of_limits(self) -> Iterator[Advice]:
+        limits, settings = self.policy.limits, self.problem.settings
+        larger = {
+            limits.memory_breach: f"sandbox.memory={4 * limits.memory >> 20}m",
+            limits.process_breach: f"sandbox.processes={4 * limits.processes}",
+            limits.disk_breach: f"sandbox.disk={4 * limits.disk >> 20}m",
+        }
+        for name, subjects in _TIMED.items():
+            seconds = getattr(settings, name).timeout
+            said = (f"{subject} timed out after {seconds:g} s" for subject in subjects)
+            larger |= dict.fromkeys(said, f"{name}.timeout={4 * seconds:g}")
+        for breach in (breach for breach in larger if breach in self.output):
+            yield Advice(f"If it needs more, raise that limit, as with `--set {larger[breach]}`.")
+
+    def _of_neighbours(self) -> Iterator[Advice]:
+        """A script may look for a checkout some folders above its own."""
+        missed = _NO_INSTALLATION.findall(self.output)
+        for name in [*missed, *_NO_MODULE.findall(self.output)][:5]:
+            for place in (above / name for above in self.problem.folder.parents):
+                is_apart = not (self._is_in_sight(place) or within(self.problem.folder, [place]))
+                if os.path.isdir(place) and is_apart:
+                    yield self._showing(f"{place} is out of the sandbox's reach.", place)
+        for name in missed:
+            fix = self._set(mounts="PATH")
+            yield Advice(f"Install {name} where the scorer looks for it, and show it with {fix}.")
 
     def _of_pools(self) -> Iterator[Advice]:
         if "PermissionError" in self.output and "SemLock" in self.output:

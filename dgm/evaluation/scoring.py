@@ -26,7 +26,7 @@ class SandboxedScoring:
 
     def failure(self, reason: str) -> Failure:
         reason = self._variant.workspace.relative(reason)
-        return Failure("score", self._variant.advised(reason, reason))
+        return Failure("score", self._variant.advised(reason))
 
     def run(self, command: str) -> Outcome | Failure:
         variant, argv = self._variant, [self._problem.shell, "-c", command]
@@ -68,7 +68,8 @@ class SandboxedScoring:
                 outcome = workspace.finish(running)
         variant.record(function, outcome)
         if not outcome.ok or not verb:
-            return Failure("score", f"scoring {outcome.cause}" + " and gave no result" * outcome.ok)
+            reason = f"scoring {outcome.cause}" + " and gave no result" * outcome.ok
+            return Failure("score", variant.advised(reason))
         if side.unanswered_breach:
             return Failure("score", f"the variant {side.unanswered_breach}")
         try:
@@ -79,7 +80,7 @@ class SandboxedScoring:
             raise MachineFault(f"the scorer reports a fault: {str(said)[:2000]}")
         if verb != b"value":
             reason = workspace.relative(str(said)[:4000])
-            return Failure("score", variant.advised(reason, reason))
+            return Failure("score", variant.advised(reason))
         return said
 
     def _scorers_workspace(self) -> AbstractContextManager[Workspace]:

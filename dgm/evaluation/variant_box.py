@@ -67,14 +67,14 @@ class VariantBox:
         return None if outcome.ok else Failure(stage, self.explain(subject, outcome))
 
     def explain(self, subject: str, outcome: Outcome) -> str:
-        return self.advised(outcome.explain(subject), outcome.output)
+        return self.advised(outcome.explain(subject))
 
-    def advised(self, reason: str, output: str) -> str:
+    def advised(self, reason: str) -> str:
         """A failure of the seed is the user's to mend, and may be the sandbox's doing."""
         advice = (
             None
             if self.job.attempt
-            else hint(self.problem, self.boxes.policy, f"{output}\n{self.log}")
+            else hint(self.problem, self.boxes.policy, f"{self.log}\n{reason}")
         )
         return f"{reason}\n{advice.text}" if advice else reason
 

@@ -3,7 +3,7 @@
     python experiments/examples/survey.py OPENEVOLVE SHINKAEVOLVE PYTHON
 
 The first two are clones, and PYTHON has both tools and the examples' packages. The tools run
-unsandboxed, in a copy of each example, and only where dgm gave a score.
+with no network and no other limit, in a copy of each example, and only where dgm gave a score.
 """
 
 import csv
@@ -17,6 +17,8 @@ import tempfile
 from pathlib import Path
 
 PATIENCE = 240
+OFFLINE = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--unshare-pid", "--die-with-parent"]
+OFFLINE += ["--proc", "/proc", "--tmpfs", "/run", "--unsetenv", "DOCKER_HOST"]
 OPENEVOLVE = """
 import asyncio, json, sys, os
 from openevolve.config import Config
@@ -53,11 +55,13 @@ def own_score(tool, folder, python):
         copy = shutil.copytree(folder, Path(place, folder.name))
         if tool == "shinka":
             program = next(copy.glob("initial.*")).name
-            run([python, "evaluate.py", "--program_path", program, "--results_dir", "out"], copy)
+            flags = ["--program_path", program, "--results_dir", "out"]
+            run([*OFFLINE, python, "evaluate.py", *flags], copy)
             return json.loads((copy / "out/metrics.json").read_text())["combined_score"]
         usual = [path.name for path in copy.glob("initial_program.*")][:1]
         usual += ["evaluator.py", *(path.name for path in copy.glob("config.yaml"))]
-        said = run([python, "-c", OPENEVOLVE, *NAMED.get(folder.name, usual)], copy).stdout
+        files = NAMED.get(folder.name, usual)
+        said = run([*OFFLINE, python, "-c", OPENEVOLVE, *files], copy).stdout
         return float(said.rpartition("SCORE")[2]) if "SCORE" in said else math.nan
 
 

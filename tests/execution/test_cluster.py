@@ -94,7 +94,7 @@ def test_a_lost_scheduler_stops_the_run_resumably(dask, tmp_path):
     assert (run.best.score, run.status()["failures"]) == (4, {})
 
 
-def test_a_comparison_shares_the_cluster_and_a_stop_ends_the_workers_jobs(dask, tmp_path):
+def test_a_comparison_shares_the_cluster_and_a_stop_or_a_kill_ends_the_workers_jobs(dask, tmp_path):
     dask.worker("only")
     agent = f'test "$WORKER" = only && {ADD_ONE}'
     found = dgm.compare(
@@ -105,6 +105,13 @@ def test_a_comparison_shares_the_cluster_and_a_stop_ends_the_workers_jobs(dask, 
     stop = {"stop.time": 3}
     dgm.run("p", agent=f"sleep 600; : {mark}", settings=stop, cluster=dask.address)
     wait_until(lambda: not processes_marked(mark))
+
+    agent = f'sh -c "sleep 600; : {mark}$WORKER"'
+    driver = start("run", "p", "-a", agent, "--cluster", dask.address)
+    wait_until(lambda: processes_marked(f"{mark}only"))
+    driver.kill()
+    driver.communicate()
+    wait_until(lambda: not processes_marked(f"{mark}only"))
 
 
 def test_any_executor_will_do_and_calls_from_workers_count_against_the_cap(serve):

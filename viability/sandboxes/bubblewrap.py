@@ -108,8 +108,6 @@ def _file_system(policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> It
     for name in toolchain.SYSTEM_FOLDERS:
         if os.path.islink(f"/{name}"):
             yield from ("--symlink", os.readlink(f"/{name}"), f"/{name}")
-    for device in device_files(policy.gpus):
-        yield from ("--dev-bind", str(device), str(device))
     shown = toolchain.readable_paths(policy) + [Path("/sys")] * bool(policy.gpus)
     copy = _etc_of(policy)
     rest = copy and etc.outside_copy(shown, [policy.workdir, *policy.hidden])
@@ -123,6 +121,8 @@ def _file_system(policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> It
             str(mount.source),
             str(mount.target),
         )
+    for device in device_files(policy.gpus):
+        yield from ("--dir", str(device.parent), "--dev-bind", str(device), str(device))
     if not (policy.network or rest):
         etc.write_hosts(folder / "hosts")
         yield from ("--dir", "/etc", "--ro-bind", str(folder / "hosts"), "/etc/hosts")

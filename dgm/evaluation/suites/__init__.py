@@ -108,7 +108,7 @@ class Suite:
             f"{_clipped(agent.output, SHOWN_LOG) or '(nothing)'}"
         )
         if agent.status and not (agent.breach or graded.score):
-            return Failure("score", variant.advised(said, agent.output))
+            return Failure("score", variant.advised(said))
         return {**result, "feedback": said}
 
 

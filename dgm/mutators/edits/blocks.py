@@ -47,7 +47,7 @@ def _are_paired(parts: list[str]) -> bool:
 
 def _with_markers(parts: list[str], new: str) -> str | None:
     """None unless the new text holds all the fixed lines, with the first and last in place."""
-    lines = f"{new.rstrip()}\n".splitlines(keepends=True)
+    lines = f"{new}\n".splitlines(keepends=True)
     filled = [at for at, line in enumerate(lines) if line.strip()]
     bare = [lines[at].rstrip() for at in filled]
     bare_text, places = "".join(f"\n{line}" for line in bare) + "\n", list[tuple[int, int]]()
