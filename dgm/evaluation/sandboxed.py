@@ -100,10 +100,13 @@ class SandboxedEvaluator:
         with self._open(job) as variant:
             return self._admit(variant)
 
-    def _open(self, job: TrialJob) -> AbstractContextManager[VariantBox]:
+    def warm_up(self) -> Boxes:
         with self._warming:
             self._warm = self._warm or self._warmed()
-        return open_variant_box(self._problem, self._warm, job)
+        return self._warm
+
+    def _open(self, job: TrialJob) -> AbstractContextManager[VariantBox]:
+        return open_variant_box(self._problem, self.warm_up(), job)
 
     def _warmed(self) -> Boxes:
         """The seed builds once beforehand, so that it is then measured as its children are.

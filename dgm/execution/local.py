@@ -18,6 +18,7 @@ from dgm.evaluation.critic import Critic
 from dgm.evaluation.gate import FileGate
 from dgm.evaluation.sandboxed import GateCheck, SandboxedEvaluator
 from dgm.execution.runner import ProblemRunner
+from dgm.execution.workers import Parts
 from dgm.folders import blaming_disks
 from dgm.models.meter import OverBudget
 from dgm.models.models import Models
@@ -65,6 +66,11 @@ class LocalRunner(ProblemRunner):
     @cached_property
     def host(self) -> Host:
         return host_for(self.problem, self.boxes.policy, self.boxes.scratch)
+
+    def parts(self, mutator: Mutator | None) -> Parts:
+        parts = super().parts(mutator)
+        self.evaluator.warm_up()  # Now, so that it is no part of the first trial's time.
+        return parts
 
     def evaluate(self, job: TrialJob) -> Verdict:
         with disturbances() as was_disturbed:
