@@ -31,10 +31,12 @@ _NO_PROGRAM = re.compile(
     r"|make(?:\[\d+\])?: ([\w.+-]+): No such file|spawn(?:Sync)? ([\w.+-]+) ENOENT"
     r"|[`'\"]?([\w.+-]+)[`'\"]? (?:executable|compiler|binary) (?:was |is )?not found"
     r"|[`'\"]?([\w.+-]+)[`'\"]? (?:was |is )?not (?:installed|(?:found )?[io]n (?:the )?PATH)"
+    r"|(?:tool|program|command|executable) not found: ([\w.+-]+)"
 )
 _NO_INSTALLATION = re.compile(r"(?i)(?:could not|cannot|can't) find (?:an? |the )?([\w-]+) install")
+_NO_FILE = re.compile(r"No such file or directory: '(/[^']+)'")
 _NO_KEY = re.compile(r"(?i)api[_ ]key|OPENAI_BASE_URL|gateway is not open")
-_PATH = re.compile(r"""(?<![\w./])(?:~|\$HOME|\$\{HOME\}|\.\.)?/[^\s'"`:,;()<>\[\]|]{1,1000}""")
+_PATH = re.compile(r"""(?<![\w./])(?:~|\$HOME|\$\{HOME\}|\.\.)?/(?!/)[^\s'"`:,;()<>\[\]|]{1,1000}""")
 _PRIVATE = re.compile(
     r"(?i)/\.(ssh|aws|gnupg|netrc|env)|token|credential|secret|^/(proc|sys|dev|run)\b"
 )
@@ -111,6 +113,10 @@ class _Advisor:
         yield from self._of_modules()
         yield from self._of_programs()
         yield from self._of_paths(self.output)
+        for path in _NO_FILE.findall(self.output)[:1]:
+            if not (os.path.exists(path) or within(Path(path), [Path("/tmp"), self.problem.folder])):
+                fix = self._set(mounts="FOLDER")
+                yield Advice(f"This machine lacks that file too. Get it, and show it with {fix}.")
         if "Read-only file system" in self.output:
             yield Advice(
                 "Mounts are read-only. Write at the top of the working folder, or in TMPDIR."
