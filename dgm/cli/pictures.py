@@ -27,7 +27,8 @@ def plot(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="lineage, progress, diversity, behavior, failures or front. "
+            help="lineage, progress, diversity, behavior, failures, front, gain, scores, grid, "
+            "learned, steps, cost, tokens, trials, time, spending or ablation. "
             "A file gets the plot it is named after, or else the lineage.",
         ),
     ] = None,
@@ -42,9 +43,13 @@ def plot(
     from dgm.results.plots.files import drawings_of, write_plots
 
     subject = _open(run)
-    drawings = (
-        drawings_of(subject) if isinstance(subject, History) else {"comparison": subject.plot}
-    )
+    wanted = kind or (output.stem if output.suffix else None)
+    if isinstance(subject, History):
+        drawings = drawings_of(subject, wanted)
+    else:
+        from dgm.comparison import page
+
+        drawings = page.drawings(subject, wanted)
     for place in write_plots(drawings, output, kind, format, title):
         say(f"Wrote {place}")
 
@@ -60,9 +65,10 @@ def report(
     if isinstance(subject := _open(run), History):
         write_page(output, run_page(subject))
     else:
-        from dgm.comparison.page import comparison_page
+        from dgm.comparison.page import write_report
 
-        write_page(output, comparison_page(subject))
+        if folder := write_report(subject, output):
+            say(f"Wrote a page for each run in {folder}")
     say(f"Wrote {output}")
 
 
@@ -73,16 +79,12 @@ def view(
     ] = 0,
 ) -> None:
     """Serve the report to this machine, and keep it current while the run goes on."""
-    from dgm.comparison.page import comparison_site
+    from dgm.comparison.page import Site
     from dgm.results.history import History
     from dgm.results.report.view import run_site, viewing
 
     opened = _open(run)
-    site = (
-        partial(run_site, opened)
-        if isinstance(opened, History)
-        else partial(comparison_site, opened)
-    )
+    site = partial(run_site, opened) if isinstance(opened, History) else Site(run or Path())
     with viewing(site, port) as url:
         say(f"Open {url} in a browser. Ctrl-C stops serving it.")
         Event().wait()

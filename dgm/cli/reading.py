@@ -1,6 +1,5 @@
 """`dgm status`, `dgm history`, `dgm leaderboard` and `dgm show`."""
 
-import json
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +7,8 @@ import typer
 
 from dgm.cli.options import Dir, Json, RunArgument
 from dgm.cli.terminal import say, say_json, say_table
-from dgm.text import digits_for
+from dgm.results.numbers import readable, rounded, span, with_sign
+from dgm.text import counted, digits_for
 
 if TYPE_CHECKING:
     from dgm.results.run import Run
@@ -69,7 +69,7 @@ def _say_attempts(
     is_exact = all(
         row["trials"] <= 1 and row["score_low"] == row["score_high"] for row in by_id.values()
     )
-    style = f".{digits_for(scores) if is_exact else 4}g"
+    digits = digits_for(scores) if is_exact else 4
     heading = (
         "id",
         "parent",
@@ -81,7 +81,7 @@ def _say_attempts(
         "archive",
         "note",
     )
-    table = [heading, *(_cells(row, by_id.get(row["parent"]), style) for row in listed)]
+    table = [heading, *(_cells(row, by_id.get(row["parent"]), digits) for row in listed)]
     say_table(row[:4] + row[6:] if is_exact else row for row in table)
 
 
@@ -89,10 +89,12 @@ def _change(row: dict[str, Any], parent: dict[str, Any] | None) -> str:
     """From the parent's score, in percent."""
     if not (parent and parent["score"] and row["score_stage"] == parent["score_stage"]):
         return ""
-    return f"{100 * (row['score'] - parent['score']) / abs(parent['score']):+.3g}%"
+    return (
+        with_sign(readable(100 * (row["score"] - parent["score"]) / abs(parent["score"]), 3)) + "%"
+    )
 
 
-def _cells(row: dict[str, Any], parent: dict[str, Any] | None, style: str) -> tuple[object, ...]:
+def _cells(row: dict[str, Any], parent: dict[str, Any] | None, digits: int) -> tuple[object, ...]:
     note = row["title"]
     if row["stage"]:
         note = f"{row['stage']}: {row['reason']}"
@@ -101,10 +103,11 @@ def _cells(row: dict[str, Any], parent: dict[str, Any] | None, style: str) -> tu
     if row["origin"] and not note.startswith(row["origin"]):
         note = f"{row['origin']}: {note}"
     parents = ",".join(map(str, row["parents"]))
-    score = "" if row["score"] is None else f"{row['score']:{style}}"
+    low, high, score = row["score_low"], row["score_high"], ""
+    if row["score"] is not None:
+        score = readable(row["score"], digits) if low == high else rounded(row["score"], low, high)
     if row["status"] == "scored" and not score:
         score = "outdated"
-    low, high = row["score_low"], row["score_high"]
     left = "" if row["evicted_at"] is None else f"until {row['evicted_at']}"
     return (
         row["id"],
@@ -112,7 +115,7 @@ def _cells(row: dict[str, Any], parent: dict[str, Any] | None, style: str) -> tu
         row["status"],
         score,
         row["trials"] or "",
-        "" if low is None or low == high else f"{low:{style}} to {high:{style}}",
+        span(low, high),
         _change(row, parent),
         "yes" if row["in_archive"] else left,
         note[:100],
@@ -121,6 +124,7 @@ def _cells(row: dict[str, Any], parent: dict[str, Any] | None, style: str) -> tu
 
 def _sections(run: "Run", id: int) -> Iterator[tuple[str, str]]:
     from archive.records import Purpose, Result
+    from dgm.results.exchanges import Totals, turns
     from dgm.results.run import history_of
 
     history = history_of(run)
@@ -134,15 +138,14 @@ def _sections(run: "Run", id: int) -> Iterator[tuple[str, str]]:
         yield "cases", "\n".join(f"{name}: {value}" for name, value in result.cases.items())
         yield "feedback", result.feedback
     yield "mutator log", ledger.mutation(id).log
-    for call in ledger.calls(id):
+    totals = Totals()
+    for call, messages, repeated in turns(ledger.calls(id)):
+        totals.add(call)
         spent = f"{call.input_tokens} tokens in, {call.output_tokens} out"
-        sent = call.request.get("messages") or call.request.get("input") or []
-        messages = [*(sent if isinstance(sent, list) else [sent]), *filter(None, [call.reply])]
-        failed = [f"[error]\n{call.error}"] * bool(call.error)
-        yield (
-            f"{call.model} for {call.purpose}: {spent}",
-            "\n".join([*map(_message, messages), *failed]),
-        )
+        lines = [f"({counted(repeated, 'message')} as above)"] * bool(repeated)
+        lines += [f"[{'assistant' if r == 'reply' else r}]\n{text}" for r, text in messages]
+        yield f"{call.model} for {call.purpose}: {spent}", "\n".join(lines)
+    yield "model calls", "\n".join(f"{name}: {total}" for name, total in totals.lines().items())
     for purpose in Purpose if attempt.tree and attempt.original is None else ():
         for evaluation in history.trials(id, purpose):
             outcome = evaluation.outcome
@@ -154,11 +157,3 @@ def _sections(run: "Run", id: int) -> Iterator[tuple[str, str]]:
         yield f"changes from {attempt.parent}", run.diff(attempt.parent, id) or "none"
     elif attempt.tree:
         yield "files", "\n".join(run.variant(id).files)
-
-
-def _message(message: Any) -> str:
-    if not isinstance(message, dict):
-        return json.dumps(message)
-    parts = [value for name, value in message.items() if value and name != "role"]
-    texts = [part if isinstance(part, str) else json.dumps(part) for part in parts]
-    return "\n".join([f"[{message.get('role')}]", *texts])

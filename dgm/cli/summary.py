@@ -14,7 +14,15 @@ from dgm.cli.terminal import say, say_table
 from dgm.results.listings import listings
 from dgm.results.run import Run, history_of
 from dgm.results.stepping_stones import stepping_stones
-from dgm.results.summary import basis, no_gain, steering_lines, style_for, with_interval, yours
+from dgm.results.summary import (
+    basis,
+    holdout_of,
+    no_gain,
+    score_of,
+    steering_lines,
+    with_interval,
+    yours,
+)
 from dgm.text import by_stage, format_duration
 
 WIDTH, HEIGHT = 60, 8
@@ -84,12 +92,12 @@ def _facts(status: dict[str, Any], lineage: Lineage) -> Iterator[str]:
 
 def _standing(status: dict[str, Any], whose: str) -> str:
     standing, stages = status[whose], len(status["settings"]["score"]["stages"]) + 1
-    parts = [f"{standing['score']:{style_for(status)}}"]
+    parts = [score_of(status, whose)]
     if 0 < standing["score_stage"] < stages:
         parts[0] += f" at stage {standing['score_stage']} of {stages}"
     parts += filter(None, [basis(standing)])
     if standing["holdout"] is not None:
-        parts.append(f"held out {standing['holdout']:.6g}")
+        parts.append(f"held out {holdout_of(status, whose)}")
     return ", ".join(parts)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, NamedTuple
 
 from archive.evidence import failing_score
 from archive.records import Purpose, Result, Score, Trial
@@ -17,6 +17,18 @@ Values = dict[tuple[str, int], float]
 """Scores by task and repeat."""
 
 
+class Pair(NamedTuple):
+    """The winner, `id`, and the seed on one task. `gain` is above 0 where the winner did better."""
+
+    id: int
+    task: str
+    repeat: int
+    held_out: bool
+    seed_score: float
+    score: float
+    gain: float
+
+
 class Fresh:
     """The final trials of a run's winner and seed. The run must have a best."""
 
@@ -24,6 +36,7 @@ class Fresh:
         self._history, self._score = history, history.settings.score
         self._winner, self._has_tasks = history.lineage.best.id, bool(history.ledger.note("tasks"))
         self._purpose = Purpose.HOLDOUT if history.ledger.note("holdout_tasks") else Purpose.CONFIRM
+        self.is_held_out = self._purpose is Purpose.HOLDOUT
 
     def holdout(self, id: int) -> float | None:
         trials = self._trials(id, Purpose.HOLDOUT)
@@ -35,20 +48,29 @@ class Fresh:
     def of(self, id: int, purpose: Purpose | None = None) -> dict[str, Any] | None:
         return summarised(list(self._values(id, purpose or self._purpose).values()))
 
+    def pairs(self) -> list[Pair]:
+        """Those that the gain rests on."""
+        if not self._are_comparable():
+            return []
+        winner, seed = self._values(self._winner, self._purpose), self._values(0, self._purpose)
+        if not (self._score.noisy or self.is_held_out):
+            seed = self._values(0, Purpose.SEARCH) | seed
+        if self._is_exact():
+            winner = self._values(self._winner, Purpose.SEARCH) | winner
+        signed, both = self._score.direction.signed, [key for key in winner if key in seed]
+        scores = [(key, seed[key], winner[key]) for key in both]
+        return [
+            Pair(self._winner, *key, self.is_held_out, old, new, signed(_less(new, old)) + 0.0)
+            for key, old, new in scores
+        ]
+
     def gain(self) -> dict[str, Any] | None:
         """The winner's gain over the seed, above 0 for better, or None if nothing can tell yet."""
-        history, signed = self._history, self._score.direction.signed
-        ours, theirs = history.estimate(self._winner), history.estimate(0)
-        if not (self._winner and ours and theirs and ours.score.stage == theirs.score.stage):
-            return None
-        is_exact = not self._score.noisy and ours.low == ours.high and theirs.low == theirs.high
-        if is_exact and self._purpose is Purpose.CONFIRM:
-            mean = signed(ours.score.value - theirs.score.value)
+        ours, theirs = self._history.estimate(self._winner), self._history.estimate(0)
+        if ours and theirs and self._are_comparable() and self._is_exact():
+            mean = self._score.direction.signed(ours.score.value - theirs.score.value)
             return {"mean": mean, "count": ours.trials, "interval": [mean, mean], "on": "exact"}
-        winner, seed = self._values(self._winner, self._purpose), self._values(0, self._purpose)
-        if not self._score.noisy and self._purpose is Purpose.CONFIRM:
-            seed = self._values(0, Purpose.SEARCH) | seed
-        gains = [signed(_less(value, seed[key])) for key, value in winner.items() if key in seed]
+        gains = [pair.gain for pair in self.pairs()]
         if not gains:
             return None
         bounds, on = student_interval(gains), self._purpose.value
@@ -69,6 +91,15 @@ class Fresh:
             return True
         low = gain["interval"][0] if gain and gain["interval"] else 0.0
         return low > 0 and low >= self._score.min_gain
+
+    def _are_comparable(self) -> bool:
+        ours, theirs = self._history.estimate(self._winner), self._history.estimate(0)
+        return bool(self._winner and ours and theirs and ours.score.stage == theirs.score.stage)
+
+    def _is_exact(self) -> bool:
+        both = map(self._history.estimate, (self._winner, 0))
+        is_sure = all(estimate and estimate.low == estimate.high for estimate in both)
+        return is_sure and not (self._score.noisy or self.is_held_out)
 
     def _trials(self, id: int, purpose: Purpose) -> list[Trial]:
         """Of the seed's, those that were run beside the winner if there are any."""

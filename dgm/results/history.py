@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from archive.evidence import mean_metrics
+from archive.evidence import Evidence, mean_metrics
 from archive.ledger import Ledger
 from archive.members import Archive
 from archive.records import (
@@ -84,6 +84,10 @@ class History:
     def settings(self) -> Settings:
         """Those with which it was last started or resumed."""
         return Settings.of(self.ledger)
+
+    @property
+    def evidence(self) -> Evidence:
+        return self._state.evidence
 
     def refresh(self) -> History:
         known = len(self.lineage.attempts), self._updates

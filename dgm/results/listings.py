@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from dgm.results.history import History
+from dgm.results.numbers import readable, rounded, span
 from dgm.results.tables import front_rows
 from dgm.results.transfer import transfers
 from dgm.text import counted, digits_for, one_line
@@ -28,7 +29,7 @@ def _front(history: History) -> Listing:
     rows = [["id", *(one_line(name, 40) for name in names), *["trials"] * has_trials, "change"]]
     for values, id_ in reversed(firsts.items()):
         cells = [
-            f"{value:.{4 if has_trials else n}g}" for value, n in zip(values, digits, strict=True)
+            readable(value, 3 if has_trials else n) for value, n in zip(values, digits, strict=True)
         ]
         cells += (
             [str(estimate.trials)] if has_trials and (estimate := history.estimate(id_)) else []
@@ -54,8 +55,6 @@ def _transfer(history: History) -> Listing:
 def _score(value: float | None, low: float | None, high: float | None, trials: int) -> str:
     if value is None:
         return ""
-    if low is None or high is None:
-        return f"{value:.4g} ({counted(trials, 'trial')})"
-    if low == high:
-        return f"{value:.6g}"
-    return f"{value:.4g} ({low:.3g} to {high:.3g}, {counted(trials, 'trial')})"
+    behind = ", ".join(filter(None, [span(low, high), counted(trials, "trial")]))
+    is_exact = low is not None and low == high
+    return rounded(value, low, high) + f" ({behind})" * (not is_exact)

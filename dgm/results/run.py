@@ -12,11 +12,13 @@ from archive.diff import unified_diff
 from archive.ledger import Ledger
 from archive.tree import Files, Tree
 from dgm import folders
+from dgm.results.ablation import Ablation, ablation_of
 from dgm.results.gain import Fresh
 from dgm.results.history import History
 from dgm.results.status import status_of
 from dgm.results.stepping_stones import ancestors
-from dgm.results.tables import TABLES, attempt_rows, table_of
+from dgm.results.summary import score_of
+from dgm.results.tables import TABLES, attempt_rows, beside_frame, grid_frame, table_of
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -63,7 +65,7 @@ class Run:
 
     def __repr__(self) -> str:
         status = self.status()
-        best = status["best"] and f", best {status['best']['score']:.6g}"
+        best = status["best"] and f", best {score_of(status, 'best')}"
         return (
             f"<Run {status['name']}: {status['state']}, {status['attempts']} attempts{best or ''}>"
         )
@@ -124,6 +126,34 @@ class Run:
         """The winner's ancestors that a greedy ratchet would have discarded."""
         return self._table("stepping_stones")
 
+    def gain(self) -> pd.DataFrame:
+        """The winner beside the seed: a row for each pair of trials that the gain rests on."""
+        return self._table("gain")
+
+    def steps(self) -> pd.DataFrame:
+        """A row for each step to the winner: its gain or dip, and the tasks it solved and broke."""
+        return self._table("steps")
+
+    def grid(self, ids: Iterable[int] | None = None) -> pd.DataFrame:
+        """Mean scores, with a row for each variant and a column for each task. NaN is untried."""
+        return grid_frame(history_of(self), ids)
+
+    def side_by_side(self, a: int, b: int) -> pd.DataFrame:
+        """A row for each task that either of two attempts met, with the gain of `b` over `a`."""
+        return beside_frame(history_of(self), a, b)
+
+    def progress(self) -> pd.DataFrame:
+        """For each attempt, the best score so far and the cost, tokens, trials and time so far."""
+        return self._table("progress")
+
+    def spending(self) -> pd.DataFrame:
+        """Where the money, tokens and time went, by purpose and by what came of the attempt."""
+        return self._table("spending")
+
+    def ablation(self) -> Ablation:
+        """What `dgm ablate` last found: which of the winner's edits mattered."""
+        return ablation_of(history_of(self))
+
     def front(self) -> pd.DataFrame:
         """The attempts that no other beats on all of `score.objectives`, with their values."""
         return self._table("front")
@@ -148,11 +178,14 @@ class Run:
         """Edges go from parent to child. Nodes are attempt ids, with their rows as attributes."""
         return history_of(self).graph()
 
-    def plot(self, kind: str = "lineage", *, ax: Axes | None = None) -> Axes:
-        """Draw `lineage`, `progress`, `diversity`, `behavior`, `failures` or `front`."""
+    def plot(
+        self, kind: str = "lineage", *, ax: Axes | None = None, ids: Iterable[int] | None = None
+    ) -> Axes:
+        """Draw any kind of `dgm plot`. `ids` chooses the variants of `grid` and `scores`."""
         from dgm.results.plots.kinds import plot
+        from dgm.results.scene import Scene
 
-        return plot(history_of(self), kind, ax)
+        return plot(Scene(history_of(self)), kind, ax, ids)
 
     def report(self, to: str | os.PathLike[str]) -> None:
         """As `dgm report`: write one HTML file that works offline."""

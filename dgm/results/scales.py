@@ -9,6 +9,7 @@ import numpy as np
 
 from archive.lineage import Lineage
 from archive.records import Direction
+from dgm.results.numbers import readable
 from dgm.settings.schema import ScoreSettings
 from dgm.text import one_line
 
@@ -70,6 +71,6 @@ def score_axis(lineage: Lineage, highlighted: Collection[int]) -> ScoreAxis:
 
 
 def _distinct_labels(values: Collection[float]) -> dict[float, str]:
-    """Three significant digits, or as many as tell the values apart. 1234 is 1230, not 1.23e+03."""
+    """Three significant digits, or as many as tell the values apart."""
     digits = next(n for n in range(3, 18) if len({f"{v:.{n}g}" for v in values}) == len(values))
-    return {v: format(float(f"{v:.{digits}g}"), f".{max(digits, 6)}g") for v in values}
+    return {v: readable(float(f"{v:.{digits}g}"), digits) for v in values}

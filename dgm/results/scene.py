@@ -6,9 +6,16 @@ from functools import cached_property
 
 from dgm.errors import InputError
 from dgm.results import layout, scales
+from dgm.results.ablation import Ablation, stored_ablation
+from dgm.results.gain import Fresh
+from dgm.results.grid import Grid
 from dgm.results.history import History
+from dgm.results.spending import Account, Progress
 from dgm.results.stepping_stones import ancestors, stepping_stones
+from dgm.results.steps import Step, steps
 from dgm.text import one_line
+
+_LEADERS = 10
 
 
 class Scene:
@@ -45,6 +52,41 @@ class Scene:
     @cached_property
     def score_axis(self) -> scales.ScoreAxis:
         return scales.score_axis(self.lineage, self.family)
+
+    @cached_property
+    def fresh(self) -> Fresh:
+        return Fresh(self.history)
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid(self.history)
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return list(steps(self.history, self.grid))
+
+    @cached_property
+    def account(self) -> Account:
+        return Account(self.history)
+
+    @cached_property
+    def progress(self) -> list[Progress]:
+        return list(self.account.progress())
+
+    @cached_property
+    def ablation(self) -> Ablation | None:
+        return stored_ablation(self.history)
+
+    @cached_property
+    def leaders(self) -> list[int]:
+        """The winner, its nearest rivals, and the seed, as far as they reached its stage."""
+        key, stage = self.lineage.direction.key, self.lineage.best.score.stage
+        peers = [member for member in self.lineage.scored.values() if member.score.stage == stage]
+        ranked = [member.id for member in sorted(peers, key=lambda m: key(m.score), reverse=True)]
+        return list(dict.fromkeys([self.winner, *ranked[:_LEADERS], *[0] * (0 in ranked)]))
+
+    def name(self, id: int) -> str:
+        return f"{id} (winner)" if id == self.winner else str(id) if id else "0 (seed)"
 
     def family_edges(self) -> list[tuple[int, int]]:
         attempts = self.lineage.attempts

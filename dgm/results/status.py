@@ -23,7 +23,7 @@ def status_of(history: History) -> dict[str, Any]:
         lineage, state = history.lineage, note("state")
         attempts, spending = lineage.attempts.values(), history.ledger.spending()
         fresh, counts = Fresh(history) if lineage.records else None, history.ledger.trial_counts()
-        reported, reused = history.ledger.trial_costs()[0], sum((note("reused") or {}).values())
+        reused = sum((note("reused") or {}).values())
         return {
             "name": settings.name,
             "state": "running" if alive else "interrupted" if state == "running" else state,
@@ -38,7 +38,7 @@ def status_of(history: History) -> dict[str, Any]:
             "archive": len(history.archive),
             "seconds": history.ledger.running_time(),
             "tokens": spending.tokens,
-            "cost": max(spending.cost or 0.0, reported) if reported else spending.cost,
+            "cost": _cost(history, spending.cost),
             "sandbox": note("sandbox"),
             "best": fresh and _standing(history, fresh, lineage.best.id),
             "seed": fresh and _standing(history, fresh, 0),
@@ -51,6 +51,15 @@ def status_of(history: History) -> dict[str, Any]:
             "strategy": strategy_of(history.ledger),
             "versions": note("versions"),
         }
+
+
+def _cost(history: History, of_calls: float | None) -> float | None:
+    """Trials that call a model through the gateway report the cost of those same calls."""
+    if not (reported := history.ledger.trial_costs()[0]):
+        return of_calls
+    if history.ledger.callers() & set(Purpose):
+        return max(of_calls or 0.0, reported)
+    return (of_calls or 0.0) + reported
 
 
 def _standing(history: History, fresh: Fresh, id: int) -> dict[str, Any]:

@@ -17,6 +17,7 @@ class SteppingStone(NamedTuple):
         below_best: how much worse than that it was; None if it stopped at an earlier stage.
         waited: attempts from its arrival to that of its first child on the way to the winner.
         led_to: its first descendant on that way to set a new best.
+        best_id: the attempt that had `best_then`.
     """
 
     id: int
@@ -27,6 +28,7 @@ class SteppingStone(NamedTuple):
     waited: int
     led_to: int
     led_to_score: float
+    best_id: int
 
 
 def ancestors(lineage: Lineage, attempt: int) -> list[int]:
@@ -59,7 +61,8 @@ def stepping_stones(lineage: Lineage) -> Iterator[SteppingStone]:
         if ancestor in record_ids:
             continue
         score, led_to = lineage.scored[ancestor].score, lineage.scored[next_record[ancestor]]
-        best = lineage.records[bisect_left(record_times, arrival[ancestor]) - 1][1].score
+        _, leader = lineage.records[bisect_left(record_times, arrival[ancestor]) - 1]
+        best = leader.score
         yield SteppingStone(
             id=ancestor,
             generation=lineage.generation[ancestor],
@@ -69,4 +72,5 @@ def stepping_stones(lineage: Lineage) -> Iterator[SteppingStone]:
             waited=arrival[first_child[ancestor]] - arrival[ancestor],
             led_to=led_to.id,
             led_to_score=led_to.score.value,
+            best_id=leader.id,
         )

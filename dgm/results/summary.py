@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from archive.lineage import Lineage
+from dgm.results.history import History
+from dgm.results.numbers import readable, rounded, score_text, span
 from dgm.results.stepping_stones import ancestors, stepping_stones
+from dgm.results.steps import difference
 from dgm.text import by_stage, counted, digits_for, format_duration, one_line
 
 
@@ -18,12 +20,12 @@ def facts(status: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if status["error"]:
         yield "Error", one_line(status["error"], 300)
     if best := status["best"]:
-        seed, style = status["seed"], style_for(status)
-        yield "Seed → best", f"{seed['score']:{style}} → {best['score']:{style}}"
+        seed = status["seed"]
+        yield "Seed → best", f"{score_of(status, 'seed')} → {score_of(status, 'best')}"
         if behind := basis(best):
             yield "Evidence for the best", behind
         if best["holdout"] is not None and seed["holdout"] is not None:
-            yield "On the holdout", f"{seed['holdout']:.6g} → {best['holdout']:.6g}"
+            yield "On the holdout", f"{holdout_of(status, 'seed')} → {holdout_of(status, 'best')}"
         if confirmed := best.get("confirmed"):
             yield "Best, scored again", with_interval(confirmed)
         if (gain := status["gain"]) and gain["on"] != "exact":
@@ -41,7 +43,8 @@ def facts(status: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Strategy", status["settings"]["search"]["strategy"].removeprefix("<object>:")
     if status["tokens"]:
         yield "Tokens", f"{status['tokens']:,}"
-        yield "Cost", "unknown" if status["cost"] is None else f"{status['cost']:.4g}"
+    if status["tokens"] or status["cost"]:
+        yield "Cost", "unknown" if status["cost"] is None else readable(status["cost"], 4)
 
 
 def yours(status: Mapping[str, Any]) -> str:
@@ -60,9 +63,22 @@ def steering_lines(status: Mapping[str, Any]) -> Iterator[str]:
         yield f"{'waiting' if after is None else f'after attempt {after}'}, {entry['summary']}"
 
 
-def style_for(status: Mapping[str, Any]) -> str:
-    """The format that tells the best's score from the seed's."""
-    return f".{digits_for([status['seed']['score'], status['best']['score']])}g"
+def score_of(status: Mapping[str, Any], whose: str) -> str:
+    """That of the `seed` or the `best`. Exact ones get the digits that tell them apart."""
+    standing = status[whose]
+    low, high = standing["interval"] or (None, None)
+    if low is None or low != high:
+        return rounded(standing["score"], low, high)
+    return readable(
+        standing["score"], digits_for([status["seed"]["score"], status["best"]["score"]])
+    )
+
+
+def holdout_of(status: Mapping[str, Any], whose: str) -> str:
+    standing = status[whose]
+    if held_out := standing["held_out"]:
+        return rounded(standing["holdout"], *held_out["interval"])
+    return readable(standing["holdout"], 3 if status["settings"]["score"]["noisy"] else 6)
 
 
 def basis(standing: Mapping[str, Any]) -> str:
@@ -70,13 +86,14 @@ def basis(standing: Mapping[str, Any]) -> str:
     trials, (low, high) = counted(standing["trials"], "trial"), standing["interval"] or (None, None)
     if low is None or high is None or low == high:
         return "" if standing["trials"] <= 1 else trials
-    return f"{trials}, 95% interval {_span(low, high)}"
+    return f"{trials}, 95% interval {span(low, high)}"
 
 
 def with_interval(estimate: Mapping[str, Any]) -> str:
-    bounds = f", 95% interval {_span(*estimate['interval'])}" if estimate["interval"] else ""
-    noun = "pair" if "on" in estimate else "trial"
-    return f"{estimate['mean']:.4g} ({counted(estimate['count'], noun)}{bounds})"
+    low, high = estimate["interval"] or (None, None)
+    bounds = f", 95% interval {span(low, high)}" if low != high else ""
+    count = counted(estimate["count"], "pair" if "on" in estimate else "trial")
+    return f"{rounded(estimate['mean'], low, high)} ({count}{bounds})"
 
 
 def no_gain(status: Mapping[str, Any]) -> str | None:
@@ -89,19 +106,15 @@ def no_gain(status: Mapping[str, Any]) -> str | None:
     if status["improved"] is None:
         return "No gain is shown yet: the winner meets fresh trials when the run finishes."
     if least and gain and gain["interval"] and gain["interval"][0] > 0:
-        return f"No gain of at least {least:g} (score.min_gain) over the seed is shown."
+        return f"No gain of at least {readable(least)} (score.min_gain) over the seed is shown."
     if not (gain and gain["interval"]):
         return "There are too few fresh trials to show a gain over the seed."
     return "Fresh scores show no gain over the seed."
 
 
-def _span(low: float, high: float) -> str:
-    digits = digits_for([low, high], 3) + 1
-    return f"{low:.{digits}g} to {high:.{digits}g}"
-
-
-def story(lineage: Lineage, status: Mapping[str, Any]) -> str:
+def story(history: History, status: Mapping[str, Any]) -> str:
     """How the winner came about, and no more than the ledger shows."""
+    lineage = history.lineage
     if not lineage.records:
         return "The seed has not been scored yet."
     winner = lineage.best.id
@@ -115,10 +128,11 @@ def story(lineage: Lineage, status: Mapping[str, Any]) -> str:
         how = "It is" if given[-1] == winner else f"It descends from attempt {given[-1]},"
         sentences.append(f"{how} a variant that the user gave.")
     sentences += filter(None, [no_gain(status)])
-    return " ".join([*sentences, *_about_stones(lineage), *steered])
+    return " ".join([*sentences, *about_stones(history), *steered])
 
 
-def _about_stones(lineage: Lineage) -> Iterator[str]:
+def about_stones(history: History) -> Iterator[str]:
+    lineage = history.lineage
     stones = list(stepping_stones(lineage))
     if not stones:
         yield "Each of its ancestors was the best of its time, so it needed no stepping stone."
@@ -134,10 +148,18 @@ def _about_stones(lineage: Lineage) -> Iterator[str]:
     if ties := sum(stone.below_best == 0 for stone in stones):
         which = "It" if len(stones) == 1 else "All" if ties == len(stones) else f"{ties:,} of them"
         yield f"{which} tied with the best."
-    deepest = max(stones, key=lambda stone: stone.below_best or 0)
-    if deepest.below_best:
+    below = [stone for stone in stones if stone.below_best]
+    sure = [s for s in below if difference(history, s.best_id, s.id).is_beyond_noise]
+    if len(sure) < len(below):
+        which = f"Only {len(sure):,}" if sure else "None"
+        yield f"{which} fell short of the best by more than the noise."
+    if sure:
+        deepest = max(sure, key=lambda stone: stone.below_best or 0)
+        own, best, later = (
+            score_text(history.estimate(id_))
+            for id_ in (deepest.id, deepest.best_id, deepest.led_to)
+        )
         yield (
-            f"Attempt {deepest.id} scored {deepest.score:.6g} when the best was "
-            f"{deepest.best_then:.6g}, and led to a new best of {deepest.led_to_score:.6g} "
-            f"in attempt {deepest.led_to}."
+            f"Attempt {deepest.id} scored {own} when the best was {best}, and led to a new best "
+            f"of {later} in attempt {deepest.led_to}."
         )

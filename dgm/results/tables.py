@@ -10,8 +10,12 @@ from typing import TYPE_CHECKING, Any
 from archive.front import front
 from archive.records import Failure, Result
 from dgm.errors import InputError
+from dgm.results.gain import Fresh, Pair
+from dgm.results.grid import Beside, Grid
 from dgm.results.history import COLUMNS, History
+from dgm.results.spending import Account, Progress, Spent
 from dgm.results.stepping_stones import SteppingStone, stepping_stones
+from dgm.results.steps import Step, difference, steps
 from dgm.results.transfer import Transfer, transfers
 
 if TYPE_CHECKING:
@@ -20,11 +24,13 @@ if TYPE_CHECKING:
 Row = tuple[Any, ...]
 
 _TYPES = {
-    "int64": "id generation repeat seed trials waited led_to input_tokens output_tokens",
+    "int64": "id generation repeat seed trials waited led_to input_tokens output_tokens "
+    "best_id shared calls tokens trials_a trials_b",
     "Int64": "parent score_stage evicted_at duplicate_of rival",
     "float64": "score score_low score_high best_then below_best led_to_score value cost seconds "
     "old_score old_low old_high",
-    "bool": "in_archive",
+    "bool": "in_archive held_out dip",
+    "boolean": "beyond_noise",
 }
 _LACKING = {
     "front": "score.objectives is not set",
@@ -144,6 +150,33 @@ def _costs(history: History) -> Iterator[Row]:
         yield call.attempt, call.purpose, call.model, *spent, call.error
 
 
+def _stones(history: History) -> Iterator[Row]:
+    for stone in stepping_stones(history.lineage):
+        yield *stone, difference(history, stone.best_id, stone.id).is_beyond_noise
+
+
+def _pairs(history: History) -> list[Pair]:
+    return Fresh(history).pairs() if history.lineage.records else []
+
+
+def grid_frame(history: History, ids: Iterable[int] | None) -> pd.DataFrame:
+    import pandas as pd
+
+    grid = Grid(history)
+    chosen = [history.attempt(id_).id for id_ in (history.lineage.scored if ids is None else ids)]
+    index, columns = pd.Index(chosen, name="id"), pd.Index(grid.tasks(chosen), name="task")
+    return pd.DataFrame(list(map(grid.means, chosen)), index, columns, dtype="float64")
+
+
+def beside_frame(history: History, a: int, b: int) -> pd.DataFrame:
+    rows = list(Grid(history).beside(a, b))
+    return Table(Beside._fields, lambda _: rows, _floats("score_a score_b gain")).frame(rows)
+
+
+def _floats(names: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), "float64")
+
+
 def _names(names: str) -> tuple[str, ...]:
     return tuple(names.split())
 
@@ -168,7 +201,15 @@ TABLES = {
     "costs": Table(
         _names("id purpose model input_tokens output_tokens cost seconds error"), _costs
     ),
-    "stepping_stones": Table(
-        SteppingStone._fields, lambda history: stepping_stones(history.lineage)
+    "stepping_stones": Table((*SteppingStone._fields, "beyond_noise"), _stones),
+    "steps": Table(
+        Step._fields,
+        steps,
+        {"parent": "int64", **_floats("gain gain_low gain_high")},
     ),
+    "gain": Table(Pair._fields, _pairs, _floats("seed_score gain")),
+    "progress": Table(
+        Progress._fields, lambda history: Account(history).progress(), _floats("best")
+    ),
+    "spending": Table(Spent._fields, lambda history: Account(history).spending),
 }

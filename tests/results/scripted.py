@@ -1,5 +1,6 @@
 """Runs with a known history, written straight into a real ledger."""
 
+import dgm
 from archive.ledger import Ledger
 from archive.records import (
     ArchiveChange,
@@ -79,3 +80,34 @@ def valley(folder=None, direction="maximize", **notes):
     script.add(1, None, {"x.txt": "0\n"}, evict=[2])
     script.add(5, sign * 9, behavior=(2, 6), evict=[1], metrics={"speed": 3.5})
     return script
+
+
+MARKUP = HOSTILE.replace("\x1b", "&view=#%")
+"""A task's name may hold no control character."""
+SKILLS = [["a", "b"], ["a", "c"], ["a"], ["a", "b", "c", "h1", MARKUP], ["b"]]
+"""The tasks that each attempt of `learner` passes."""
+
+
+def learner(out=None, **settings):
+    """A real search by trials, in which each child comes from the attempt before it.
+
+    A pass costs 0.5 and a failure 0.25, and the task `crash` always raises.
+    """
+
+    def trial(files, task):
+        if task == "crash":
+            raise ValueError("no such tool")
+        passed = task in SKILLS[int(files["n"])]
+        return {"score": passed, "cost": 0.25 * (1 + passed), "trace": f"{files['n']} did {task}."}
+
+    return dgm.evolve(
+        {"n": "0"},
+        lambda files, rng: {"n": str(int(files["n"]) + 1)},
+        tasks=["a", "b", "c", MARKUP, "crash"],
+        holdout_tasks=["h1", "h2"],
+        trial=trial,
+        strategy="latest",
+        attempts=4,
+        settings={"search.allocation": "all", **settings},
+        out=out,
+    )

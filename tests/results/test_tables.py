@@ -7,6 +7,7 @@ from archive.records import Call, Purpose, Result, Score, Trial
 from tests.results.scripted import HOSTILE, Script, valley
 
 TABLES = ["attempts", "evaluations", "cases", "evictions", "costs", "stepping_stones", "archive"]
+TABLES += ["gain", "steps", "progress", "spending"]
 
 
 def rows(frame, *columns):

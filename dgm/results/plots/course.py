@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator
 
 from dgm.results.plots import marks
 from dgm.results.scene import Scene
@@ -33,14 +33,7 @@ def plot_progress(scene: Scene, ax: Axes) -> None:
     marks.draw_family(ax, scene, points, width=1.0)
     marks.scatter(ax, points, scene.stones, c="white", **marks.stone_style(scene, area))
     marks.scatter(ax, points, [scene.winner], c=marks.INK, **marks.winner_style(scene))
-    if axis.log:
-        ax.set_yscale("log")
-        if axis.high < 1000 * axis.low:
-            ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-            ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        ax.yaxis.set_minor_formatter(NullFormatter())
-    stage = f", stage {axis.stage}" if len(values) < len(lineage.scored) else ""
-    ax.set_ylabel(scene.score_label + stage, parse_math=False)
+    marks.label_scores(ax, scene)
     _count_attempts(ax)
     marks.add_legend(ax)
 

@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from dgm.errors import InputError
 from dgm.results.export.output import drafting
 from dgm.results.history import History
-from dgm.results.plots.kinds import KINDS, SIZE, plot
+from dgm.results.plots.kinds import KINDS, SIZE, lack, plot
+from dgm.results.scene import Scene
 
 Drawing = Callable[..., object]
 """Takes `ax=`."""
@@ -25,9 +26,11 @@ _UNDATED: dict[str, dict[str, None]] = {
 }
 
 
-def drawings_of(history: History) -> dict[str, Drawing]:
-    kinds = [name for name in KINDS if name != "front" or history.settings.score.objectives]
-    return {name: partial(plot, history, name) for name in kinds}
+def drawings_of(history: History, wanted: str | None = None) -> dict[str, Drawing]:
+    """Those that apply to a run, and the one that is wanted, which may say why it does not."""
+    scene = Scene(history)
+    kinds = [name for name in KINDS if name == wanted or not lack(scene, name)]
+    return {name: partial(plot, scene, name) for name in kinds}
 
 
 def write_plots(
@@ -55,9 +58,15 @@ def write_plots(
         yield place
 
 
-def render(draw: Drawing, file: Path | IO[bytes], format: str, title: str | None = None) -> None:
+def render(
+    draw: Drawing,
+    file: Path | IO[bytes],
+    format: str,
+    title: str | None = None,
+    size: tuple[float, float] = SIZE,
+) -> None:
     """At 300 dpi, with fonts that publishers accept, and the same bytes for the same run."""
-    figure = Figure(SIZE, layout="constrained")
+    figure = Figure(size, layout="constrained")
     draw(ax=(ax := figure.subplots()))
     if title is not None:
         ax.set_title("")

@@ -8,7 +8,6 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from archive.front import front
-from dgm.errors import InputError
 from dgm.results.plots import marks
 from dgm.results.scene import Scene
 from dgm.results.space import evenly
@@ -19,8 +18,7 @@ _MOST_LABELS = 14
 def plot_front(scene: Scene, ax: Axes) -> None:
     """The first two objectives are the axes, and a third is the colour of the front."""
     history, lineage = scene.history, scene.lineage
-    if not (labels := scene.objective_labels):
-        raise InputError("this run has no front, since score.objectives is not set")
+    labels = scene.objective_labels
     values = {id_: list(history.objectives(id_).values()) for id_ in lineage.points}
     points = {id_: (each[0], each[1]) for id_, each in values.items()}
     ids = sorted(front(lineage, ties=False), key=lineage.points.__getitem__)

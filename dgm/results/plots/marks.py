@@ -13,8 +13,10 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.patheffects import withStroke
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from archive.records import Origin
+from dgm.results.numbers import readable
 from dgm.results.scene import Scene
 
 Points = Mapping[int, tuple[float, float]]
@@ -117,10 +119,25 @@ def label(ax: Axes, text: str, point: tuple[float, float], rise: float) -> None:
     )
 
 
-def add_legend(ax: Axes) -> None:
-    """Above the axes, where it hides no data, in as many columns as fit."""
+def label_scores(ax: Axes, scene: Scene) -> None:
+    """Make the upright axis that of the winner's stage of scoring."""
+    axis = scene.score_axis
+    if axis.log:
+        ax.set_yscale("log")
+        if axis.high < 1000 * axis.low:
+            ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            ax.yaxis.set_major_formatter(FuncFormatter(lambda score, _: readable(score)))
+        ax.yaxis.set_minor_formatter(NullFormatter())
+    is_staged = any(member.score.stage != axis.stage for member in scene.lineage.scored.values())
+    ax.set_ylabel(scene.score_label + f", stage {axis.stage}" * is_staged, parse_math=False)
+
+
+def add_legend(ax: Axes, width: float = 78) -> None:
+    """Above the axes, where it hides no data, in as many columns of `width` points as fit."""
     _, labels = ax.get_legend_handles_labels()
-    most = max(1, int(size_in_points(ax)[0] / 78))
+    if not labels:
+        return
+    most = max(1, int(size_in_points(ax)[0] / width))
     columns = math.ceil(len(labels) / math.ceil(len(labels) / most))
     ax.legend(
         loc="lower left",

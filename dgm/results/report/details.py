@@ -9,10 +9,12 @@ from itertools import islice
 from typing import Any
 
 from archive.diff import unified_diff
-from archive.records import Attempt, Call, Estimate, Purpose, Result, Trial
+from archive.records import Attempt, Call, Purpose, Result, Trial
 from archive.tree import Tree
+from dgm.results.exchanges import Totals, turns, usage_text
 from dgm.results.history import History
-from dgm.text import one_line, printable
+from dgm.results.numbers import readable
+from dgm.text import counted, one_line, printable
 
 BATCH = 100
 """Attempts whose details the page unpacks, or fetches, at once."""
@@ -23,7 +25,10 @@ _SHORTEST, _LONGEST = 4_000, 200_000
 _MOST_ROWS = 200
 
 Section = dict[str, Any]
-"""A `title`, and a `diff`, `rows` of names and values, or labelled `texts`."""
+"""A `title`, and a `diff`, `rows` of names and values, or labelled `texts`.
+
+Rows may lead to the traces of `tasks`, and texts may have a `note`.
+"""
 
 
 def batch(history: History, number: int) -> list[list[Section]]:
@@ -35,6 +40,15 @@ def batch(history: History, number: int) -> list[list[Section]]:
     return [list(_sections(history, a, _LONGEST if a.id == winner else limit)) for a in chosen]
 
 
+def diff_between(history: History, first: int, second: int) -> str | None:
+    """The diff between any two attempts, if both have files."""
+    attempts = history.lineage.attempts
+    if not all(id_ in attempts and attempts[id_].tree for id_ in (first, second)):
+        return None
+    lines = unified_diff(history.tree(first), history.tree(second))
+    return beginning(lines, _LONGEST // 4) or "No change."
+
+
 def _sections(history: History, attempt: Attempt, limit: int) -> Iterator[Section]:
     ledger, lineage = history.ledger, history.lineage
 
@@ -42,7 +56,7 @@ def _sections(history: History, attempt: Attempt, limit: int) -> Iterator[Sectio
         if attempt.tree:
             old = Tree() if base is None else ledger.content.get(lineage.scored[base].tree)
             lines = unified_diff(old, ledger.content.get(attempt.tree))
-            yield {"title": title, "diff": _beginning(lines, limit) or "No change."}
+            yield {"title": title, "diff": beginning(lines, limit) or "No change."}
 
     if attempt.failure:
         yield _text("Why it failed", attempt.failure.reason, limit)
@@ -51,7 +65,7 @@ def _sections(history: History, attempt: Attempt, limit: int) -> Iterator[Sectio
     if attempt.tree and attempt.original is None:
         trials = [t for purpose in Purpose for t in history.trials(attempt.id, purpose)]
         if trials and trials[0].purpose is Purpose.GATE:
-            yield from _on_tasks(trials, history.estimate(attempt.id), limit)
+            yield from _on_tasks(trials, limit)
         else:
             yield from _results(trials, limit)
     if log := ledger.mutation(attempt.id).log:
@@ -82,59 +96,40 @@ def _results(evaluations: list[Trial], limit: int) -> Iterator[Section]:
         yield _text("Gate and scoring log", log, limit)
 
 
-def _on_tasks(trials: list[Trial], estimate: Estimate | None, limit: int) -> Iterator[Section]:
+def _on_tasks(trials: list[Trial], limit: int) -> Iterator[Section]:
     gate, by_task = trials[0], defaultdict(list)
     for trial in trials[1:]:
-        by_task[f"{trial.task} ({trial.purpose})".removesuffix(" (search)")].append(_outcome(trial))
-    if estimate and estimate.low is not None:
-        bounds = f"{estimate.low:.4g} to {estimate.high:.4g}"
-        yield _table("Behind its score", {"trials": estimate.trials, "95% interval": bounds})
+        name = f"{trial.task} ({trial.purpose})".removesuffix(" (search)")
+        by_task[name, trial.task].append(_outcome(trial, 4))
     if by_task:
-        yield _table("Trials", {task: ", ".join(map(str, all_)) for task, all_ in by_task.items()})
+        table = _table("Trials", {name: ", ".join(all_) for (name, _), all_ in by_task.items()})
+        yield {**table, "tasks": [printable(task) for _, task in islice(by_task, _MOST_ROWS)]}
     if gate.log:
         yield _text("Gate log", gate.log, limit)
 
 
-def _outcome(evaluation: Trial) -> object:
+def _outcome(evaluation: Trial, digits: int = 6) -> str:
     outcome = evaluation.outcome
-    return outcome.score.value if isinstance(outcome, Result) else outcome.reason
+    return readable(outcome.score.value, digits) if isinstance(outcome, Result) else outcome.reason
 
 
 def _exchange(calls: Iterator[Call], limit: int) -> Iterator[Section]:
-    """A conversation sends its earlier messages again, and they are shown once."""
-    room = 4 * limit
-    earlier: list[str] = []
-    for number, call in enumerate(calls, 1):
+    room, totals, shown, left_out = 4 * limit, Totals(), [], 0
+    for number, (call, messages, repeated) in enumerate(turns(calls), 1):
+        totals.add(call)
         if room <= 0:
-            rest = 1 + sum(1 for _ in calls)
-            yield _text("Model: later calls", f"[{rest:,} more, which `dgm show` has]", limit)
-            return
-        sent = [_message(message) for message in _messages(call.request)]
-        known = len(earlier) if [text for _, text in sent[: len(earlier)]] == earlier else 0
-        answer = ("error", call.error) if call.error else ("reply", _message(call.reply)[1])
-        earlier = [text for _, text in (*sent, answer)]
-        texts = [(role, _ends(text, limit)) for role, text in (*sent[known:], answer)]
+            left_out += 1
+            continue
+        texts = [(role, ends(text, limit)) for role, text in messages]
         room -= sum(len(text) for _, text in texts)
-        spent = f"{call.input_tokens:,} + {call.output_tokens:,} tokens"
-        spent += "" if call.cost is None else f", cost {call.cost:.3g}"
+        spent = usage_text(call.input_tokens, call.output_tokens, call.cost)
         title = f"Model call {number}: {call.purpose}, {one_line(call.model, 60)}, {spent}"
-        yield {"title": title, "texts": texts}
-
-
-def _messages(request: Mapping[str, Any]) -> list[object]:
-    """A variant may send a request of any shape."""
-    messages = request.get("messages")
-    return messages if isinstance(messages, list) else [request]
-
-
-def _message(message: object) -> tuple[str, str]:
-    """Its role, and its text followed by whatever else it holds."""
-    fields = dict(message) if isinstance(message, Mapping) else {"content": message}
-    role = one_line(str(fields.pop("role", "request")), 30)
-    pieces = [str(fields.pop("content"))] if isinstance(fields.get("content"), str) else []
-    if rest := {name: value for name, value in fields.items() if value}:
-        pieces.append(json.dumps(rest, indent=1, ensure_ascii=False))
-    return role, "\n".join(pieces)
+        note = f"It also sent {counted(repeated, 'message')} shown above." * bool(repeated)
+        shown.append({"title": title, "note": note, "texts": texts})
+    if shown:
+        yield from (_table("Model calls", totals.lines()), *shown)
+    if left_out:
+        yield _text("Model: later calls", f"[{left_out:,} more, which `dgm show` has]", limit)
 
 
 def _table(title: str, values: Mapping[str, object]) -> Section:
@@ -145,14 +140,16 @@ def _table(title: str, values: Mapping[str, object]) -> Section:
 
 
 def _value(value: object) -> str:
+    if isinstance(value, float):
+        return readable(value)
     return one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 300)
 
 
 def _text(title: str, text: str, limit: int) -> Section:
-    return {"title": title, "texts": [("", _ends(text, limit))]}
+    return {"title": title, "texts": [("", ends(text, limit))]}
 
 
-def _ends(text: str, limit: int) -> str:
+def ends(text: str, limit: int) -> str:
     """A log's cause tends to be at one of its ends."""
     if len(text) > limit:
         note = f"\n[{len(text) - limit:,} characters left out, which `dgm show` has]\n"
@@ -160,7 +157,7 @@ def _ends(text: str, limit: int) -> str:
     return printable(text)
 
 
-def _beginning(lines: Iterable[str], limit: int) -> str:
+def beginning(lines: Iterable[str], limit: int) -> str:
     kept = []
     for line in lines:
         kept.append(line[:limit])

@@ -6,6 +6,7 @@ from typing import Any
 
 from archive.front import front
 from archive.records import Attempt
+from dgm.results.numbers import plain_reason, score_text, span
 from dgm.results.scene import Scene
 from dgm.text import one_line
 
@@ -21,6 +22,8 @@ def overview(scene: Scene) -> dict[str, Any]:
         "axis": scene.score_axis._asdict(),
         "ticks": scene.shades.ticks,
         "label": scene.score_label,
+        "sign": scene.lineage.direction.signed(1),
+        "hasTasks": scene.grid.has_tasks,
         "objectives": scene.objective_labels,
         "front": front(scene.lineage) if scene.objective_labels else [],
     }
@@ -28,6 +31,8 @@ def overview(scene: Scene) -> dict[str, Any]:
 
 def _mark(scene: Scene, attempt: Attempt) -> dict[str, Any]:
     change, score, failure = scene.history.changes[attempt.id], attempt.score, attempt.failure
+    estimate = scene.history.estimate(attempt.id)
+    is_exact = not estimate or (estimate.low is not None and estimate.low == estimate.high)
     mark = {
         "id": attempt.id,
         "parents": attempt.parents,
@@ -35,6 +40,9 @@ def _mark(scene: Scene, attempt: Attempt) -> dict[str, Any]:
         "height": round(scene.heights[attempt.id], 3),
         "status": attempt.status.value,
         "score": score and score.value,
+        "shown": score and score_text(estimate),
+        "interval": None if is_exact else estimate and span(estimate.low, estimate.high),
+        "trials": None if is_exact else estimate and estimate.trials,
         "scoreStage": score and score.stage,
         "shade": score and round(scene.shades.of[attempt.id], 3),
         "stage": failure and one_line(failure.stage, 40),
@@ -44,6 +52,6 @@ def _mark(scene: Scene, attempt: Attempt) -> dict[str, Any]:
         "origin": attempt.origin,
         "point": list(scene.history.objectives(attempt.id).values()) or None,
         "admitted": change.admitted,
-        "evictions": [(e.member, one_line(e.reason, 200)) for e in change.evictions],
+        "evictions": [(e.member, one_line(plain_reason(e.reason), 200)) for e in change.evictions],
     }
     return {name: value for name, value in mark.items() if value is not None}

@@ -6,7 +6,9 @@ import base64
 import gzip
 import hashlib
 import json
+import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -18,12 +20,12 @@ from dgm.results import summary
 from dgm.results.export.output import write_text
 from dgm.results.history import History
 from dgm.results.listings import listings
-from dgm.results.report import details
+from dgm.results.report import details, trials
+from dgm.results.report.answers import answers
 from dgm.results.report.overview import overview
 from dgm.results.scales import score_label
 from dgm.results.scene import Scene
 from dgm.results.status import status_of
-from dgm.results.stepping_stones import stepping_stones
 from dgm.text import one_line
 
 _TEMPLATES = Environment(
@@ -33,6 +35,12 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_MOST_WITH_DIFFS = 200
+"""A saved page of more attempts has diffs from the seed and the winner only for the best."""
+_SCRIPTS = [
+    f"{name}.js"
+    for name in ("store", "marks", "charts", "sections", "details", "grid", "search", "explorer")
+]
 
 
 def write_page(place: Path, pieces: Iterable[str]) -> None:
@@ -46,26 +54,48 @@ def notebook_cell(history: History) -> str:
 
 
 def run_page(history: History, *, served: bool = False) -> Iterator[str]:
-    """In pieces, so that a long run's page is never in memory. A served one leaves out details."""
+    """In pieces, so that a long run's page is never in memory.
+
+    A served one leaves out the details, traces, cells and plots, and fetches each when it needs it.
+    """
+    from dgm.results.report import pictures
+
     with history.ledger.snapshot():
         context = _summary(history)
-        drawn = overview(Scene(history)) if history.lineage.records else None
-        starts = range(
-            0, len(history.lineage.attempts) if drawn and not served else 0, details.BATCH
-        )
-        own = ["charts.js", "details.js", "explorer.js"] if drawn else []
+        scene = Scene(history) if history.lineage.records else None
+        how = {"batch": details.BATCH, "traceBatch": trials.BATCH, "served": served}
         yield from page(
             "run.html",
-            [_asset("d3/d3.min.js"), script(own, served)],
+            [_asset("d3/d3.min.js"), script(_SCRIPTS if scene else [], served)],
             served,
             **context,
-            stones=list(stepping_stones(history.lineage)),
             has_front=bool(history.settings.score.objectives),
+            has_grid=scene and pictures.has_picture(scene, "grid"),
             listings=listings(history),
-            overview=drawn and packed({**drawn, "batch": details.BATCH, "state": context["state"]}),
-            batches=(packed(details.batch(history, start // details.BATCH)) for start in starts),
+            overview=scene and packed({**overview(scene), **how}),
+            answers=scene and answers(scene, context["status"]),
+            plots={
+                kind: (description, "" if served else partial(pictures.picture, scene, kind))
+                for kind, description in pictures.DESCRIPTIONS.items()
+                if scene and pictures.has_picture(scene, kind)
+            },
+            parts=_parts(scene) if scene and not served else (),
             licence=_asset("d3/LICENSE"),
         )
+
+
+def _parts(scene: Scene) -> Iterator[tuple[str, str]]:
+    """Each under the path from which a served page fetches it."""
+    history, count = scene.history, len(scene.lineage.attempts)
+    for number in range(math.ceil(count / details.BATCH)):
+        yield f"batch/{number}", packed(details.batch(history, number))
+    for id_ in list(scene.lineage.scored) if count <= _MOST_WITH_DIFFS else scene.leaders:
+        for other in sorted({0, scene.winner} - {id_}):
+            yield f"diff/{other}/{id_}", packed(details.diff_between(history, other, id_))
+    yield "cells", packed(trials.cells(scene))
+    limit = trials.trace_limit(history)
+    for number in range(math.ceil(count / trials.BATCH) * scene.grid.has_tasks):
+        yield f"traces/{number}", packed(trials.traces(history, number, limit))
 
 
 def packed(data: object) -> str:
@@ -78,11 +108,11 @@ def _summary(history: History) -> dict[str, Any]:
     status = status_of(history)
     return {
         "name": one_line(status["name"], 100),
-        "state": status["state"],
+        "status": status,
         "score_label": score_label(history.settings.score),
         "facts": list(summary.facts(status)),
         "steering": list(summary.steering_lines(status)),
-        "story": summary.story(history.lineage, status),
+        "story": summary.story(history, status),
     }
 
 
@@ -97,7 +127,7 @@ def page(template: str, scripts: list[str], served: bool, **context: Any) -> Ite
 
 
 def script(names: list[str], served: bool) -> str:
-    return "\n".join(['"use strict";', *map(_asset, names + ["follow.js"] * served)])
+    return "\n".join(['"use strict";', *map(_asset, ["patch.js", *names, *["follow.js"] * served])])
 
 
 def _asset(name: str) -> str:

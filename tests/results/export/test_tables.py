@@ -10,13 +10,16 @@ from dgm import InputError
 from tests.results.scripted import HOSTILE, Script, valley
 
 TABLES = ["attempts", "cases", "costs", "evaluations", "evictions", "stepping_stones", "trials"]
+TABLES += ["gain", "progress", "steps"]
 
 
 @pytest.mark.parametrize("format", ["csv", "jsonl"])
 def test_a_folder_gets_every_table(tmp_path, format):
     run = valley().run
     run.export(tmp_path, format)
-    assert sorted(path.name for path in tmp_path.iterdir()) == [f"{t}.{format}" for t in TABLES]
+    assert {path.name for path in tmp_path.iterdir()} == {
+        f"{table}.{format}" for table in (*TABLES, "spending")
+    }
     for table in TABLES:
         path = tmp_path / f"{table}.{format}"
         lines = path.read_text().splitlines()

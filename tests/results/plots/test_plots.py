@@ -4,7 +4,6 @@ from matplotlib.figure import Figure
 import dgm
 from archive.records import Failure
 from dgm.results.plots.files import drawings_of, write_plots
-from dgm.results.plots.kinds import KINDS
 from dgm.results.run import history_of
 from tests.engine import test_objectives as objectives
 from tests.results.scripted import HOSTILE, Script, valley
@@ -12,8 +11,8 @@ from tests.results.scripted import HOSTILE, Script, valley
 pytestmark = pytest.mark.filterwarnings("error")
 
 SIGNATURES = {"png": b"\x89PNG", "svg": b"<?xml", "pdf": b"%PDF"}
-
-USUAL = [kind for kind in KINDS if kind != "front"]
+USUAL = ["lineage", "progress", "diversity", "behavior", "failures"]
+USUAL += ["gain", "scores", "steps", "trials", "time"]
 
 
 def drawn(run, kind):
@@ -106,7 +105,7 @@ def hostile_metric():
 @pytest.mark.parametrize("make", [only_a_seed, stages_and_crossover, hostile_metric])
 def test_every_plot_copes_with_an_odd_run(make):
     run = make()
-    assert all(drawn(run, kind).get_xlabel() for kind in USUAL)
+    assert all(drawn(run, kind).get_xlabel() for kind in drawings_of(history_of(run)))
 
 
 def test_a_run_with_no_score_yet_says_so():
@@ -131,7 +130,7 @@ def test_a_folder_gets_every_plot_and_a_file_the_one_it_is_named_after(tmp_path)
     assert [
         path.stem
         for path in write_plots(drawings_of(history_of(run)), tmp_path / "all", None, "svg")
-    ] == list(USUAL)
+    ] == USUAL
     (one,) = write_plots(drawings_of(history_of(run)), tmp_path / "failures.svg", None, None)
     assert one.read_bytes() == (tmp_path / "all" / "failures.svg").read_bytes()
 

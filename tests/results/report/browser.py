@@ -56,6 +56,21 @@ class Browser(webdriver.Chrome):
         ring = self.execute_script(script, f"{chart} .ring")
         return round(ring["x"] + ring["width"] / 2), round(ring["y"] + ring["height"] / 2)
 
+    def emulate(self, width=0, theme="light"):
+        """A phone of this width, or with 0 the window itself."""
+        screen = {"width": width, "height": 2 * width, "deviceScaleFactor": 0, "mobile": width > 0}
+        self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+        features = [{"name": "prefers-color-scheme", "value": theme}]
+        self.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+
+    def until(self, condition):
+        """Wait for an expression in the page to be true."""
+        wait = WebDriverWait(self, 60, 0.05)
+        wait.until(lambda _: self.execute_script(f"return {condition}"), f"never: {condition}")
+
+    def press(self, *keys):
+        ActionChains(self, duration=0).send_keys(*keys).perform()
+
     def click_at(self, place):
         actions = ActionChains(self, duration=0)
         actions.w3c_actions.pointer_action.move_to_location(*place).click()

@@ -18,4 +18,5 @@ def browser(chromium):
     chromium.requests()
     yield chromium
     chromium.get("data:,")
+    chromium.emulate()
     assert chromium.get_log("browser") == []

@@ -10,23 +10,30 @@ from tests.engine import test_objectives as objectives
 from tests.results.scripted import HOSTILE, Script, valley
 
 
+@pytest.fixture(scope="module")
+def valley_page(tmp_path_factory):
+    valley().run.report(place := tmp_path_factory.mktemp("valley") / "report.html")
+    return place
+
+
 @pytest.fixture
-def show(browser, tmp_path):
-    def show(run):
-        run.report(tmp_path / "report.html")
-        browser.get((tmp_path / "report.html").as_uri())
+def show(browser, tmp_path, valley_page):
+    def show(run=None):
+        if run:
+            run.report(tmp_path / "report.html")
+        browser.get((tmp_path / "report.html" if run else valley_page).as_uri())
         browser.wait_for("#details h2", "the winner")
 
     return show
 
 
 def test_the_page_opens_on_the_winner_and_says_why_it_won(browser, show):
-    show(valley().run)
+    show()
     assert "5 → 9" in browser.one(".facts").text
     assert "2 were stepping stones" in browser.one("#story").text
     assert browser.texts("#details .removed") == ["-5", "-0"]
     assert "speed 3.5" in browser.one("#details").text
-    browser.one("#stones summary").click()
+    browser.one("#tab-path").click()
     browser.one("#stones a").click()
     browser.wait_for("#details h2", "Attempt 2 scored 2, a stepping stone")
     assert "evicted at 6: made room for 6" in browser.one("#details").text
@@ -36,7 +43,7 @@ def test_the_page_opens_on_the_winner_and_says_why_it_won(browser, show):
 
 @pytest.mark.parametrize("chart", ["#tree", "#progress"])
 def test_a_click_on_a_mark_shows_its_diff(browser, show, chart):
-    show(valley().run)
+    show()
     browser.choose(1)
     place = browser.chosen_place(chart)
     browser.choose(7)
@@ -58,11 +65,12 @@ def test_a_failure_shows_its_reason_gate_log_and_model_exchange(browser, show):
     assert "failed at compile" in panel
     assert "Gate and scoring log\nline 1: unexpected end" in panel
     assert "tiny, 12 + 3 tokens\nuser\nImprove it\nreply\nLike so" in panel
-    assert panel.endswith("tokens\nuser\nNo edit found\nerror\noverloaded")
+    assert panel.endswith("2 messages shown above.\nuser\nNo edit found\nerror\noverloaded")
+    assert "Model calls\nmutate, tiny 2 calls, 12 + 3 tokens" in panel
 
 
 def test_the_wheel_zooms_and_fit_goes_back(browser, show):
-    show(valley().run)
+    show()
     browser.choose(1)
     before = browser.chosen_place("#tree")
     centre = ScrollOrigin.from_element(browser.one("#tree"))
@@ -74,7 +82,7 @@ def test_the_wheel_zooms_and_fit_goes_back(browser, show):
 
 def test_the_slider_replays_the_archive(browser, show):
     run = valley().run
-    show(run)
+    show()
     for at in range(7, -1, -1):
         browser.wait_for(
             "#moment", f"After attempt {at}, the best is {7 if at == 7 else min(at, 1)}"
@@ -115,12 +123,47 @@ def test_hostile_text_stays_text_and_the_page_asks_for_nothing(browser, show, tm
     assert shown in browser.texts("#details pre")
     assert "<script>" in browser.one("h1").text
     assert browser.execute_script("return window.attacked") is None
-    assert browser.texts("img") == []
+    assert browser.texts("img:not(.plots > *)") == []
     assert browser.requests() == {(tmp_path / "report.html").as_uri()}
 
 
+def test_the_panel_has_every_eviction_the_ancestors_and_the_children_folded(browser, show):
+    script = valley()
+    for child in range(120):
+        script.add(0, 1, evict=[0] * (child == 0))
+    show(script.run)
+    browser.one("#details [data-key=ancestors] summary").click()
+    assert browser.one("#ancestors").text.splitlines() == [
+        "5 scored 4",
+        "2 scored 2 · try the long way",
+        "0 scored 5",
+    ]
+    browser.choose(0)
+    assert browser.texts("#membership li") == [
+        "evicted at 5: made room for 5",
+        "readmitted at 6",
+        "evicted at 8: made room for 8",
+    ]
+    assert browser.one("#details tr[data-key=children]").text == "children\n122 children"
+    assert len(browser.texts("#details tr[data-key=children] a")) == 122
+
+
+def test_search_highlights_its_match_and_scrolls_to_it(browser, show):
+    script = valley()
+    script.add(7, 1, {"x.txt": "filler\n" * 400 + "a Needle (here)\n"})
+    show(script.run)
+    browser.press("/", "needle (", Keys.ENTER)
+    browser.wait_for("#details h2", "Attempt 8 ")
+    browser.until("document.getElementById('details').scrollTop > 1000")
+    text, is_seen = browser.execute_script("""
+        const [match] = CSS.highlights.get("match"), {x, y} = match.getBoundingClientRect();
+        return [`${match}`, document.elementFromPoint(x + 2, y + 2).contains(match.endContainer)];
+    """)
+    assert (text, is_seen) == ("Needle (", True)
+
+
 def test_the_policy_would_stop_markup_that_got_in(browser, show):
-    show(valley().run)
+    show()
     browser.execute_async_script("""
         const done = arguments[0];
         addEventListener("securitypolicyviolation", (e) => e.blockedURI == "inline" && done());
@@ -162,7 +205,7 @@ def test_a_point_on_the_front_leads_to_its_attempt(browser, show):
     show(run)
     browser.choose(1)
     assert "given by the user seed" in browser.one("#details").text
-    browser.execute_script("document.getElementById('front').scrollIntoView()")
+    browser.one("#tab-front").click()
     place = browser.chosen_place("#front")
     browser.choose(0)
     browser.click_at(place)

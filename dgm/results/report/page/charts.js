@@ -1,54 +1,6 @@
 // The lineage and the progress chart. D3 gives the scales, axes, shapes and zoom. The marks go on
 // a canvas, since ten thousand SVG elements would make zooming stutter.
 
-const [INK, BLUE, VERMILION, GREY] = ["#1a1a1a", "#0072b2", "#d55e00", "#707070"];
-const GREEN = "#009e73";
-const colour = (shade) => d3.interpolateViridis(0.96 * (1 - shade));
-
-// From the bottom layer to the top. `size` takes the area of a plain mark.
-const MARKS = {
-  failed: { shape: d3.symbolTimes, size: (area) => area * 0.8, stroke: GREY },
-  duplicate: { shape: d3.symbolSquare2, size: (area) => area * 0.7, stroke: GREY },
-  evicted: { shape: d3.symbolCircle, size: (area) => area },
-  "in the archive": { shape: d3.symbolCircle, size: (area) => area * 1.2 + 30, stroke: INK },
-  "stepping stone": {
-    shape: d3.symbolDiamond2,
-    size: (area) => Math.min(area + 80, area * 5 + 10),
-    stroke: VERMILION,
-    width: 1.5,
-  },
-  winner: { shape: d3.symbolStar, size: (area) => area + 170, stroke: VERMILION, width: 1.5 },
-};
-// Drawn around another mark.
-const GIVEN = { shape: d3.symbolSquare, size: (area) => area * 1.5 + 170, stroke: GREEN, width: 1.5 };
-const ON_FRONT = { shape: d3.symbolCircle, size: (area) => area + 110, stroke: BLUE, width: 2 };
-
-function stamp(context, mark, area, x, y, fill) {
-  context.fillStyle = fill;
-  if (!mark.stroke && area < 7) {
-    // At this size a square passes for a disc, and it is much quicker to draw.
-    context.fillRect(x - 1, y - 1, 2, 2);
-    return;
-  }
-  context.translate(x, y);
-  context.beginPath();
-  mark.shape.draw(context, mark.size(area));
-  context.translate(-x, -y);
-  if (fill) context.fill();
-  if (mark.stroke) {
-    context.strokeStyle = mark.stroke;
-    context.lineWidth = mark.width ?? 1;
-    context.stroke();
-  }
-}
-
-function kindOf(attempt, view) {
-  if (attempt.status !== "scored") return attempt.status;
-  if (attempt.id === view.run.winner) return "winner";
-  if (view.run.stones.has(attempt.id)) return "stepping stone";
-  return view.members.has(attempt.id) ? "in the archive" : "evicted";
-}
-
 /** Subclasses give `layOut`, `place` (null for an attempt that has none) and `drawBehind`. */
 class Chart {
   shown = [];
@@ -83,7 +35,7 @@ class Chart {
     this.box.style("cursor", attempt ? "pointer" : null);
     d3.select("#tooltip")
       .property("hidden", !attempt)
-      .style("left", `${event.clientX + 14}px`)
+      .style("left", `${Math.min(event.clientX + 14, innerWidth - 160)}px`)
       .style("top", `${event.clientY + 14}px`)
       .text(
         attempt &&
@@ -93,6 +45,7 @@ class Chart {
 
   draw(view) {
     this.view = view;
+    if (!this.box.node().clientWidth) return;
     ({ clientWidth: this.width, clientHeight: this.height } = this.box.node());
     this.canvas.width = this.width * devicePixelRatio;
     this.canvas.height = this.height * devicePixelRatio;
@@ -120,7 +73,7 @@ class Chart {
 
   moveRing() {
     const { view } = this;
-    const chosen = view && view.chosen.arrival <= view.time && this.place(view.chosen);
+    const chosen = this.x && view.chosen?.arrival <= view.time && this.place(view.chosen);
     this.ring.attr("display", chosen ? null : "none");
     if (chosen) this.ring.attr("cx", chosen[0]).attr("cy", chosen[1]);
   }
@@ -128,7 +81,7 @@ class Chart {
   /** Lines from these attempts to their parents. */
   connect(attempts, stroke, width) {
     const line = d3.line().context(this.context);
-    this.context.strokeStyle = stroke;
+    this.context.strokeStyle = theme[stroke];
     this.context.lineWidth = width;
     for (const attempt of attempts) {
       for (const parent of attempt.parents) {
@@ -167,19 +120,52 @@ class TreeChart extends Chart {
   constructor(selector, onChoose) {
     super(selector, onChoose);
     this.zoom = d3.zoom().scaleExtent([1, 2000]).clickDistance(4);
-    this.box.call(this.zoom.on("zoom", () => this.view && this.draw(this.view)));
+    this.zoom.on("zoom", () => this.view && this.draw(this.view));
+    this.zoom.on("end", ({ transform: { k, x, y } }) => k === 1 && (x || y) && this.fit());
+    this.box.call(this.zoom);
   }
 
-  layOut({ attempts }) {
+  fit() {
+    this.zoom.transform(this.box, d3.zoomIdentity);
+  }
+
+  /** While the reader is zoomed in, nothing that is drawn moves, however the run grows. */
+  arrange({ attempts }, isZoomed) {
+    const extents = () => [
+      d3.extent(attempts, (attempt) => attempt.generation),
+      d3.extent(this.heights.values()),
+    ];
+    if (isZoomed && this.heights) {
+      for (const attempt of attempts.slice(this.heights.size)) this.seat(attempt, attempts);
+    } else if (this.arranged !== attempts) {
+      this.heights = new Map(attempts.map(({ id, height }) => [id, height]));
+      [this.arranged, this.domains] = [attempts, extents()];
+    }
+    return extents();
+  }
+
+  /** Gives a newcomer the free place in its generation that is nearest to its parent. */
+  seat({ id, parents, generation }, attempts) {
+    const peers = attempts.filter((peer) => peer.generation === generation);
+    const taken = peers.map((peer) => this.heights.get(peer.id));
+    const gap = 1 / Math.sqrt(peers.length);
+    let height = this.heights.get(parents[0]) ?? 0;
+    for (let turn = 1; taken.some((other) => Math.abs(other - height) < gap / 2); turn++)
+      height += (turn % 2 ? turn : -turn) * gap;
+    this.heights.set(id, height);
+  }
+
+  layOut(run) {
+    const { attempts } = run;
     const transform = d3.zoomTransform(this.box.node());
-    const generations = d3.extent(attempts, (attempt) => attempt.generation);
-    const heights = d3.extent(attempts, (attempt) => attempt.height);
+    const [generations, heights] = this.arrange(run, transform.k > 1);
+    const x = d3.scaleLinear(this.domains[0], [20, this.width - 20]);
+    const y = d3.scaleLinear(this.domains[1], [this.height - 38, 18]);
     this.zoom.translateExtent([
-      [0, 0],
-      [this.width, this.height],
+      [0, Math.min(0, y(heights[1]) - 18)],
+      [Math.max(this.width, x(generations[1]) + 20), Math.max(this.height, y(heights[0]) + 38)],
     ]);
-    this.x = transform.rescaleX(d3.scaleLinear(generations, [20, this.width - 20]));
-    this.y = transform.rescaleY(d3.scaleLinear(heights, [this.height - 38, 18]));
+    [this.x, this.y] = [transform.rescaleX(x), transform.rescaleY(y)];
     this.area = Math.max(
       5,
       Math.min(90, (this.width * this.height * transform.k) / 25 / attempts.length),
@@ -192,15 +178,16 @@ class TreeChart extends Chart {
   }
 
   place(attempt) {
-    return [this.x(attempt.generation), this.y(attempt.height)];
+    return [this.x(attempt.generation), this.y(this.heights.get(attempt.id))];
   }
 
   drawBehind(arrived) {
-    this.connect(arrived, "#cdd0d5", 1 / devicePixelRatio);
+    this.connect(arrived, "edge", 1 / devicePixelRatio);
   }
 
   /** Pans to an attempt that is out of sight. */
   reveal(attempt) {
+    if (!this.heights?.has(attempt.id) || !this.box.node().clientWidth) return;
     const [x, y] = this.place(attempt);
     if (x < 0 || x > this.width || y < 0 || y > this.height - 20) {
       this.zoom.translateTo(this.box, ...d3.zoomTransform(this.box.node()).invert([x, y]));
@@ -219,7 +206,8 @@ class ProgressChart extends Chart {
       [this.height - 32, 20],
     ).clamp(true);
     this.area = Math.max(3, Math.min(30, (this.width * this.height) / 40 / attempts.length));
-    const ticks = d3.axisLeft(this.y).ticks(this.height / 25, "~g");
+    const ticks = d3.axisLeft(this.y).ticks(this.height / 28, formatTick);
+    if (!axis.log) ticks.tickFormat(formatTick);
     this.left.call(ticks.tickSize(0).tickPadding(6));
     this.caption.attr("x", 62).attr("y", 10).text(`${label} by attempt`);
   }
@@ -241,7 +229,7 @@ class ProgressChart extends Chart {
       ...steps,
       [this.x(time), steps.at(-1)[1]],
     ]);
-    this.context.strokeStyle = BLUE;
+    this.context.strokeStyle = theme[BLUE];
     this.context.lineWidth = 3;
     this.context.stroke();
   }
@@ -265,12 +253,12 @@ class FrontChart extends Chart {
     this.x = d3.scaleLinear(extent(this.across), [72, this.width - 24]);
     this.y = d3.scaleLinear(extent(this.up), [this.height - 36, 14]);
     this.area = Math.max(3, Math.min(30, (this.width * this.height) / 40 / attempts.length));
-    const ticks = d3.axisLeft(this.y).ticks(this.height / 35, "~g");
+    const ticks = d3.axisLeft(this.y).ticks(this.height / 60).tickFormat(formatTick);
     this.left.call(ticks.tickSize(0).tickPadding(6));
   }
 
   ticked(axis) {
-    return axis.ticks(this.width / 90, "~g");
+    return axis.ticks(this.width / 90).tickFormat(formatTick);
   }
 
   place({ point }) {
@@ -281,46 +269,4 @@ class FrontChart extends Chart {
     for (const attempt of arrived.filter(({ id }) => run.front.has(id)))
       stamp(this.context, ON_FRONT, this.area, ...this.place(attempt), null);
   }
-}
-
-function drawLegend({ ticks, attempts }) {
-  const legend = d3.select("#legend").text("");
-  const entry = (name) => {
-    const span = legend.append("span");
-    const canvas = span
-      .append("canvas")
-      .attr("width", 18 * devicePixelRatio)
-      .attr("height", 18 * devicePixelRatio);
-    span.append("span").text(name);
-    const context = canvas.node().getContext("2d");
-    context.scale(devicePixelRatio, devicePixelRatio);
-    return context;
-  };
-  for (const [kind, mark] of Object.entries(MARKS).reverse()) {
-    stamp(
-      entry(kind),
-      { ...mark, size: (area) => Math.min(90, mark.size(area)) },
-      35,
-      9,
-      9,
-      mark.stroke === GREY ? null : "#cccccc",
-    );
-  }
-  const origins = new Set(attempts.map((attempt) => attempt.origin).filter(Boolean));
-  if (origins.size) stamp(entry([...origins].join(" or ")), { ...GIVEN, size: () => 130 }, 35, 9, 9);
-  for (const [name, fill] of [
-    ["winner's path", VERMILION],
-    ["best so far", BLUE],
-  ]) {
-    const context = entry(name);
-    context.fillStyle = fill;
-    context.fillRect(0, 8, 18, 2.5);
-  }
-  const scale = legend.append("span");
-  scale.append("span").text(`worst ${ticks[0][1]}`);
-  scale
-    .append("span")
-    .attr("class", "ramp")
-    .style("background", `linear-gradient(90deg, ${d3.quantize(colour, 9)})`);
-  scale.append("span").text(`${ticks.at(-1)[1]} best`);
 }

@@ -1,62 +1,29 @@
-// Loads the run, and ties the charts and the panel to the search box, the slider and the address.
-// The address names the chosen attempt, so links and the back button work.
+// Ties the charts, the tabs and the panel to the search box, the slider, the keys and the address.
+// The address names what the panel shows, so links and the back button work.
 
 const REPLAY_MILLISECONDS = 12000;
-const element = (id) => document.getElementById(id);
-const choose = (attempt) => (location.hash = attempt.id);
+const choose = ({ id }) => (location.hash = id);
 
-const view = { run: null, chosen: null, time: 0, members: new Set(), matches: null };
+const view = { run: null, address: {}, chosen: null, time: 0, members: new Set(), matches: null };
 const tree = new TreeChart("#tree", choose);
 const charts = [tree, new ProgressChart("#progress", choose)];
 if (element("front")) charts.push(new FrontChart("#front", choose));
-const batches = new Map();
-let frame, player, searching;
-
-function unpack(text) {
-  const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
-  return new Response(
-    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
-  ).json();
-}
-
-/** A saved page holds its batches, and a served one fetches them. */
-async function readBatch(number) {
-  try {
-    return await unpack(
-      element(`batch-${number}`)?.textContent ?? (await d3.text(`batch/${number}`)),
-    );
-  } catch (error) {
-    batches.delete(number);
-    throw error;
-  }
-}
-
-async function sectionsOf({ arrival }) {
-  const number = Math.floor(arrival / view.run.batch);
-  if (!batches.has(number)) batches.set(number, readBatch(number));
-  return (await batches.get(number))[arrival % view.run.batch];
-}
+const tabs = [...element("tabs").children];
+let frame, player, searching, shownInPanel;
+let isFollowing = true;
 
 /** Takes in the run of a page: this one, or a newer one from the server. */
 async function load(page) {
-  const [old, run] = [view.run, await unpack(page.getElementById("overview").textContent)];
-  for (const name of ["family", "stones", "records", "front"]) run[name] = new Set(run[name]);
-  run.byId = d3.index(run.attempts, (attempt) => attempt.id);
-  run.attempts.forEach((attempt, arrival) => {
-    attempt.arrival = arrival;
-    if (attempt.status === "scored") attempt.colour = colour(attempt.shade);
-  });
-  if (old?.state !== run.state || old.winner !== run.winner) batches.clear();
-  else batches.delete(Math.floor(old.attempts.length / run.batch));
-
-  const last = run.attempts.length - 1;
-  const following = !old || view.time === old.attempts.length - 1;
+  const [old, run] = [view.run, await readRun(page)];
   view.run = run;
-  element("time").max = last;
-  drawLegend(run);
-  setTime(following ? last : view.time);
-  await showChosen(old?.state !== run.state);
-  if (view.matches) await search();
+  if (!old) listen();
+  element("time").max = run.attempts.length - 1;
+  element("grid-box").hidden = page.getElementById("grid-box").hidden;
+  applyTheme(run);
+  setTime(isFollowing ? run.attempts.length - 1 : view.time);
+  await showAddress();
+  if (old) await Promise.all([fillTab(), view.matches && search(view.matches, old.attempts.length)]);
+  else await arrive();
   element("explorer").removeAttribute("aria-busy");
 }
 
@@ -65,15 +32,71 @@ function redraw() {
   frame = requestAnimationFrame(() => charts.forEach((chart) => chart.draw(view)));
 }
 
-/** Leaves the panel as it is, for whoever is reading it, unless there is reason to refill it. */
-async function showChosen(refill) {
-  const { run, chosen: before } = view;
-  const chosen = run.byId.get(parseInt(location.hash.slice(1))) ?? run.byId.get(run.winner);
-  view.chosen = chosen;
+/** As in `#7`, `#7&task=NAME`, `#7&beside=3` or `#view=cost`. With no id, it is the winner. */
+function readAddress() {
+  const fields = new URLSearchParams(location.hash.slice(1));
+  const id = [...fields].find(([, value]) => !value)?.[0];
+  const [task, beside, tab] = ["task", "beside", "view"].map((name) => fields.get(name));
+  return { id, name: id ?? `${view.run.winner}`, task, beside, tab };
+}
+
+async function showAddress() {
+  const [{ run }, address] = [view, readAddress()];
+  view.address = address;
+  view.chosen = /^\d+$/.test(address.name) ? run.byId.get(+address.name) : undefined;
   for (const chart of charts) chart.moveRing();
-  if (before?.id === chosen.id && !refill) return;
-  const sections = await sectionsOf(chosen);
-  if (view.chosen.id === chosen.id) showAttempt(view.chosen, sections, view.run);
+  const panel = await panelFor(address, run);
+  if (view.address !== address) return;
+  const subject = JSON.stringify([address.name, address.task, address.beside]);
+  if (subject === shownInPanel) patchChildren(element("details"), panel);
+  else {
+    const hadFocus = element("details").contains(document.activeElement);
+    element("details").replaceChildren(...panel.childNodes);
+    element("details").scrollTop = 0;
+    if (hadFocus) element("details").focus({ preventScroll: true });
+  }
+  shownInPanel = subject;
+  highlight(run, false);
+}
+
+/** Brings into sight what a link has named. On a narrow screen the panel is below the charts. */
+async function arrive() {
+  const { address, chosen, run } = view;
+  const named = tabs.find((tab) => tab.id === `tab-${address.tab}`);
+  const opening = openTab(named ?? tabs.find((tab) => tab.ariaSelected === "true") ?? tabs[0]);
+  if (chosen?.arrival > view.time) setTime(chosen.arrival);
+  if (chosen) tree.reveal(chosen);
+  markGrid(view);
+  await opening;
+  const isBelow = element("details").offsetTop > element("explorer").offsetTop;
+  const isWalking = element("tree").matches(":focus-visible");
+  if (address.id && isBelow && !isWalking) element("details").scrollIntoView();
+  highlight(run, true);
+}
+
+function openTab(chosen) {
+  for (const tab of tabs) {
+    Object.assign(tab, { ariaSelected: tab === chosen, tabIndex: tab === chosen ? 0 : -1 });
+    element(tab.getAttribute("aria-controls")).hidden = tab !== chosen;
+  }
+  return fillTab();
+}
+
+/** A served page fetches only the plots that can be seen, and each once for a state of the run. */
+async function fillTab() {
+  await drawGrid(view);
+  for (const image of document.querySelectorAll(".answer:not([hidden]) img[data-source]")) {
+    const { source } = image.dataset;
+    delete image.dataset.source;
+    image.src = (await d3.text(source)) || image.src;
+  }
+}
+
+function pressTab(tab) {
+  const others = location.hash.slice(1).split("&").filter((field) => field && !/^view=/.test(field));
+  history.replaceState(null, "", `#${[...others, `view=${tab.id.slice("tab-".length)}`].join("&")}`);
+  tab.focus();
+  openTab(tab);
 }
 
 function setTime(time) {
@@ -86,26 +109,26 @@ function setTime(time) {
     if (run.records.has(attempt.id)) best = attempt;
   }
   Object.assign(view, { time, members });
+  isFollowing = time === run.attempts.length - 1;
   element("time").value = time;
   element("moment").textContent =
     `After attempt ${run.attempts[time].id}, the best is ${best.id} ` +
-    `(${formatScore(best.score)}) and the archive holds ${members.size}:`;
-  appendLinks(
-    d3.select("#members").text(""),
-    d3.sort(members, (id) => -run.byId.get(id).shade),
-  );
+    `(${best.shown}) and the archive holds ${members.size}:`;
+  const links = d3.create("span");
+  appendLinks(links, d3.sort(members, (id) => -run.byId.get(id).shade));
+  patchChildren(element("members"), links.node());
   redraw();
 }
 
+/** It plays to the end of the run as it is by then, and so goes on following a live one. */
 function play() {
-  const last = view.run.attempts.length - 1;
-  const start = view.time === last ? 0 : view.time;
-  const pace = Math.max(last, 60) / REPLAY_MILLISECONDS;
+  const start = isFollowing ? 0 : view.time;
+  const pace = Math.max(view.run.attempts.length - 1, 60) / REPLAY_MILLISECONDS;
   element("play").textContent = "Pause";
   player = d3.timer((elapsed) => {
-    const time = Math.min(last, start + Math.floor(elapsed * pace));
+    const time = Math.min(view.run.attempts.length - 1, start + Math.floor(elapsed * pace));
     if (time !== view.time) setTime(time);
-    if (time === last) pause();
+    if (isFollowing) pause();
   });
 }
 
@@ -115,49 +138,84 @@ function pause() {
   element("play").textContent = "Play";
 }
 
-/** An attempt's id finds that attempt. Anything else is looked for as text, whatever its case. */
-async function search() {
-  const query = () => element("search").value.trim().toLowerCase();
-  const [asked, { run }] = [query(), view];
-  const isId = /^\d+$/.test(asked) && run.byId.has(+asked);
-  const matches = new Set(isId ? [+asked] : []);
-  if (asked && !isId) {
-    if (!view.matches) element("found").textContent = "Searching…";
-    for (const attempt of run.attempts) {
-      const sections = await sectionsOf(attempt);
-      if (asked !== query()) return;
-      if ((sections.text ??= searchable(attempt, sections)).includes(asked))
-        matches.add(attempt.id);
-    }
-  }
-  view.matches = asked ? matches : null;
+async function search(known, from) {
+  if (!known) highlight(view.run, false);
+  if (!view.matches) element("found").textContent = "Searching…";
+  const matches = await findAll(view.run, known, from);
+  if (!matches) return;
+  view.matches = query() ? matches : null;
   element("found").textContent =
-    asked && `${matches.size} found${matches.size ? " (Enter goes through them)" : ""}`;
+    query() && `${matches.size} found${matches.size ? " (Enter goes through them)" : ""}`;
   redraw();
 }
 
 async function nextMatch(step) {
   await searching;
-  const ids = [...(view.matches ?? [])];
-  const at = ids.indexOf(view.chosen.id);
-  if (ids.length) location.hash = ids.at(at < 0 ? Math.min(step, 0) : (at + step) % ids.length);
+  const ids = [...(view.matches?.keys() ?? [])];
+  if (!ids.length) return;
+  const at = ids.indexOf(view.chosen?.id);
+  const address = view.matches.get(ids.at(at < 0 ? Math.min(step, 0) : (at + step) % ids.length));
+  if (address === location.hash) arrive();
+  else location.hash = address;
 }
 
-addEventListener("hashchange", () => {
-  showChosen(false);
-  element("details").scrollTop = 0;
-  if (view.chosen.arrival > view.time) setTime(view.chosen.arrival);
-  tree.reveal(view.chosen);
-});
-d3.select("#search")
-  .on("input", () => (searching = search()))
-  .on("keydown", (event) => event.key === "Enter" && nextMatch(event.shiftKey ? -1 : 1));
-d3.select("#time").on("input", (event) => {
-  pause();
-  setTime(+event.target.value);
-});
-d3.select("#play").on("click", () => (player ? pause() : play()));
-d3.select("#zoom-in").on("click", () => tree.zoom.scaleBy(tree.box, 2, tree.place(view.chosen)));
-d3.select("#zoom-out").on("click", () => tree.zoom.scaleBy(tree.box, 0.5));
-d3.select("#fit").on("click", () => tree.zoom.transform(tree.box, d3.zoomIdentity));
+/** Left is the parent, right a child, and up and down go through the generation. */
+function walkTree(event) {
+  const { run } = view;
+  const from = view.chosen ?? run.byId.get(run.winner);
+  const peers = d3.sort(
+    run.attempts.filter(({ generation }) => generation === from.generation),
+    ({ id }) => tree.heights.get(id),
+  );
+  const next = {
+    ArrowLeft: from.parents[0],
+    ArrowRight: from.children.find((id) => run.family.has(id)) ?? from.children[0],
+    ArrowUp: peers[peers.indexOf(from) + 1]?.id,
+    ArrowDown: peers[peers.indexOf(from) - 1]?.id,
+  }[event.key];
+  if (event.key in STEPS) event.preventDefault();
+  if (next !== undefined) choose({ id: next });
+}
+
+function listen() {
+  const isPlain = (event) => !(event.altKey || event.ctrlKey || event.metaKey);
+  const onKey = (id, act) => element(id).addEventListener("keydown", (e) => isPlain(e) && act(e));
+  addEventListener("hashchange", () => showAddress().then(arrive));
+  addEventListener("click", ({ target }) => target.closest("a")?.hash === location.hash && arrive());
+  addEventListener("keydown", (event) => {
+    if (event.key !== "/" || !isPlain(event) || event.target.matches("#search, #beside")) return;
+    event.preventDefault();
+    pressTab(tabs[0]);
+    element("search").focus();
+  });
+  DARK.addEventListener("change", () => {
+    applyTheme(view.run);
+    redraw();
+  });
+  for (const tab of tabs) tab.addEventListener("click", () => pressTab(tab));
+  onKey("tabs", ({ key, target }) => {
+    const step = STEPS[key]?.[1];
+    if (step) pressTab(tabs.at((tabs.indexOf(target) + step) % tabs.length));
+  });
+  onKey("tree", walkTree);
+  onKey("grid", moveInGrid);
+  onKey("search", (event) => event.key === "Enter" && nextMatch(event.shiftKey ? -1 : 1));
+  onKey("details", ({ key, target }) => {
+    const beside = target.id === "beside" && target.value.trim();
+    if (key === "Enter" && beside) location.hash = addressOf(view.chosen.id, { beside });
+  });
+  d3.select("#grid-box").on("change", () => drawGrid(view));
+  d3.select("#search").on("input", () => (searching = search()));
+  d3.select("#time").on("input", (event) => {
+    pause();
+    setTime(+event.target.value);
+  });
+  d3.select("#play").on("click", () => (player ? pause() : play()));
+  d3.select("#zoom-in").on("click", () =>
+    tree.zoom.scaleBy(tree.box, 2, view.chosen && tree.place(view.chosen)),
+  );
+  d3.select("#zoom-out").on("click", () => tree.zoom.scaleBy(tree.box, 0.5));
+  d3.select("#fit").on("click", () => tree.fit());
+}
+
 load(document);

@@ -8,11 +8,11 @@ async function fetchText(path) {
 
 async function refresh() {
   const page = new DOMParser().parseFromString(await fetchText("."), "text/html");
-  const [stones, newStones] = [document, page].map((source) => source.getElementById("stones"));
-  if (stones && newStones) newStones.open = stones.open;
-  document.getElementById("summary").replaceWith(page.getElementById("summary"));
-  if (document.getElementById("overview")) await load(page);
-  else if (page.getElementById("overview")) location.reload();
+  const [isDrawn, canBeDrawn] = [document, page].map((each) => each.getElementById("overview"));
+  if (canBeDrawn && !isDrawn) return location.reload();
+  for (const old of document.querySelectorAll("#summary, [data-live]"))
+    patch(old, page.getElementById(old.id));
+  if (isDrawn) await load(page);
 }
 
 async function follow(known) {

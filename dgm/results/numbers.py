@@ -1,0 +1,56 @@
+"""Numbers for people: no needless exponents, and no digits that are only noise."""
+
+from __future__ import annotations
+
+import math
+import re
+from decimal import Decimal
+
+from archive.records import Estimate
+
+_NOISY_DIGITS = 3
+"""For a score whose interval is unknown."""
+_EXPONENT = re.compile(r"\b\d(\.\d+)?e\+\d\d\b")
+
+
+def readable(value: float, digits: int = 6) -> str:
+    """So many significant digits, but never fewer than stand before the point."""
+    if not math.isfinite(value):
+        return "unknown" if math.isnan(value) else "unbounded"
+    if value and not 1e-7 <= abs(value) < 1e15:
+        return f"{value:.{digits}g}"
+    digits = max(digits, len(str(int(abs(value)))))
+    return format(Decimal(f"{value + 0.0:.{digits}g}"), "f")
+
+
+def rounded(value: float, low: float | None, high: float | None) -> str:
+    """To the second digit of an interval's margin. An exact value keeps six digits."""
+    if low is None or high is None:
+        return readable(value, _NOISY_DIGITS)
+    if not (margin := high / 2 - low / 2):
+        return readable(value)
+    if not 1e-7 <= margin < 1e14:
+        return readable(value, _NOISY_DIGITS if margin > abs(value) / 100 else 9)
+    decimals = max(0, 1 - math.floor(math.log10(margin)))
+    return f"{value:z.{decimals}f}"
+
+
+def span(low: float | None, high: float | None) -> str:
+    """An interval, or nothing if there is none or the value is exact."""
+    if low is None or high is None or low == high:
+        return ""
+    return f"{rounded(low, low, high)} to {rounded(high, low, high)}"
+
+
+def score_text(estimate: Estimate | None) -> str:
+    return rounded(estimate.score.value, estimate.low, estimate.high) if estimate else "outdated"
+
+
+def with_sign(text: str) -> str:
+    return text if text.startswith("-") or not text.strip("0.") else f"+{text}"
+
+
+def plain_reason(reason: str) -> str:
+    """The reasons for evictions are stored as the strategies wrote them, distances and all."""
+    reason = _EXPONENT.sub(lambda number: readable(float(number[0])), reason)
+    return reason.replace(": inf from ", ": far from ")

@@ -1,0 +1,129 @@
+"""Scores with their intervals: the winner's gain, its rivals, and the steps that led to it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator
+
+from dgm.results.numbers import rounded, span, with_sign
+from dgm.results.plots import marks
+from dgm.results.scene import Scene
+from dgm.text import counted
+
+_MOST_LABELS = 20
+
+
+def plot_gain(scene: Scene, ax: Axes) -> None:
+    """A bar for each task, or for each pair if there are no tasks."""
+    gain, by_task = scene.fresh.gain(), defaultdict(list)
+    assert gain, "the kind is offered only where there is a gain"
+    pairs = scene.fresh.pairs()
+    for pair in pairs:
+        by_task[pair.task or pair.repeat].append(pair.gain)
+    gains = list(enumerate(sorted(map(fmean, by_task.values()), reverse=True), 1))
+    for name, colour, sign in (
+        ("winner better", marks.BLUE, 1),
+        ("seed better", marks.VERMILION, -1),
+    ):
+        if bars := [(x, y) for x, y in gains if y * sign > 0]:
+            places, heights = zip(*bars, strict=True)
+            ax.bar(places, heights, color=colour, label=f"{name} ({len(bars)})")
+    ties = {x: (x, y) for x, y in gains if not y}
+    marks.scatter(ax, ties, ties, f"tied ({len(ties)})", s=9, color=marks.GREY, linewidths=0)
+    low, high = gain["interval"] or (None, None)
+    ax.axhline(0, color=marks.GREY, linewidth=0.6, zorder=0)
+    mean = with_sign(rounded(gain["mean"], low, high))
+    ax.axhline(gain["mean"], color=marks.INK, linewidth=1.4, label=f"mean {mean}")
+    if bounds := span(low, high):
+        band = f"95% interval {bounds}"
+        ax.axhspan(*gain["interval"], color=marks.INK, alpha=0.12, linewidth=0, label=band)
+    kind = {"holdout": "held-out ", "confirm": "freshly tried ", "exact": ""}[gain["on"]]
+    ax.set_xlabel(f"{kind}{'tasks' if pairs[0].task else 'pairs'}, sorted by gain")
+    ax.set_ylabel(f"gain of the winner ({scene.winner}) over the seed")
+    ax.use_sticky_edges = False
+    ax.margins(0.02, 0.06)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    marks.add_legend(ax, width=110)
+
+
+def plot_scores(scene: Scene, ax: Axes, ids: Sequence[int] | None = None) -> None:
+    """What the search made of each variant, and below that what fresh trials said."""
+    chosen, names = scene.leaders if ids is None else ids, []
+    for row, id_ in enumerate(chosen):
+        estimate, fresh = (
+            scene.history.estimate(id_),
+            scene.fresh.of(id_) if id_ in (0, scene.winner) else None,
+        )
+        names.append(
+            scene.name(id_) + (f": {counted(estimate.trials, 'trial')}" if estimate else "")
+        )
+        if estimate:
+            place = row - 0.17 * bool(fresh)
+            _interval(
+                ax, place, estimate.score.value, estimate[1:3], "o", marks.BLUE, "in the search"
+            )
+        if fresh:
+            where = "held out" if scene.fresh.is_held_out else "in fresh trials"
+            _interval(ax, row + 0.17, fresh["mean"], fresh["interval"], "s", marks.VERMILION, where)
+    ax.set_yticks(range(len(names)), names, fontsize="small")
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.set_xlabel(f"{scene.score_label}, with 95% intervals", parse_math=False)
+    marks.add_legend(ax)
+
+
+def _interval(
+    ax: Axes,
+    row: float,
+    value: float,
+    bounds: Sequence[float | None],
+    mark: str,
+    colour: str,
+    name: str,
+) -> None:
+    low, high = bounds
+    if low is not None and high is not None:
+        ax.hlines(row, low, high, colors=colour, linewidth=1.5)
+    is_named = name in ax.get_legend_handles_labels()[1]
+    ax.plot(value, row, mark, color=colour, markersize=5, label=None if is_named else name)
+
+
+def plot_steps(scene: Scene, ax: Axes) -> None:
+    """Only the winner's stage of scoring is shown, since scores of two stages do not compare."""
+    found = {id_: scene.history.estimate(id_) for id_ in scene.family}
+    shown = {id_: e for id_, e in found.items() if e and e.score.stage == scene.score_axis.stage}
+    points = {id_: (scene.lineage.generation[id_], e.score.value) for id_, e in shown.items()}
+    ends = [(points[id_][0], e.low, e.high) for id_, e in shown.items() if e.low != e.high]
+    if ends:
+        places, lows, highs = zip(*ends, strict=True)
+        ax.vlines(places, lows, highs, colors="#c4c4c4", linewidth=3, label="95% interval")
+    is_few, lines = len(points) <= _MOST_LABELS, defaultdict(list)
+    for step in (step for step in scene.steps if {step.id, step.parent} <= points.keys()):
+        is_sure = step.dip and bool(step.beyond_noise)
+        lines[step.dip, is_sure].append((points[step.parent], points[step.id]))
+    for key, name, colour, width, dashes in (
+        ((False, False), "gain or tie", marks.BLUE, 1.4, "-"),
+        ((True, False), "dip that may be noise", marks.VERMILION, 1.4, ":"),
+        ((True, True), "dip beyond the noise" if ends else "dip", marks.VERMILION, 2.6, "-"),
+    ):
+        if key in lines:
+            ax.add_collection(
+                LineCollection(
+                    lines[key], colors=colour, linewidths=width, linestyles=dashes, label=name
+                )
+            )
+    area = 22 if is_few else 4
+    marks.scatter(ax, points, points, s=area, color=marks.INK, linewidths=0, zorder=3)
+    marks.scatter(ax, points, scene.stones, c="white", **marks.stone_style(scene, area / 4))
+    marks.scatter(ax, points, [scene.winner], c=marks.INK, **marks.winner_style(scene))
+    for id_ in points.keys() - {scene.winner} if is_few else ():
+        marks.label(ax, str(id_ or "seed"), points[id_], 11)
+    ax.margins(0.05, 0.09)
+    marks.label_scores(ax, scene)
+    ax.set_xlabel("generation")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    marks.add_legend(ax, width=100)

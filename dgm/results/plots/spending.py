@@ -1,0 +1,72 @@
+"""The best score against what the run had used, and where that went."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from dgm.results.numbers import readable
+from dgm.results.plots import marks
+from dgm.results.scene import Scene
+from dgm.results.spending import FATES
+
+_FILLS = ((marks.VERMILION, ""), (marks.BLUE, ""), (marks.GREY, "////"), ("#dddddd", ".."))
+
+
+def plot_best_against(column: str, scene: Scene, ax: Axes) -> None:
+    """The line goes on to the run's total, which includes the final trials."""
+    records = {member.id for _, member in scene.lineage.records}
+    rows = [row for row in scene.progress if row.id in records and row.best is not None]
+    points = {row.id: (getattr(row, column), row.best or 0.0) for row in rows}
+    last, best = points[scene.winner]
+    used, bests = zip(
+        *points.values(), (max(last, scene.account.totals()[column]), best), strict=True
+    )
+    ax.step(used, bests, where="post", color=marks.BLUE, linewidth=2.2, label="best so far")
+    bounds = [(e.low, e.high) if e else (None, None) for e in map(scene.history.estimate, points)]
+    if any(low != high for low, high in bounds):
+        lows, highs = np.array([*bounds, bounds[-1]], float).T
+        band = "its 95% interval"
+        ax.fill_between(
+            used, lows, highs, step="post", color=marks.BLUE, alpha=0.15, lw=0, label=band
+        )
+    marks.scatter(ax, points, [scene.winner], c=marks.INK, **marks.winner_style(scene))
+    marks.label_scores(ax, scene)
+    ax.set_xlim(left=0)
+    _count(ax, column, column)
+    marks.add_legend(ax)
+
+
+def plot_spending(scene: Scene, ax: Axes) -> None:
+    """In money if anything had a price, or else in tokens, or else in seconds of work."""
+    spending = scene.account.spending
+    column = next((c for c in ("cost", "tokens") if scene.account.totals()[c]), "seconds")
+    amounts: defaultdict[str, dict[str, float]] = defaultdict(dict)
+    for row in spending:
+        if amount := getattr(row, column):
+            amounts[row.purpose][row.spent_on] = amount
+    purposes = sorted(amounts, key=lambda purpose: -sum(amounts[purpose].values()))
+    rows, ends = range(len(purposes)), np.zeros(len(purposes))
+    for fate, (colour, hatch) in zip(FATES, _FILLS, strict=True):
+        if any(widths := [amounts[purpose].get(fate, 0) for purpose in purposes]):
+            ax.barh(rows, widths, 0.6, ends, color=colour, hatch=hatch, ec="white", label=fate)
+            ends = ends + widths
+    for row_number, end in enumerate(ends.tolist()):
+        share = f"{end / ends.sum():.0%}"
+        ax.annotate(share, (end, row_number), (4, 0), textcoords="offset points", va="center")
+    ax.set_yticks(rows, purposes, parse_math=False)
+    ax.set(xlim=(0, 1.15 * max(ends, default=1)), ylim=(max(len(purposes), 2) - 0.5, -0.5))
+    _count(ax, column, "seconds of work" if column == "seconds" else column)
+    marks.add_legend(ax, width=100)
+
+
+def _count(ax: Axes, column: str, label: str) -> None:
+    is_whole = column in ("tokens", "trials")
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=is_whole, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter(
+        FuncFormatter(lambda x, _: f"{x:,.0f}" if x >= 1000 else readable(x))
+    )
+    ax.set_xlabel(label)

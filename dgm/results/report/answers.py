@@ -1,0 +1,276 @@
+"""The report's answers to a researcher's questions, each in sentences, plots and tables."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from archive.records import Estimate
+from dgm.results import summary
+from dgm.results.numbers import readable, rounded, score_text, span, with_sign
+from dgm.results.report.details import beginning
+from dgm.results.scene import Scene
+from dgm.results.stepping_stones import stepping_stones
+from dgm.results.steps import Difference, difference
+from dgm.text import counted, format_duration, one_line, printable
+
+_MOST_ROWS, _MOST_LINKS, _LONGEST_EDIT = 1000, 12, 20_000
+_NOISE = {True: "yes", False: "no", None: "cannot tell"}
+
+
+class Link(NamedTuple):
+    text: str
+    to: str
+
+
+Row = Sequence[str | list[Link]]
+
+
+class Listing(NamedTuple):
+    id: str
+    caption: str
+    header: Sequence[str]
+    rows: list[Row]
+
+
+class Answer(NamedTuple):
+    """`plots` are kinds, of which the page shows those that the run has."""
+
+    id: str
+    tab: str
+    question: str
+    sentences: list[str]
+    plots: Sequence[str] = ()
+    tables: Sequence[Listing] = ()
+    diffs: Sequence[tuple[str, str]] = ()
+
+
+def answers(scene: Scene, status: Mapping[str, Any]) -> list[Answer]:
+    return [_gain(scene, status), _learned(scene), _cost(scene), _path(scene), _edits(scene)]
+
+
+def _gain(scene: Scene, status: Mapping[str, Any]) -> Answer:
+    pairs = sorted(scene.fresh.pairs(), key=lambda pair: -pair.gain)
+    shown = partial(readable, digits=3 if scene.history.settings.score.noisy else 6)
+    paired: list[Row] = [
+        (
+            one_line(p.task, 60) or f"repeat {p.repeat}",
+            [_trace(0, p.task, shown(p.seed_score))],
+            [_trace(p.id, p.task, shown(p.score))],
+            with_sign(shown(p.gain)),
+        )
+        for p in pairs
+    ]
+    leaders: list[Row] = [
+        ([Link(scene.name(id_), f"#{id_}")], *_standing(scene.history.estimate(id_)))
+        for id_ in scene.leaders
+    ]
+    tables = [
+        _listing("pairs", "The winner beside the seed", "task|seed|winner|gain", paired),
+        _listing("leaders", "The best in the search", "attempt|score|95% interval|trials", leaders),
+    ]
+    has_intervals = "95% interval" in tables[1].header
+    plots = ["gain"] * (len(pairs) > 1) + ["scores"] * has_intervals
+    return Answer("gain", "Gain", "Is the gain real?", list(_verdict(status)), plots, tables)
+
+
+def _verdict(status: Mapping[str, Any]) -> Iterator[str]:
+    gain = status["gain"]
+    yield summary.no_gain(status) or "Yes."
+    if gain and gain["on"] == "exact":
+        yield f"The winner gains {readable(gain['mean'])} over the seed, and both scores are exact."
+        if None in (status["seed"]["holdout"], status["best"]["holdout"]):
+            yield "Without a score on a holdout, this says nothing of other tasks or data."
+        else:
+            seed, best = (summary.holdout_of(status, whose) for whose in ("seed", "best"))
+            yield f"On the holdout, the seed scores {seed} and the winner {best}."
+    elif gain:
+        where = "On held-out tasks" if gain["on"] == "holdout" else "In fresh trials"
+        yield f"{where}, the winner's gain over the seed is {summary.with_interval(gain)}."
+        yield "These trials played no part in choosing it. Its score in the search may flatter it."
+    elif status["improved"]:
+        yield "The winner reached a later stage of scoring than the seed."
+
+
+def _learned(scene: Scene) -> Answer:
+    grid, question = scene.grid, "What did it learn?"
+    if not (grid.has_tasks or grid.row(scene.winner)):
+        said = (
+            "The scorer gives only a score. Give it tasks, or have it return cases, to see a grid."
+        )
+        return Answer("learned", "Tasks", question, [said])
+    noun = "task" if grid.has_tasks else "case"
+    good, bad = ("newly solved", "broke") if grid.is_binary else ("did better on", "did worse on")
+    both = [row for row in grid.beside(0, scene.winner) if row.gain is not None]
+    solved, broken = grid.turned(both)
+    sentences = [
+        f"Of the {counted(len(both), noun)} that it and the seed both met, the winner "
+        f"{good} {len(solved):,} and {bad} {len(broken):,}."
+        if scene.winner
+        else "The seed is still the winner."
+    ]
+    if scene.history.settings.score.noisy:
+        sentences.append(f"Scores are noisy, so any one {noun} may have turned by chance.")
+    rows: list[Row] = [
+        (
+            _attempt(step.id),
+            [Link(f"beside {step.parent}", f"#{step.id}&beside={step.parent}")],
+            f"{step.shared:,}",
+            _traces(step.id, step.parent, step.solved),
+            _traces(step.id, step.parent, step.broken),
+        )
+        for step in scene.steps
+    ]
+    header = f"attempt|parent|both met|{good}|{bad}"
+    table = _listing("turned", "Each step of the winner's path", header, rows)
+    return Answer("learned", "Tasks", question, sentences, ["learned"], [table])
+
+
+def _cost(scene: Scene) -> Answer:
+    totals, spending = scene.account.totals(), scene.account.spending
+    used = [f"{counted(int(totals['trials']), 'trial')} in {_duration(totals['seconds'])}"]
+    used += [counted(int(totals["tokens"]), "token")] * bool(totals["tokens"])
+    sentences = [f"Counting all that was held out, the run used {', and '.join(used)}."]
+    if cost := totals["cost"]:
+        by_purpose = Counter[str]()
+        for row in spending:
+            by_purpose.update({row.purpose: row.cost or 0})
+        purpose, most = by_purpose.most_common(1)[0]
+        sentences += [
+            f"It cost {readable(cost, 4)}, and {most / cost:.0%} of that went on {purpose}."
+        ]
+        if totals["tokens"] and scene.history.ledger.spending().cost is None:
+            sentences += ["That leaves out calls that had no price."]
+    else:
+        sentences += ["No call to a model had a price, and no trial gave a cost."]
+    spent: list[Row] = [
+        (*row[:2], *(f"{n:,}" for n in row[2:5]), _money(row.cost), _duration(row.seconds))
+        for row in spending
+    ]
+    records = {member.id for _, member in scene.lineage.records}
+    bests: list[Row] = [
+        (
+            _attempt(row.id),
+            score_text(scene.history.estimate(row.id)),
+            *(_money(row.cost), f"{row.tokens:,}", f"{row.trials:,}", _duration(row.seconds)),
+        )
+        for row in scene.progress
+        if row.id in records
+    ]
+    tables = [
+        _listing("spent", "Where it went", "purpose|on|calls|trials|tokens|cost|work", spent),
+        _listing(
+            "bests",
+            "What had been used by each new best",
+            "attempt|score|cost|tokens|trials|time",
+            bests,
+        ),
+    ]
+    plots = ("cost", "spending", "tokens", "trials", "time")
+    return Answer("cost", "Cost", "What did it cost?", sentences, plots, tables)
+
+
+def _path(scene: Scene) -> Answer:
+    history, dips = scene.history, [step for step in scene.steps if step.dip]
+    sure = sum(bool(step.beyond_noise) for step in dips)
+    count = counted(len(dips), "dip") if dips else "no dip"
+    sentences = [f"The winner's path has {count} below a parent's score."]
+    if dips:
+        sentences += [f"Dips that are larger than the noise: {sure or 'none'}."]
+    sentences += summary.about_stones(history) if scene.winner else ()
+    sentences += ["Only a comparison can show that greedy would have done worse."] * bool(
+        scene.stones
+    )
+    steps: list[Row] = [
+        (
+            _attempt(step.id),
+            _attempt(step.parent),
+            score_text(history.estimate(step.id)),
+            *_change(Difference(step.gain, step.gain_low, step.gain_high)),
+            _NOISE[step.beyond_noise] if step.dip else "",
+            one_line(step.title, 80),
+        )
+        for step in scene.steps
+    ]
+    stones: list[Row] = [
+        (
+            _attempt(stone.id),
+            score_text(history.estimate(stone.id)),
+            [Link(score_text(history.estimate(stone.best_id)), f"#{stone.best_id}")],
+            _change(short := difference(history, stone.best_id, stone.id))[0],
+            _NOISE[short.is_beyond_noise] if short.gain else "",
+            f"{stone.waited:,}",
+            _attempt(stone.led_to),
+            score_text(history.estimate(stone.led_to)),
+        )
+        for stone in stepping_stones(scene.lineage)
+    ]
+    about_steps = "attempt|parent|score|gain|95% interval|a dip beyond noise|change"
+    about_stones = "attempt|score|best then|gain|beyond noise|waited|led to|which scored"
+    tables = [
+        _listing("steps", "Each step", about_steps, steps),
+        _listing("stones", "The stepping stones", about_stones, stones),
+    ]
+    question = "Did stepping stones matter?"
+    return Answer("path", "Stepping stones", question, sentences, ["steps"], tables)
+
+
+def _edits(scene: Scene) -> Answer:
+    question = "Which edits mattered?"
+    if not (found := scene.ablation):
+        said = "This run has no ablation. `dgm ablate` takes the winner's edits out one at a time."
+        return Answer("edits", "Edits", question, [said])
+    header, *rows = found.cells()
+    table = Listing("ablation", found.heading, header, [*rows])
+    diffs = [
+        (f"Edit {edit.edit}", beginning(edit.diff.splitlines(keepends=True), _LONGEST_EDIT))
+        for edit in found.edits[:_MOST_ROWS]
+    ]
+    sentences = [found.verdict, *found.notes]
+    return Answer("edits", "Edits", question, sentences, ["ablation"], [table], diffs)
+
+
+def _listing(id: str, caption: str, header: str, rows: list[Row]) -> Listing:
+    """A column with nothing in it is left out."""
+    caption += f" (the first {_MOST_ROWS:,} of {len(rows):,})" * (len(rows) > _MOST_ROWS)
+    names = header.split("|")
+    kept = [at for at in range(len(names)) if any(row[at] for row in rows)]
+    shown: list[Row] = [[row[at] for at in kept] for row in rows[:_MOST_ROWS]]
+    return Listing(id, caption, [names[at] for at in kept], shown)
+
+
+def _attempt(id: int) -> list[Link]:
+    return [Link(str(id), f"#{id}")]
+
+
+def _trace(id: int, task: str, text: str) -> Link:
+    return Link(text, f"#{id}" + f"&task={quote(printable(task), safe='')}" * bool(task))
+
+
+def _traces(id: int, parent: int, tasks: Sequence[str]) -> list[Link]:
+    links = [_trace(id, task, one_line(task, 30)) for task in tasks[:_MOST_LINKS]]
+    more = Link(f"and {len(tasks) - _MOST_LINKS:,} more", f"#{id}&beside={parent}")
+    return links + [more] * (len(tasks) > _MOST_LINKS)
+
+
+def _standing(estimate: Estimate | None) -> Iterable[str]:
+    if not estimate:
+        return "outdated", "", ""
+    return score_text(estimate), span(estimate.low, estimate.high), f"{estimate.trials:,}"
+
+
+def _change(change: Difference) -> tuple[str, str]:
+    if change.gain is None:
+        return "another stage", ""
+    return with_sign(rounded(change.gain, *change[1:])), span(*change[1:])
+
+
+def _money(cost: float | None) -> str:
+    return "" if cost is None else readable(cost, 3)
+
+
+def _duration(seconds: float) -> str:
+    return format_duration(seconds) if seconds >= 10 else f"{readable(round(seconds, 3), 2)}s"

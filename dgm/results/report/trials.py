@@ -1,0 +1,81 @@
+"""What the page unpacks only when asked: the cells of the grid, and the trials behind each."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import islice
+from statistics import fmean
+from typing import Any
+
+from archive.records import Attempt, Purpose, Result, Trial
+from dgm.results.history import History
+from dgm.results.numbers import readable
+from dgm.results.report.details import Section, ends
+from dgm.results.scene import Scene
+from dgm.text import printable
+
+BATCH = 10
+"""Attempts whose traces the page unpacks, or fetches, at once."""
+
+_MOST_CELLS = 500_000
+_CHARACTERS = 40_000_000
+"""Shared among the trials to give the length at which a trace is cut, within these bounds:"""
+_SHORTEST, _LONGEST = 400, 50_000
+_PURPOSES = {
+    Purpose.SEARCH: "In the search",
+    Purpose.CONFIRM: "Afresh",
+    Purpose.HOLDOUT: "Held out",
+}
+
+
+def cells(scene: Scene) -> dict[str, Any]:
+    """A row lists a task's place, the mean and the count. Of too many, the worst are left out."""
+    grid, lineage, ids, room = scene.grid, scene.lineage, list[int](), _MOST_CELLS
+    ranked = sorted(lineage.scored, key=scene.shades.of.__getitem__, reverse=True)
+    for id_ in dict.fromkeys([scene.winner, *scene.family, *ranked]):
+        if room > 0:
+            ids.append(id_)
+            room -= len(grid.row(id_))
+    place = {task: at for at, task in enumerate(grid.tasks(ids))}
+    return {
+        "tasks": list(map(printable, place)),
+        "searched": sum(not grid.is_held_out(task) for task in place),
+        "binary": grid.is_binary,
+        "rows": [
+            (id_, [(place[task], fmean(each), len(each)) for task, each in grid.row(id_).items()])
+            for id_ in ids
+        ],
+    }
+
+
+def trace_limit(history: History) -> int:
+    count = sum(history.ledger.trial_counts().values())
+    return min(max(_CHARACTERS // max(1, count), _SHORTEST), _LONGEST)
+
+
+def traces(history: History, number: int, limit: int) -> list[list[tuple[str, list[Section]]]]:
+    """For each attempt in one batch, its tasks with a section for each trial."""
+    chosen = islice(history.lineage.attempts.values(), number * BATCH, (number + 1) * BATCH)
+    return [_by_task(history, attempt, limit) for attempt in chosen]
+
+
+def _by_task(history: History, attempt: Attempt, limit: int) -> list[tuple[str, list[Section]]]:
+    by_task = defaultdict(list)
+    for purpose in _PURPOSES if attempt.tree and attempt.original is None else ():
+        for trial in history.trials(attempt.id, purpose):
+            if trial.task:
+                by_task[printable(trial.task)].append(_section(trial, limit))
+    return list(by_task.items())
+
+
+def _section(trial: Trial, limit: int) -> Section:
+    if isinstance(outcome := trial.outcome, Result):
+        came, said = f"scored {readable(outcome.score.value, 4)}", ("feedback", outcome.feedback)
+    else:
+        came, said = f"failed at {outcome.stage}", ("reason", outcome.reason)
+    beside = f", beside {trial.rival}" * bool(trial.rival)
+    used = f"{readable(round(trial.seconds, 3), 3)}s"
+    used += "" if trial.cost is None else f", cost {readable(trial.cost, 3)}"
+    texts = [(label, ends(text, limit)) for label, text in (said, ("trace", trial.log)) if text]
+    title = f"{_PURPOSES[trial.purpose]}, repeat {trial.repeat}{beside}: {came} ({used})"
+    return {"title": printable(title), "texts": texts or [("", "It left no trace.")]}

@@ -1,0 +1,158 @@
+"""What a run used, when, and on what."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from archive.records import Purpose, Status
+from dgm.results.history import History
+from dgm.results.stepping_stones import ancestors
+
+FATES = ("winner's path", "other variants", "failed or duplicate", "unfinished")
+
+
+class Progress(NamedTuple):
+    """The best score when an attempt was committed, and all that the search had used by then."""
+
+    id: int
+    best: float | None
+    cost: float | None
+    tokens: int
+    trials: int
+    seconds: float
+
+
+class Spent(NamedTuple):
+    """What one purpose used for one kind of attempt. `seconds` adds up the work of all workers."""
+
+    purpose: str
+    spent_on: str
+    calls: int
+    trials: int
+    tokens: int
+    cost: float | None
+    seconds: float
+
+
+@dataclass(slots=True)
+class _Work:
+    attempt: int | None
+    purpose: str
+    calls: float = 0
+    trials: int = 0
+    tokens: float = 0
+    cost: float | None = None
+    seconds: float = 0
+
+
+class Account:
+    """Every mutation, call and trial, with each cost counted once.
+
+    The ledger says which variant made a call, but not in which trial. So a variant's trials share
+    its tokens evenly, and whatever its calls cost beyond what the trials report.
+    """
+
+    def __init__(self, history: History) -> None:
+        self._history, self._work = history, list[_Work]()
+        lineage, trials, calls = (
+            history.lineage,
+            list[_Work](),
+            dict[tuple[int | None, str], _Work](),
+        )
+        pending = {mutation.outcome: mutation.attempt for mutation in history.ledger.pending()}
+        for table, key, purpose, count, tokens, cost, seconds in history.ledger.usage():
+            if table == "calls":
+                calls[key, purpose] = _Work(key, purpose, count, 0, tokens, cost)
+            elif table == "mutations":
+                self._work.append(_Work(key, purpose, seconds=seconds))
+            else:
+                owner = (
+                    first if (first := lineage.first_with(key)) is not None else pending.get(key)
+                )
+                trials.append(_Work(owner, purpose, 0, purpose != Purpose.GATE, 0, cost, seconds))
+        by_caller = defaultdict(list)
+        for trial in trials:
+            by_caller[trial.attempt, trial.purpose].append(trial)
+        for caller, made in calls.items():
+            if caller in by_caller:
+                _share(made, by_caller[caller])
+            else:
+                self._work.append(made)
+        self._work += trials
+
+    @cached_property
+    def cost(self) -> float | None:
+        """None if nothing had a price."""
+        return _cost_of(self._work)
+
+    @cached_property
+    def spending(self) -> list[Spent]:
+        """The dearest first."""
+        lineage = self._history.lineage
+        fates = {a.id: 1 if a.status is Status.SCORED else 2 for a in lineage.attempts.values()}
+        fates |= dict.fromkeys(ancestors(lineage, lineage.best.id) if lineage.records else (), 0)
+        groups = defaultdict(list)
+        for work in self._work:
+            fate = 3 if work.attempt is None else fates.get(work.attempt, 3)
+            groups[work.purpose, FATES[fate]].append(work)
+        rows = [
+            Spent(
+                *key,
+                round(sum(work.calls for work in group)),
+                sum(work.trials for work in group),
+                round(sum(work.tokens for work in group)),
+                _cost_of(group),
+                sum(work.seconds for work in group),
+            )
+            for key, group in groups.items()
+        ]
+        rows.sort(key=lambda row: (row.cost or 0, row.tokens, row.seconds), reverse=True)
+        return [row for row in rows if any(row[2:])]
+
+    def progress(self) -> Iterator[Progress]:
+        """`best` is by the scores as they are now, and None before the winner's stage."""
+        history, lineage = self._history, self._history.lineage
+        searching, own = list[_Work](), defaultdict(list)
+        for work in self._work:
+            if work.purpose == Purpose.SEARCH and work.trials:
+                searching.append(work)
+            elif work.purpose not in (Purpose.CONFIRM, Purpose.HOLDOUT):
+                own[work.attempt].append(work)
+        stage = lineage.records and lineage.best.score.stage
+        records = {m.id: m.score.value for _, m in lineage.records if m.score.stage == stage}
+        later, elapsed = iter(searching), history.ledger.elapsed()
+        best, cost, tokens, trials = None, 0.0, 0.0, 0
+        for id_ in lineage.attempts:
+            for work in (*own[id_], *islice(later, history.trials_by[id_] - trials)):
+                cost, tokens = cost + (work.cost or 0.0), tokens + work.tokens
+            best, trials = records.get(id_, best), history.trials_by[id_]
+            priced = None if self.cost is None else cost
+            yield Progress(id_, best, priced, round(tokens), trials, elapsed[id_])
+
+    def totals(self) -> dict[str, float]:
+        """By the columns of Progress, with the final trials."""
+        return {
+            "cost": self.cost or 0.0,
+            "tokens": sum(row.tokens for row in self.spending),
+            "trials": sum(row.trials for row in self.spending),
+            "seconds": self._history.ledger.running_time(),
+        }
+
+
+def _share(calls: _Work, trials: list[_Work]) -> None:
+    for trial in trials:
+        trial.calls, trial.tokens = calls.calls / len(trials), calls.tokens / len(trials)
+    if calls.cost is not None:
+        unreported = max(0.0, calls.cost - (_cost_of(trials) or 0.0))
+        for trial in trials:
+            trial.cost = (trial.cost or 0.0) + unreported / len(trials)
+
+
+def _cost_of(works: Iterable[_Work]) -> float | None:
+    known = [work.cost for work in works if work.cost is not None]
+    return sum(known) if known else None

@@ -1,0 +1,113 @@
+"""The winner's path one step at a time: what each gained or lost, and whether that is noise."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dgm.engine.statistics import student_interval
+from dgm.results.grid import Grid
+from dgm.results.history import History
+from dgm.results.stepping_stones import ancestors
+
+_OUTDATED = None, None, None, 0
+
+
+class Difference(NamedTuple):
+    """A gain in score, above 0 for better, with a 95% interval if one can be given."""
+
+    gain: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def is_beyond_noise(self) -> bool | None:
+        if self.low is None or self.high is None:
+            return None
+        return self.low > 0 or self.high < 0
+
+
+class Step(NamedTuple):
+    """From a parent to a child that is the winner or an ancestor of it.
+
+    Attributes:
+        gain: over the parent, above 0 for better. None across two stages of scoring.
+        beyond_noise: whether the gain's interval leaves out 0, or None if there is no interval.
+        shared: how many tasks of the search both met. Only those can be `solved` or `broken`.
+    """
+
+    id: int
+    parent: int
+    generation: int
+    title: str
+    score: float | None
+    score_low: float | None
+    score_high: float | None
+    trials: int
+    gain: float | None
+    gain_low: float | None
+    gain_high: float | None
+    dip: bool
+    beyond_noise: bool | None
+    shared: int
+    solved: list[str]
+    broken: list[str]
+
+
+def steps(history: History, grid: Grid | None = None) -> Iterator[Step]:
+    """In the order they arrived. A child of two parents makes two steps."""
+    lineage, grid = history.lineage, grid or Grid(history)
+    for id_ in ancestors(lineage, lineage.best.id) if lineage.records else ():
+        attempt, own = lineage.attempts[id_], history.estimate(id_)
+        standing = (own.score.value, own.low, own.high, own.trials) if own else _OUTDATED
+        for parent in attempt.parents:
+            change = difference(history, parent, id_)
+            both = [r for r in grid.beside(parent, id_) if r.gain is not None and not r.held_out]
+            yield Step(
+                id_,
+                parent,
+                lineage.generation[id_],
+                attempt.title,
+                *standing,
+                *change,
+                (change.gain or 0) < 0,
+                change.is_beyond_noise,
+                len(both),
+                *grid.turned(both),
+            )
+
+
+def difference(history: History, first: int, second: int) -> Difference:
+    """What the second gains over the first.
+
+    Two plain means over the same tasks are compared task by task. Otherwise the margins of the two
+    scores add as those of independent estimates do, by Newcombe's method of squaring and adding.
+    """
+    old, new, signed = (
+        history.estimate(first),
+        history.estimate(second),
+        history.lineage.direction.signed,
+    )
+    if not (old and new and old.score.stage == new.score.stage):
+        return Difference()
+    change = new.score.value - old.score.value
+    if old.low is None or old.high is None or new.low is None or new.high is None:
+        return Difference(signed(change) + 0.0)
+    down = math.hypot(new.score.value - new.low, old.high - old.score.value)
+    up = math.hypot(new.high - new.score.value, old.score.value - old.low)
+    bounds = change - down, change + up
+    if down or up:
+        bounds = _paired(history, first, second, change) or bounds
+    low, high = sorted(map(signed, bounds))
+    return Difference(signed(change) + 0.0, low + 0.0, high + 0.0)
+
+
+def _paired(history: History, first: int, second: int, change: float) -> tuple[float, float] | None:
+    before, after = history.evidence.means(first), history.evidence.means(second)
+    if before.keys() != after.keys():
+        return None
+    bounds = student_interval([after[task] - before[task] for task in before])
+    if bounds and bounds[0] < bounds[1] and math.isclose(sum(bounds) / 2, change, abs_tol=1e-12):
+        return bounds
+    return None
