@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from dgm.results.ablation_findings import Difference, EditFinding, Findings
-from dgm.text import counted, one_line
+from dgm.results.numbers import readable, rounded
+from dgm.text import clipped, counted, one_line
 
 _MOST_REASONS = 5
 
 
 def heading(found: Findings) -> str:
-    cost = f", at a cost of {_number(found.cost)}" if found.cost else ""
+    cost = f", at a cost of {readable(found.cost, 3)}" if found.cost else ""
     return (
         f"Attempt {found.winner} differs from the seed by {counted(len(found.edits), 'edit')}. "
         f"Trying them took {found.trials:,} of {counted(found.budget, 'trial')}{cost}."
@@ -52,7 +51,8 @@ def notes(found: Findings) -> Iterator[str]:
         )
     needed = [edit for edit in found.edits if edit.reason]
     for edit in needed[:_MOST_REASONS]:
-        yield f"Without edit {edit.edit} it fails at {one_line(str(edit.reason), 120)}"
+        reason = one_line(clipped(str(edit.reason), 160), 200)
+        yield f"Without edit {edit.edit} it fails at {reason}"
     if untried := sum(edit.finding == "not tried" for edit in found.edits):
         yield f"The budget left {counted(untried, 'edit')} untried. Raise it to try more."
     elif not found.smallest.is_complete:
@@ -91,12 +91,7 @@ def _difference(difference: Difference) -> str:
 
 
 def _with_bounds(mean: float, low: float | None, high: float | None) -> str:
+    said = rounded(mean, low, high)
     if low is None or high is None:
-        return f"{_number(mean)} [no interval]"
-    if low == high:
-        return _number(mean, 6)
-    return f"{_number(mean)} [{_number(low)}, {_number(high)}]"
-
-
-def _number(value: float, digits: int = 3) -> str:
-    return np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
+        return f"{said} [no interval]"
+    return said + f" [{rounded(low, low, high)}, {rounded(high, low, high)}]" * (low < high)

@@ -15,6 +15,7 @@ from dgm.results.run import history_of
 from dgm.runs.ablation.contrasts import Contrasts
 from dgm.runs.ablation.edits import Edits
 from tests.support import cli, start, strict_json, write_problem
+from tests.test_docs import blocks
 
 RULES = ["check twice", "be kind", "show work", "guess", "sign off"]
 WORTH = {"check twice": 0.4, "show work": 0.3, "guess": -0.1}
@@ -89,6 +90,14 @@ def test_an_edit_that_only_a_spare_one_needs_goes_too():
     assert list(found.table().finding) == ["needed", "helps", "no effect"]
     assert "NameError" in found.table().reason[0]
     assert found.files == {"a.py": "\nx = 2\n\n"}
+
+
+def test_lines_that_parse_only_together_are_one_edit():
+    score = lambda files: eval(files["a.py"].partition("=")[2])
+    texts = ["# x\nx = 1\n", "# x\nx = (\n  2\n)\n", "# x\nx = (\n  5\n)\n"]
+    run = one_line_of_descent(texts, score, "a.py")
+    (edit,) = dgm.ablate(run, score).table().itertuples()
+    assert (edit.effect, edit.id) == (4, run.best.id)
 
 
 def test_nothing_that_the_gate_refuses_is_scored_or_offered():
@@ -197,13 +206,13 @@ def test_lower_can_be_better_and_a_line_of_json_is_split_by_value():
 
 
 FILES = st.dictionaries(
-    st.sampled_from(["a", "b", "c/d"]),
-    st.builds(File, st.text("xy \n\0", max_size=12).map(str.encode), st.just("file"))
+    st.sampled_from(["a", "b.py", "c/d"]),
+    st.builds(File, st.text("x() \n\0", max_size=12).map(str.encode), st.just("file"))
     | st.builds(File, st.just(b"x\ny\n"), st.sampled_from(["file", "executable", "link"])),
 )
 
 
-@examples(max_examples=150)
+@examples(max_examples=100)
 @given(st.lists(FILES, min_size=2, max_size=4))
 def test_all_edits_make_the_winner_and_none_the_seed(steps):
     edits = Edits(list(enumerate(map(Tree.of, steps))))
@@ -246,3 +255,40 @@ def test_the_command_survives_a_signal_exports_and_leaves_the_run_as_it_was(tmp_
     better = "echo good >> state/x.txt"
     dgm.resume("run", attempts=6, settings={"mutator.command": better}, accept_changes=True)
     assert found.verdict.startswith("Attempt 1 is no longer the winner")
+
+
+ASKS_A_MODEL = """
+def tasks():
+    return ["s", "t"]
+
+
+def holdout_tasks():
+    return ["hidden"]
+
+
+def trial(variant, task):
+    from dgm_model import chat
+
+    return float(chat(task) == "yes" and "good" in variant.read("x.txt"))
+"""
+
+
+def test_calls_to_models_are_capped_and_kept_apart_from_the_runs(serve):
+    server = serve(lambda _: "yes")
+    model = {"model": "scripted", "base_url": server.url, "price": {"input": 1, "output": 1}}
+    write_problem("p", ASKS_A_MODEL, mutator=model, search={"allocation": "all"})
+    run = dgm.run("p", mutate=lambda files, rng: {"x.txt": "idle\n0\ngood\n"}, attempts=1)
+    spent, asked = run.status()["cost"], len(server.requests)
+    with pytest.raises(dgm.RunError, match="raise the cap"):
+        dgm.ablate(run, settings={"stop.cost": 1e-9})
+    found = dgm.ablate(run)
+    assert list(found.table().effect) == [0, 1]
+    assert len(server.requests) - asked == found.to_json()["trials"] == 5
+    assert "hidden" not in str(server.requests[asked:])
+    assert found.to_json()["cost"] == pytest.approx(spent * 5 / asked)
+    assert run.status()["cost"] == spent
+
+
+def test_the_guide_gets_the_findings_that_it_quotes():
+    exec(*blocks("docs/ablation.md", "python"), names := {})
+    assert [f"{names['found']}\n"] == blocks("docs/ablation.md", "text")

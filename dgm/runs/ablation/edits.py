@@ -13,12 +13,14 @@ from rapidfuzz import fuzz, process
 from archive.diff import Gap, gaps, text_lines
 from archive.tree import File, Tree
 from dgm.text import clipped
+from viability.checks import syntax_error
 
 Ancestry = Sequence[tuple[int, Tree]]
 """Each attempt from the seed to the winner, with its content."""
 
 _WORDS = re.compile(r"[\w.+-]+|\s+|.")
 _LONGEST_DIFF = 4000
+_MOST_JOINED = 12
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Edit:
     """Pieces `start:stop` of the seed's file become `new`. At line 0, the whole file changes.
 
     Attributes:
-        attempt: the ancestor that made it.
+        attempt: the last ancestor that had a hand in it.
         size: the characters that it removes and adds.
     """
 
@@ -41,7 +43,10 @@ class Edit:
 
 
 class Edits:
-    """An edit is a run of changed lines that one attempt wrote, or of words in a one-line file."""
+    """An edit is a run of changed lines that one attempt wrote, or of words in a one-line file.
+
+    Neighbours are one edit if the file would not parse with only one of them taken out.
+    """
 
     def __init__(self, ancestry: Ancestry) -> None:
         self._ancestry, self.seed, self.winner = ancestry, ancestry[0][1], ancestry[-1][1]
@@ -75,20 +80,27 @@ class Edits:
         old, new = _split(before, by_word), _split(after, by_word)
         self._pieces[path] = old
         writers, removers = self._authors(path, by_word)
-        for gap in gaps(old, new):
-            for part in _by_writer(gap, old, new, writers):
-                lost, made = old[part.start : part.stop], new[part.new_start : part.new_stop]
-                attempt = writers[part.new_start] if made else removers.get(part.start, 0)
-                yield Edit(
-                    path,
-                    attempt or self._last_to_change(path),
-                    _diff("".join(lost), "".join(made)),
-                    sum(map(len, lost + made)),
-                    1 if by_word else part.new_start + 1,
-                    part.start,
-                    part.stop,
-                    "".join(made),
-                )
+        parts = [part for gap in gaps(old, new) for part in _by_writer(gap, old, new, writers)]
+        for group in _parsing_groups(path, parts, old, new):
+            first, last = group[0], group[-1]
+            hands = {
+                writers[p.new_start] if p.new_start < p.new_stop else removers.get(p.start, 0)
+                for p in group
+            }
+            changes = [
+                ("".join(old[p.start : p.stop]), "".join(new[p.new_start : p.new_stop]))
+                for p in group
+            ]
+            yield Edit(
+                path,
+                max(hands) or self._last_to_change(path),
+                _diff(changes),
+                sum(len(lost + made) for lost, made in changes),
+                1 if by_word else first.new_start + 1,
+                first.start,
+                last.stop,
+                "".join(new[first.new_start : last.new_stop]),
+            )
 
     def _whole(self, path: str, before: File | None, after: File | None) -> Edit:
         done = "added" if not before else "changed" if after else "deleted"
@@ -134,6 +146,21 @@ def _by_writer(gap: Gap, old: list[str], new: list[str], writers: list[int]) -> 
     yield Gap(start, gap.stop, runs[-1][0] if runs else gap.new_start, gap.new_stop)
 
 
+def _parsing_groups(
+    path: str, parts: list[Gap], old: list[str], new: list[str]
+) -> Iterator[list[Gap]]:
+    def parses_without(first: Gap, last: Gap) -> bool:
+        pieces = [*new[: first.new_start], *old[first.start : last.stop], *new[last.new_stop :]]
+        return not syntax_error(path, File("".join(pieces).encode()))
+
+    at = 0
+    while at < len(parts):
+        ends = range(at, min(at + _MOST_JOINED, len(parts)))
+        end = next((end for end in ends if parses_without(parts[at], parts[end])), at)
+        yield parts[at : end + 1]
+        at = end + 1
+
+
 def _lines(file: File | None) -> list[str] | None:
     return text_lines(file.data) if file else []
 
@@ -143,7 +170,7 @@ def _split(file: File | None, by_word: bool) -> list[str]:
     return _WORDS.findall("".join(lines)) if by_word else lines
 
 
-def _diff(lost: str, made: str) -> str:
-    sides = ("-", lost), ("+", made)
+def _diff(changes: list[tuple[str, str]]) -> str:
+    sides = [side for change in changes for side in zip("-+", change, strict=True)]
     marked = [f"{mark}{line}\n" for mark, text in sides for line in text.splitlines()]
     return clipped("".join(marked), _LONGEST_DIFF)

@@ -108,14 +108,19 @@ class Procedure:
         return base, dict(zip(trees, others, strict=True))
 
     def _shrink(self, base: Contrasts, without: dict[int, Scores]) -> frozenset[int]:
-        """An edit that was needed may be spare once others have gone, so this goes round again."""
+        """An edit that was needed may be spare once others have gone, so this goes round again.
+
+        Where scores are estimates, one that seemed to help is not tried again, since in the end
+        luck would let it go.
+        """
         leads = {i: base.lead(s, self._keep).mean for i, s in without.items() if not failure_of(s)}
         spare = sorted((i for i in leads if leads[i] >= 0), key=leads.__getitem__, reverse=True)
         kept = self._drop(self._all, spare, base)
+        doubtful = {i for i in without if self._is_exact or leads.get(i, 0) >= 0}
         before = None
         while kept != before:
             before = kept
-            for group in self._groups(kept & without.keys()):
+            for group in self._groups(kept & doubtful):
                 if group < kept and self._keeps_gain(kept - group, base):
                     kept -= group
         return kept
