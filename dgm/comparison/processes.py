@@ -32,6 +32,11 @@ class Died(str):
     """Stands for the result of a job whose process ended without one, and says how it ended."""
 
 
+def processors() -> int:
+    ours = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return ours or 1
+
+
 def in_processes(
     work: Callable[[Job], T], jobs: Iterable[Job], at_once: int
 ) -> Generator[tuple[Job, T | Died]]:

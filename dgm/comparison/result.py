@@ -14,6 +14,7 @@ import pandas as pd
 from dgm.comparison import tables, wording
 from dgm.comparison.store import Store, Summaries
 from dgm.comparison.study import Study
+from dgm.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,6 +51,7 @@ class Comparison:
         and `_median`. `reached` counts the runs that met the target, and `attempts_to_target` is
         when half of all had, or infinity. `a12`, `p` and `p_adjusted` are against the baseline.
         With several objectives there is `hypervolume`, like `best`, and that is what is tested.
+        An arm is `broken`, and is not tested, if each of its runs failed or every attempt did.
         """
         return self._table.copy()
 
@@ -57,15 +59,31 @@ class Comparison:
         """A row for each arm and seed, whose `state` is `finished`, `failed` or `unfinished`."""
         return self._runs.copy()
 
-    def curves(self) -> pd.DataFrame:
-        """For each `arm`, the mean `best` so far with its band, by the unit of the budget."""
-        return self._curves.copy()
+    def curves(self, against: str | None = None) -> pd.DataFrame:
+        """For each `arm`, the mean `best` so far with its band, by the unit of the budget.
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw the curves with their 95% bands, on `ax` or in a new figure."""
-        from dgm.comparison.chart import draw
+        Or else `against` one of `attempts`, `cost`, `tokens`, `trials` and `time`.
+        """
+        return tables.curves(self._study, self._summaries, self._unit(against))
 
-        return draw(self._study, self._curves, self._table["runs"], ax)
+    def spending(self) -> pd.DataFrame:
+        """For each `arm` and `purpose`, a run's mean calls, trials, tokens, cost and seconds."""
+        return tables.spending(self._summaries)
+
+    def plot(self, ax: Axes | None = None, *, kind: str | None = None) -> Axes:
+        """Draw the curves with their 95% bands, on `ax` or in a new figure.
+
+        `kind` is a unit to draw them against, as for `curves`, or else `spending`.
+        """
+        from dgm.comparison import chart
+
+        if isinstance(ax, str):
+            raise InputError(f"name the kind of plot as kind={ax!r}")
+        if kind != "spending":
+            return chart.draw(self._study, self.curves(kind), self._table, ax)
+        if (spending := self.spending()).empty:
+            raise InputError("this comparison has no record of what its runs spent on what")
+        return chart.draw_spending(self._study, spending, ax)
 
     def to_json(self) -> dict[str, Any]:
         """What `dgm compare --json` prints."""
@@ -79,6 +97,9 @@ class Comparison:
             "target": study.target,
             "judged_on": tables.judged_on(self._runs),
             "verdict": self.verdict,
+            "broken": tables.broken_arms(self._summaries),
+            "seeds_to_tell": tables.seeds_to_tell(study, self._runs, self._table),
+            "spending": _strict(self.spending()),
             "table": _strict(self._table.reset_index()),
             "runs": _strict(self._runs),
         }
@@ -111,11 +132,22 @@ class Comparison:
 
     @cached_property
     def _table(self) -> pd.DataFrame:
-        return tables.by_arm(self._study, self._runs)
+        broken = tables.broken_arms(self._summaries)
+        return tables.by_arm(self._study, self._runs, broken)
 
-    @cached_property
-    def _curves(self) -> pd.DataFrame:
-        return tables.curves(self._study, self._summaries)
+    def _unit(self, name: str | None) -> str:
+        unit = "seconds" if name == "time" else name or self._study.unit
+        if unit not in tables.units(self._study, self._summaries):
+            known = ", ".join(kinds_of(self))
+            raise InputError(f"this comparison has no figures for {name!r}, only for {known}")
+        return unit
+
+
+def kinds_of(comparison: Comparison) -> list[str]:
+    """Its plots, for dgm's own readers. The first is against the budget."""
+    units = tables.units(comparison._study, comparison._summaries)
+    has_spending = any(summary.spending for summary in comparison._summaries.values())
+    return ["time" if unit == "seconds" else unit for unit in units] + ["spending"] * has_spending
 
 
 def _strict(frame: pd.DataFrame) -> list[dict[Any, Any]]:

@@ -17,7 +17,7 @@ from dgm.comparison import planning
 from dgm.comparison.arms import named_arms
 from dgm.comparison.planning import Plan
 from dgm.comparison.problems import Folder
-from dgm.comparison.processes import Died, in_processes
+from dgm.comparison.processes import Died, in_processes, processors
 from dgm.comparison.progress import counting
 from dgm.comparison.request import (
     Request,
@@ -193,5 +193,4 @@ def _jobs_to_fill(plan: Plan) -> int:
     workers: int = max(arm.settings["search.workers"] for arm in plan.study.arms.values())
     if any(setup.settings.score.is_timed for setup in plan.setups.values()):
         return 1
-    ours = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, (ours or 1) // workers)
+    return max(1, processors() // workers)

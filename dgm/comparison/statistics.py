@@ -14,6 +14,11 @@ Floats = NDArray[np.float64]
 
 ALPHA = 0.05
 PERMUTATIONS = 19_999
+POWER = 0.8
+SMALL_EFFECT = 0.06
+"""How far from 0.5 an A12 lies that Vargha and Delaney call small."""
+FEWEST_ALIKE = 5
+"""Fewer equal scores are too likely by chance to say that an arm does not vary."""
 
 
 class Estimate(NamedTuple):
@@ -22,29 +27,25 @@ class Estimate(NamedTuple):
     high: Floats
 
 
-def estimate(values: Floats, resamples: int = 9_999) -> Estimate:
-    """The mean over the last axis, with a 95% expanded percentile bootstrap interval.
+def estimate(values: Floats) -> Estimate:
+    """The mean over the last axis, with a 95% interval whose bounds are NaN if none can be given.
 
-    The plain percentile interval is too narrow for few seeds. Hesterberg's expansion takes the
-    percentiles at which a normal distribution would give Student's t interval.
+    Student's interval is too short on the side of a long tail, which few seeds may not even show.
+    So it is widened by 1 + 1/n, and on the side of the skewness g again by 1 + 2|g|/sqrt(n). Those
+    factors were chosen by simulation: `python -m experiments.comparison.coverage`.
     """
-    count = values.shape[-1]
-    mean = low = high = values.mean(axis=-1)
-    if count > 1:
-        reach = math.sqrt(count / (count - 1)) * stats.t.ppf(1 - ALPHA / 2, count - 1)
-        low, high = stats.bootstrap(
-            (values,),
-            np.mean,
-            axis=-1,
-            method="percentile",
-            confidence_level=min(1 - 2 * stats.norm.sf(reach), 1 - 1e-9),
-            n_resamples=resamples,
-            batch=500,
-            rng=0,
-        ).confidence_interval
-    # Rounding can put the mean of equal numbers beside them.
-    least, most = values.min(axis=-1), values.max(axis=-1)
-    return Estimate(*(np.clip(figure, least, most) for figure in (mean, low, high)))
+    count, least, most = values.shape[-1], values.min(axis=-1), values.max(axis=-1)
+    mean = np.clip(values.mean(axis=-1), least, most)  # Rounding can put it beside equal numbers.
+    is_alike = most - least <= 1e-12 * np.abs(mean)
+    if count == 1:
+        return Estimate(mean, mean * np.nan, mean * np.nan)
+    spread = np.where(is_alike, 1.0, values.std(axis=-1, ddof=1))
+    cubes = (((values - mean[..., None]) / spread[..., None]) ** 3).sum(axis=-1)
+    lean = 2 * cubes * math.sqrt(count) / ((count - 1) * max(1, count - 2))
+    margin = (1 + 1 / count) * stats.t.ppf(1 - ALPHA / 2, count - 1) * spread / math.sqrt(count)
+    margin = np.where(is_alike, 0.0 if count >= FEWEST_ALIKE else np.nan, margin)
+    below, above = (margin * (1 + np.maximum(0, side * lean)) for side in (-1, 1))
+    return Estimate(mean, mean - below, mean + above)
 
 
 def a12(ours: Floats, theirs: Floats) -> float:
@@ -85,6 +86,16 @@ def seeds_needed(comparisons: int) -> int:
     while comparisons * 2 / math.comb(2 * seeds, seeds) > ALPHA:
         seeds += 1
     return seeds
+
+
+def seeds_to_tell(a12: float, comparisons: int) -> int:
+    """About how many would show this effect, or at least a small one, in four studies of five.
+
+    It is Noether's formula for the Mann-Whitney test, to two significant digits.
+    """
+    reach = stats.norm.isf(ALPHA / 2 / comparisons) + stats.norm.ppf(POWER)
+    seeds = math.ceil(reach**2 / (6 * max(SMALL_EFFECT, abs(a12 - 0.5)) ** 2))
+    return max(seeds_needed(comparisons), int(float(f"{seeds:.2g}")))
 
 
 def _ranks(ours: Floats, theirs: Floats) -> tuple[Floats, Floats]:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from dgm.comparison.processes import GRACE
 from dgm.comparison.study import RunKey, Study, Versioned
-from dgm.comparison.summary import RunSummary
+from dgm.comparison.summary import RunSummary, summary_of
 from dgm.errors import InputError, RunError
 from dgm.folders import COMPARISON, HOME, LOCK, is_comparison, is_run, locked
 from dgm.results.run import open_run
@@ -41,7 +41,7 @@ class Store:
 
     def summaries(self, study: Study) -> Summaries:
         files = {run: self._summary_file(*run) for run in study.runs}
-        return {run: _read(file, RunSummary, _REDO) for run, file in files.items() if file.exists()}
+        return {run: self._summary(run, file) for run, file in files.items() if file.exists()}
 
     def run_folder(self, arm: str, seed: int) -> Path:
         return self._arm_folder(arm) / f"seed-{seed}"
@@ -76,6 +76,15 @@ class Store:
                     if is_ours and not any(self.path.iterdir()):
                         self.path.rmdir()
                 raise
+
+    def _summary(self, run: RunKey, file: Path) -> RunSummary:
+        """One of an earlier release is filled in from its run, if that is kept as it was."""
+        stored, folder = _read(file, RunSummary, _REDO), self.run_folder(*run)
+        if stored.error is not None or "spending" in stored.model_fields_set or not is_run(folder):
+            return stored
+        fresh = summary_of(open_run(folder))
+        added = {name: getattr(fresh, name) for name in ("crash", "spending", "records", "trials")}
+        return stored.model_copy(update=added) if fresh.attempts == stored.attempts else stored
 
     def _continued(self, earlier: Study, study: Study) -> Study:
         for name, arm in earlier.arms.items():

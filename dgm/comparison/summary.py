@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from itertools import accumulate
+from collections import Counter
 from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from archive.records import Point, Score
+from archive.records import Failure, Point, Score
+from dgm.results.history import History
 from dgm.results.run import Run, history_of
+from dgm.results.spending import Account, Spent
+from dgm.text import one_line
 
 
 class Record(NamedTuple):
@@ -32,6 +34,7 @@ class RunSummary(BaseModel):
         holdout: the winner's held-out score, or None if it failed there or there is no such data.
         has_holdout: whether the winner or the seed has a held-out score.
         front, start: with several objectives, the points of the front and of the seed.
+        crash: if every attempt failed, the commonest stage and reason.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -48,21 +51,16 @@ class RunSummary(BaseModel):
     records: tuple[Record, ...] = ()
     front: tuple[Point, ...] = ()
     start: Point = ()
+    crash: str | None = None
+    spending: tuple[Spent, ...] = ()
 
 
 def summary_of(run: Run) -> RunSummary:
     status, history = run.status(), history_of(run)
     winner, ledger, lineage = status["best"], history.ledger, history.lineage
     confirmed = winner.get("confirmed", {"mean": winner["score"]})
-    costs: defaultdict[int, float] = defaultdict(float)
-    tokens: defaultdict[int, int] = defaultdict(int)
-    for call in ledger.calls():
-        costs[call.attempt] += call.cost or 0.0
-        tokens[call.attempt] += call.input_tokens + call.output_tokens
-    for attempt, trial in history.all_trials() if not costs else ():
-        costs[attempt] += trial.cost or 0.0
-    spent = list(accumulate(costs[attempt] for attempt in lineage.attempts))
-    used = list(accumulate(tokens[attempt] for attempt in lineage.attempts))
+    account = Account(history)
+    used = list(account.progress())
     seconds, names = ledger.elapsed(), list(history.settings.score.objectives)
 
     def by_name(point: Point) -> Point:
@@ -80,15 +78,35 @@ def summary_of(run: Run) -> RunSummary:
         tokens=status["tokens"],
         front=tuple(dict.fromkeys(by_name(lineage.points[id_]) for id_ in status["front"] or ())),
         start=by_name(lineage.points.get(0, ())),
+        crash=_crash(history),
+        spending=tuple(account.spending),
         records=tuple(
             Record(
                 before,
                 seconds[member.id],
-                spent[before],
-                used[before],
+                used[before].cost or 0.0,
+                used[before].tokens,
                 member.score,
                 history.trials_by[member.id],
             )
             for before, member in lineage.records
         ),
     )
+
+
+def _crash(history: History) -> str | None:
+    """A child has failed too if it is a copy of one that did, or if all its trials did."""
+    attempts, failures = history.lineage.attempts, Counter[Failure]()
+    for child in (attempt for attempt in attempts.values() if attempt.id and not attempt.origin):
+        first = child if child.original is None else attempts[child.original]
+        outcomes = (
+            [first.failure] if first.failure else [t.outcome for t in history.trials(first.id)]
+        )
+        failed = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
+        if not failed or len(failed) < len(outcomes):
+            return None
+        failures[failed[0]] += 1
+    if not failures:
+        return None
+    commonest = failures.most_common(1)[0][0]
+    return one_line(f"{commonest.stage}: {commonest.reason}", 300)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from dgm.comparison import statistics
 from dgm.comparison.hypervolume import hypervolumes
 from dgm.comparison.statistics import Floats
 from dgm.comparison.store import Summaries
-from dgm.comparison.study import Study
+from dgm.comparison.study import BUDGETS, Study
 from dgm.comparison.summary import RunSummary
 
 POINTS = 200
@@ -23,6 +24,7 @@ POINTS = 200
 SCORES = ("best", "holdout", "hypervolume")
 """The columns that an arm is summed up by. The last that applies is the one that is tested."""
 
+_USES = ["calls", "trials", "tokens", "cost", "seconds"]
 _FIGURES = {
     "best": "float64",
     "holdout": "float64",
@@ -63,33 +65,95 @@ def judged_on(runs: pd.DataFrame) -> str:
     return next(name for name in reversed(SCORES) if name in runs)
 
 
-def by_arm(study: Study, runs: pd.DataFrame) -> pd.DataFrame:
+def broken_arms(summaries: Summaries) -> dict[str, str]:
+    """Those of which no run has worked, each with the first reason."""
+    reasons = defaultdict(list)
+    for (arm, _), summary in summaries.items():
+        reasons[arm].append(_error(summary))
+    return {arm: str(own[0]) for arm, own in reasons.items() if None not in own}
+
+
+def by_arm(study: Study, runs: pd.DataFrame, broken: Collection[str]) -> pd.DataFrame:
+    """A broken arm is not tested, and takes no part in the correction for the number of arms."""
     arms = {arm: runs[runs.arm == arm] for arm in study.arms}
-    rows = {arm: _summarise(own) for arm, own in arms.items()}
-    samples = {arm: _sample(own, study) for arm, own in arms.items()}
-    baseline = samples.pop(study.baseline)
-    p_values = [statistics.p_value(sample, baseline) for sample in samples.values()]
-    rows[study.baseline] |= {"a12": 0.5, "p": 1.0, "p_adjusted": 1.0}
-    for arm, p, adjusted in zip(samples, p_values, statistics.holm(p_values), strict=True):
-        sample = samples[arm]
-        a12 = statistics.a12(sample, baseline) if len(sample) and len(baseline) else math.nan
-        rows[arm] |= {"a12": a12, "p": p, "p_adjusted": adjusted}
+    untested = dict.fromkeys(("a12", "p", "p_adjusted"), math.nan)
+    rows = {
+        arm: _summarise(own) | untested | {"broken": arm in broken} for arm, own in arms.items()
+    }
+    samples = {arm: _sample(own, study) for arm, own in arms.items() if arm not in broken}
+    if (baseline := samples.pop(study.baseline, None)) is not None:
+        p_values = [statistics.p_value(sample, baseline) for sample in samples.values()]
+        rows[study.baseline] |= {"a12": 0.5, "p": 1.0, "p_adjusted": 1.0}
+        for arm, p, adjusted in zip(samples, p_values, statistics.holm(p_values), strict=True):
+            sample = samples[arm]
+            a12 = statistics.a12(sample, baseline) if len(sample) and len(baseline) else math.nan
+            rows[arm] |= {"a12": a12, "p": p, "p_adjusted": adjusted}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("arm")
 
 
-def curves(study: Study, summaries: Summaries) -> pd.DataFrame:
-    unit, stage = study.unit, _top_stage(summaries)
-    grid = np.linspace(0, study.budget[unit], POINTS + 1)
-    if unit in ("attempts", "trials"):
-        grid = np.unique(grid.round().astype(int))
-    rows: list[tuple[Any, ...]] = []
+def seeds_to_tell(study: Study, runs: pd.DataFrame, table: pd.DataFrame) -> dict[str, int]:
+    """For each arm that is not told from the baseline, unless they were alike on every seed."""
+    others = table[~table.broken].drop(index=study.baseline, errors="ignore")
+    scores = runs.pivot(index="seed", columns="arm", values=judged_on(runs))
+    unclear = others[(others.p_adjusted > statistics.ALPHA) & others.a12.notna()]
+    return {
+        str(arm): max(statistics.seeds_to_tell(a12, len(others)), len(study.seeds) + 1)
+        for arm, a12 in unclear.a12.items()
+        if not scores[arm].equals(scores[study.baseline])
+    }
+
+
+def units(study: Study, summaries: Summaries) -> list[str]:
+    """Those that curves can be drawn against, the budget's first."""
+    known = (u for u in BUDGETS.values() if any(getattr(each, u) for each in summaries.values()))
+    return list(dict.fromkeys([study.unit, *known]))
+
+
+def curves(study: Study, summaries: Summaries, unit: str) -> pd.DataFrame:
+    """Against another unit than the budget's, an arm's curve ends where its dearest run did."""
+    stage, rows = _top_stage(summaries), list[tuple[Any, ...]]()
     for arm in study.arms:
         finished = [o for (name, _), o in summaries.items() if name == arm and o.records]
+        if unit == study.unit:
+            end = study.budget[unit]
+        else:
+            finished = [summary for summary in finished if getattr(summary, unit)]
+            end = max((getattr(summary, unit) for summary in finished), default=0)
+        grid = np.linspace(0, end, POINTS + 1)
+        if unit in ("attempts", "trials"):
+            grid = np.unique(grid.round().astype(int))
         scores = np.array([_best_so_far(o, unit, grid, stage) for o in finished]).T
         if finished and (known := np.isfinite(scores).all(axis=1)).any():
-            band = statistics.estimate(scores[known], resamples=1_999)
+            band = statistics.estimate(scores[known])
             rows += [(arm, *point) for point in zip(grid[known], *band, strict=True)]
     return pd.DataFrame(rows, columns=["arm", unit, "best", "best_low", "best_high"])
+
+
+def spending(summaries: Summaries) -> pd.DataFrame:
+    """For each arm and purpose, what a run used on average."""
+    runs = Counter(arm for (arm, _), summary in summaries.items() if summary.spending)
+    rows = [
+        {"arm": arm, **spent._asdict()}
+        for (arm, _), summary in summaries.items()
+        for spent in summary.spending
+    ]
+    frame = pd.DataFrame(rows, columns=["arm", "purpose", *_USES]).astype(
+        dict.fromkeys(_USES, float)
+    )
+    totals = frame.groupby(["arm", "purpose"], sort=False).sum(min_count=1).reset_index()
+    totals[_USES] = totals[_USES].div(totals.arm.map(runs).astype(float), axis="index")
+    return totals
+
+
+def spent_in(spending: pd.DataFrame) -> str:
+    """Money if anything had a price, or else tokens, or else the seconds of all workers."""
+    return next((unit for unit in ("cost", "tokens") if spending[unit].sum()), "seconds")
+
+
+def _error(summary: RunSummary) -> str | None:
+    return (
+        f"every attempt failed, most often at {summary.crash}" if summary.crash else summary.error
+    )
 
 
 def _top_stage(summaries: Summaries) -> int:
@@ -105,6 +169,7 @@ def _describe(summary: RunSummary | None, study: Study, stage: int) -> dict[str,
     return {
         **summary.model_dump(include=set(_FIGURES)),
         "state": "finished",
+        "error": _error(summary),
         "best": summary.best if summary.records[-1].score.stage == stage else None,
         "attempts_to_target": next(_on_target(summary, study), math.inf),
     }

@@ -9,14 +9,19 @@ from typing import Any
 import pandas as pd
 
 from archive.records import Direction
-from dgm.comparison.statistics import ALPHA, seeds_needed
+from dgm.comparison.statistics import ALPHA, SMALL_EFFECT, seeds_needed
 from dgm.comparison.store import Summaries
 from dgm.comparison.study import Study
-from dgm.comparison.tables import judged_on
+from dgm.comparison.tables import broken_arms, judged_on, seeds_to_tell, spent_in
+from dgm.results.numbers import readable, rounded
 from dgm.text import counted, format_duration, one_line
 
 SHOWN_ERRORS = 5
-SEEDS_FOR_AN_INTERVAL = 5
+FEW_SEEDS = 5
+"""With fewer, an interval is so wide that its band would fill a plot."""
+COUNTED = ("attempts", "trials", "tokens")
+UNITS = {"seconds": "time in seconds"}
+"""What the reader is told of a unit, where that is not its name."""
 
 
 def heading(study: Study) -> str:
@@ -28,15 +33,20 @@ def better(study: Study) -> str:
     return f"{'higher' if study.direction is Direction.MAXIMIZE else 'lower'} is better"
 
 
-def averaged(runs: pd.Series[int]) -> str:
+def averaged(runs: pd.Series[int], has_band: bool) -> str:
     """What curves show, given each arm's number of finished runs."""
-    if runs.max() < 2:
-        return "one seed" if runs.any() else "no run has finished"
-    return f"mean of {' to '.join(map(str, sorted({runs.min(), runs.max()})))} seeds, 95% band"
+    if not (runs > 1).any():
+        return "one seed" if runs.any() else "no run has worked yet"
+    seeds = " to ".join(map(str, sorted({runs.min(), runs.max()})))
+    band = ", too few for a band" if runs.max() < FEW_SEEDS else ", 95% band" * has_band
+    return f"mean of {seeds} seeds{band}"
 
 
 def verdict(study: Study, runs: pd.DataFrame, table: pd.DataFrame) -> str:
-    finding = _finding(study, runs, table)
+    finding = _finding(study, runs, table[~table.broken])
+    if len(broken := table.index[table.broken]):
+        are = "is" if len(broken) == 1 else "are"
+        finding += f"; {_listed(broken)} {are} broken and {are} left out"
     failed, unfinished = ((runs.state == state).sum() for state in ("failed", "unfinished"))
     gaps = [f"{failed} failed"] * bool(failed) + [f"{unfinished} unfinished"] * bool(unfinished)
     if gaps:
@@ -50,25 +60,65 @@ def cells(study: Study, table: pd.DataFrame) -> list[list[str]]:
     titles["hypervolume"] = "hypervolume"
     scores = [name for name in titles if name in table]
     digits = {name: _digits(table[name]) for name in scores}
-    target = [] if study.target is None else [f"attempts to {study.target:g}"]
+    target = [] if study.target is None else [f"attempts to {readable(study.target)}"]
     lines = [["arm", "runs", *(titles[name] for name in scores), *target, "A12", "p"]]
     for arm, row in table.to_dict("index").items():
         tested = ["-" if math.isnan(row["a12"]) else f"{row['a12']:.2f}", _p(row["p_adjusted"])]
+        if row["broken"]:
+            row |= dict.fromkeys(scores, math.nan)
+        roles = {study.baseline: "baseline"} | ({arm: "broken"} if row["broken"] else {})
         lines.append(
             [
                 str(arm),
                 f"{row['runs']}" + (f" ({row['failed']} failed)" if row["failed"] else ""),
                 *(_interval(row, name, digits[name]) for name in scores),
                 *(_to_target(row) for _ in target),
-                *(["baseline", ""] if arm == study.baseline else tested),
+                *([roles[arm], ""] if arm in roles else tested),
             ]
         )
     return lines
 
 
+def run_cells(runs: pd.DataFrame) -> list[list[str]]:
+    names = [str(name) for name in runs if name != "error" or runs.error.notna().any()]
+    rows = [[_cell(name, row[name]) for name in names] for row in runs.to_dict("records")]
+    return [[name.replace("_", " ").replace("holdout", "held-out") for name in names], *rows]
+
+
+def spending_cells(spending: pd.DataFrame) -> list[list[str]]:
+    unit = spent_in(spending)
+    shares = (spending[unit] / spending.groupby("arm")[unit].transform("sum")).fillna(0)
+    used = [name for name in spending.columns[2:] if spending[name].sum()]
+    rows = [
+        [row["arm"], row["purpose"], *(_cell(name, row[name]) for name in used), f"{share:.0%}"]
+        for row, share in zip(spending.to_dict("records"), shares, strict=True)
+    ]
+    return [["arm", "purpose", *used, f"share of {unit}"], *rows]
+
+
+def curve_cells(curves: pd.DataFrame, unit: str) -> list[list[str]]:
+    """Each arm's mean best at each quarter of the way, as far as the arm went."""
+    marks = [curves[unit].max() * quarter / 4 for quarter in range(1, 5)]
+    marks = sorted({math.ceil(mark) for mark in marks}) if unit in COUNTED else marks
+    rows = [[UNITS.get(unit, unit), *(readable(mark, 3) for mark in marks)]]
+    for arm, curve in curves.groupby("arm", sort=False):
+        reached = [curve.best[curve[unit] <= mark] for mark in marks]
+        cells = [readable(bests.iloc[-1], 4) if len(bests) else "-" for bests in reached]
+        ended = [mark - marks[0] >= curve[unit].max() for mark in marks]
+        rows.append([str(arm), *("-" if over else c for c, over in zip(cells, ended, strict=True))])
+    return rows
+
+
 def notes(study: Study, runs: pd.DataFrame, summaries: Summaries) -> Iterator[str]:
-    caveat = ", too narrow with so few seeds" * (len(study.seeds) < SEEDS_FOR_AN_INTERVAL)
-    yield f"Scores are means with 95% bootstrap intervals{caveat}."
+    broken = broken_arms(summaries)
+    finished = runs[runs.state == "finished"]
+    for crashed_arm, crashed in finished.dropna(subset="error").groupby("arm", sort=False):
+        some = f"In {counted(len(crashed), 'run')} of {crashed_arm!s}"
+        which = f"{crashed_arm!s} is broken:" if crashed_arm in broken else some
+        yield f"{which} {crashed.error.iloc[0]}"
+    yield "Scores are means with 95% intervals, where the runs of an arm differ."
+    if 1 < len(study.seeds) < FEW_SEEDS:
+        yield "With so few seeds an interval is wide, and may reach past what a score can be."
     yield f"A12 is the chance that a run beats one of {study.baseline} in {_measure(study, runs)}."
     yield "p is from a Mann-Whitney test, with Holm's correction for the number of arms."
     if "hypervolume" in runs:
@@ -77,7 +127,6 @@ def notes(study: Study, runs: pd.DataFrame, summaries: Summaries) -> Iterator[st
         yield "Attempts are those by which half of the runs had reached the target, if half did."
     if max((len(summary.records) for summary in summaries.values()), default=0) == 1:
         yield "No run improved on the seed, so check the mutator or raise the budget."
-    finished = runs[runs.state == "finished"]
     for name in runs.columns.intersection(["best", "holdout"]):
         for arm, missing in finished[finished[name].isna()].groupby("arm", sort=False):
             yield (
@@ -94,26 +143,29 @@ def notes(study: Study, runs: pd.DataFrame, summaries: Summaries) -> Iterator[st
 
 
 def _finding(study: Study, runs: pd.DataFrame, table: pd.DataFrame) -> str:
-    others, baseline = table.drop(index=study.baseline), study.baseline
+    others, baseline = table.drop(index=study.baseline, errors="ignore"), study.baseline
+    if baseline not in table.index or others.empty:
+        return "there is nothing to compare"
     if not (table.runs[baseline] and others.runs.any()):
         return "there is nothing to compare yet"
+    runs = runs[runs.arm.isin(table.index)]
+    advice = _advice(seeds_to_tell(study, runs, table), table)
     clear = others[others.p_adjusted <= ALPHA]
     unclear = _listed(others.index.difference(clear.index, sort=False), "or")
     seeds, needed = min(table.runs[baseline], others.runs.max()), seeds_needed(len(others))
     if clear.empty and seeds < needed:
+        is_sweep = (abs(others.a12 - 0.5) == 0.5).all()
         return (
             f"the data can't tell, since with {counted(seeds, 'seed')} no difference could be "
             f"significant; use at least {needed}"
-        )
+        ) + advice * (not is_sweep)
     scope = f"in {_measure(study, runs)} after {_budget(study)}"
     if clear.empty:
         scores = runs.pivot(index="seed", columns="arm", values=judged_on(runs)).dropna()
         if len(scores) == len(study.seeds) and (scores.nunique(axis=1) == 1).all():
             return f"there is no difference {scope}: the arms scored the same on every seed"
-        return (
-            f"the data can't tell {unclear} from {baseline} {scope} "
-            f"({counted(seeds, 'seed')}{'' if len(others) > 1 else ', ' + _evidence(others)})"
-        )
+        facts = counted(seeds, "seed") + ("" if len(others) > 1 else f", {_evidence(others)}")
+        return f"the data can't tell {unclear} from {baseline} {scope} ({facts}){advice}"
     clauses = [
         f"{_listed(arms.index)} {'is' if len(arms) == 1 else 'are'} {word} than {baseline} "
         f"({_evidence(arms)})"
@@ -121,7 +173,18 @@ def _finding(study: Study, runs: pd.DataFrame, table: pd.DataFrame) -> str:
         if len(arms)
     ]
     clauses += [f"the data can't tell {unclear} from {baseline}"] * bool(unclear)
-    return f"{scope}, {'; '.join(clauses)}"
+    return f"{scope}, {'; '.join(clauses)}{advice}"
+
+
+def _advice(seeds: dict[str, int], table: pd.DataFrame) -> str:
+    """For the arm that would take the fewest."""
+    if not seeds:
+        return ""
+    arm = min(seeds, key=seeds.__getitem__)
+    about, whose = f"; about {seeds[arm]} seeds would", f" for {arm}" * (len(table) > 2)
+    if abs(table.a12[arm] - 0.5) < SMALL_EFFECT:
+        return f"{about} show a small difference{whose}, if there is one"
+    return f"{about} tell{whose}, if the difference is as large as it looks"
 
 
 def _evidence(arms: pd.DataFrame) -> str:
@@ -142,12 +205,12 @@ def _measure(study: Study, runs: pd.DataFrame) -> str:
 def _budget(study: Study) -> str:
     limits = []
     for unit, limit in study.budget.items():
-        if unit in ("attempts", "trials", "tokens"):
+        if unit in COUNTED:
             limits.append(counted(int(limit), unit.removesuffix("s")))
         elif unit == "seconds":
-            limits.append(format_duration(limit) if limit % 60 == 0 else f"{limit:g}s")
+            limits.append(format_duration(limit) if limit % 60 == 0 else f"{readable(limit)}s")
         else:
-            limits.append(f"a cost of {limit:g}")
+            limits.append(f"a cost of {readable(limit)}")
     return _listed(limits, "or")
 
 
@@ -160,10 +223,19 @@ def _digits(means: pd.Series[float]) -> int:
 def _interval(row: dict[Any, Any], name: str, digits: int) -> str:
     if math.isnan(row[name]):
         return "-"
-    whole = len(f"{abs(row[name]):.0f}")
-    style = f".{max(digits, whole) if whole < 10 else digits}g"
-    mean, low, high = (format(row[name + end], style) for end in ("", "_low", "_high"))
-    return f"{mean} [{low}, {high}]" if row["runs"] > 1 else mean
+    mean, low, high = (row[name + end] for end in ("", "_low", "_high"))
+    if not low < high:
+        return readable(mean, digits)
+    return f"{readable(mean, digits)} [{rounded(low, low, high)}, {rounded(high, low, high)}]"
+
+
+def _cell(name: str, value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, str):
+        return one_line(value, 300)
+    digits = 3 if name in ("seconds", "cost", "calls", "trials", "tokens") else 6
+    return readable(value, digits) if math.isfinite(value) else "not reached"
 
 
 def _to_target(row: dict[Any, Any]) -> str:

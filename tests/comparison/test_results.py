@@ -71,7 +71,73 @@ def test_a_strategy_against_itself_shows_no_difference():
 def test_the_verdict_says_when_no_result_could_be_significant(seeds):
     found = dgm.compare(walk(), arms=paces(a=1, b=9), seeds=seeds, attempts=2)
     assert found.verdict.endswith("no difference could be significant; use at least 4.")
-    assert not found.table().isna().any(axis=None)
+    assert found.table().columns[found.table().isna().any()].tolist() == ["best_low", "best_high"]
+    assert "[" not in str(found)
+
+
+def test_when_it_cannot_tell_it_says_how_many_seeds_would():
+    found = dgm.compare(walk(), ["greedy"], arms=paces(steady=200), seeds=4, attempts=4)
+    (seeds,) = found.to_json()["seeds_to_tell"].values()
+    assert seeds > 4
+    assert f"; about {seeds} seeds would" in found.verdict
+
+
+def crash(files, rng):
+    raise ValueError("no key")
+
+
+def test_an_arm_whose_every_attempt_crashed_is_broken_and_no_finding():
+    spoil = lambda files, rng: {"x": "not a number"}
+    arms = paces(a=1, b=2) | {"raises": {"mutate": crash}, "spoils": {"mutate": spoil}}
+    found = dgm.compare(walk(), arms=arms, seeds=4, attempts=2)
+    assert found.verdict == (
+        "In best score after 2 attempts, b is better than a (A12 1.00, p = 0.029); "
+        "raises and spoils are broken and are left out."
+    )
+    assert "raises is broken: every attempt failed, most often at mutate: ValueError" in str(found)
+    report = found.to_json()
+    assert "at score" in report["broken"]["spoils"]
+    assert [(row["broken"], row["a12"]) for row in report["table"][1:3]] == [
+        (False, 1),
+        (True, None),
+    ]
+    assert len([line for line in found.plot(Figure().subplots()).lines if line.get_visible()]) == 2
+
+
+def test_nothing_is_found_against_a_broken_baseline_or_from_children_whose_trials_all_crash():
+    trial = lambda files, task: {"0": 0.5, "1": 0.6}[files["x"]]
+    problem = walk(score=None, tasks=["s", "t"], trial=trial)
+    found = dgm.compare(problem, arms=paces(bad=7, good=1), seeds=1, attempts=1)
+    assert found.verdict == "There is nothing to compare; bad is broken and is left out."
+
+
+def test_curves_and_spending_show_what_each_arm_paid_for():
+    trial = lambda files, task: {"score": number(files), "cost": 100 if number(files) % 2 else 1}
+    problem = walk(score=None, tasks=["t"], trial=trial, holdout_tasks=["h"])
+    settings = {"search.allocation": "all"}
+    found = dgm.compare(problem, arms=paces(odd=1, even=2), seeds=2, attempts=1, settings=settings)
+    spent = found.spending().set_index(["arm", "purpose"]).cost.dropna().to_dict()
+    assert spent == {
+        (arm, purpose): cost
+        for arm, cost in (("odd", 101), ("even", 2))
+        for purpose in ("search", "holdout")
+    }
+    gained = found.curves("cost").query("best > 0").groupby("arm").cost.min()
+    assert gained.to_dict() == pytest.approx({"odd": 101, "even": 2}, rel=0.02)
+    bars = found.plot(Figure().subplots(), kind="spending").patches
+    assert sum(bar.get_width() for bar in bars) == 206
+    with pytest.raises(dgm.InputError, match="no figures for 'tokens', only for attempts, trials"):
+        found.plot(kind="tokens")
+
+
+def test_a_summary_of_an_earlier_release_is_filled_in_from_its_run(tmp_path):
+    arms = paces(a=1) | {"raises": {"mutate": crash}}
+    now = dgm.compare(walk(), arms=arms, seeds=1, attempts=2, out="c").to_json()
+    for file in tmp_path.glob("c/arms/*/seed-0.json"):
+        stored = json.loads(file.read_text())
+        del stored["crash"], stored["spending"]
+        file.write_text(json.dumps(stored))
+    assert dgm.Comparison.open("c").to_json() == now
 
 
 def test_the_held_out_score_decides_where_there_is_one():

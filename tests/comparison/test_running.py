@@ -98,7 +98,7 @@ def test_failed_runs_are_reported_and_tried_again():
     assert "killed failed on seeds 0 and 1: its process was ended by a signal" in str(found)
     assert "ZeroDivisionError" in found.runs().error.iloc[-1]
     assert str(dgm.Comparison.open("c")) == str(found)
-    assert "mean of 0 to 2 seeds" in found.plot(Figure().subplots()).get_title("left")
+    assert "mean of 2 seeds" in found.plot(Figure().subplots()).get_title("left")
     Path("mended").touch()
     assert small(arms=arms, out="c").table().runs.tolist() == [2, 2, 2]
 

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from dgm.comparison import statistics
+from experiments.comparison.coverage import SCORES, coverage, power
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -52,14 +53,24 @@ def test_equal_arms_are_told_apart_in_at_most_one_study_of_twenty(levels, monkey
     assert findings <= 0.05 * len(studies)
 
 
-@pytest.mark.parametrize("seeds", [5, 10])
-def test_intervals_hold_the_true_mean_nearly_95_times_in_100(seeds):
-    found = statistics.estimate(np.random.default_rng(0).normal(size=(1000, seeds)), 999)
-    assert 0.91 < np.mean((found.low < 0) & (found.high > 0)) < 0.97
+@pytest.mark.parametrize("seeds", [2, 3, 5, 10])
+@pytest.mark.parametrize("name", ["normal", "log-normal, sigma 1", "five levels", "0 or 1, evenly"])
+def test_intervals_hold_the_true_mean_nine_times_in_ten_or_more(name, seeds):
+    assert coverage(SCORES[name], seeds)[0] >= 0.9
 
 
-@pytest.mark.parametrize("values", [[0.1], [0.1, 0.1], [0.1] * 30])
-def test_a_constant_sample_gives_a_point_and_no_evidence(values):
-    sample = np.array(values)
-    assert statistics.estimate(sample) == (0.1, 0.1, 0.1)
+def test_with_many_seeds_an_interval_is_hardly_wider_than_students():
+    found = statistics.estimate(np.random.default_rng(0).normal(size=(200, 30)))
+    assert np.mean(found.high - found.low) < 1.15 * 2 * stats.t.ppf(0.975, 29) / math.sqrt(30)
+
+
+@pytest.mark.parametrize("seeds", [1, 3, 30])
+def test_a_constant_sample_gives_no_evidence_and_a_short_one_no_bounds(seeds):
+    sample, bound = np.full(seeds, 0.1), 0.1 if seeds == 30 else math.nan
+    assert tuple(statistics.estimate(sample)) == pytest.approx((0.1, bound, bound), nan_ok=True)
     assert (statistics.a12(sample, sample), statistics.p_value(sample, sample)) == (0.5, 1)
+
+
+@pytest.mark.parametrize("a12", [0.3, 0.75])
+def test_the_seeds_advised_show_the_effect_in_about_four_studies_of_five(a12):
+    assert 0.75 < power(a12, 500)[1] < 0.9
