@@ -29,6 +29,10 @@ Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, such as tcp://HOST:8786.")
 ]
+Track = Annotated[
+    str | None,
+    Option(metavar="MODULE:FUNCTION", help="Gets each attempt's figures, as mlflow:log_metrics."),
+]
 MovedProblem = Annotated[
     Path | None, Option(metavar="PATH", help="Where the problem is, if it has moved.")
 ]

@@ -21,6 +21,7 @@ from dgm.cli.options import (
     ProblemArgument,
     RunArgument,
     StartFrom,
+    Track,
     imported,
     to_type,
     with_settings,
@@ -42,6 +43,7 @@ def try_(
     start_from: StartFrom = None,
     out: Out = None,
     cluster: Cluster = None,
+    track: Track = None,
     *,
     settings: dict[str, Any],
 ) -> None:
@@ -63,6 +65,7 @@ def try_(
             start_from,
             out,
             cluster,
+            track,
         )
 
 
@@ -78,12 +81,13 @@ def run(
     ] = False,
     _: Dir = None,
     cluster: Cluster = None,
+    track: Track = None,
     *,
     settings: dict[str, Any],
 ) -> None:
     """Evolve a problem until a stop condition holds, or until Ctrl-C."""
     settings |= imported(path, evaluator, config)
-    _start(path or Path(), settings, start_from, out, cluster, yes)
+    _start(path or Path(), settings, start_from, out, cluster, track, yes)
 
 
 @with_settings(*STOP_FLAGS, "workers", "agent", "model", "base_url", "sandbox")
@@ -92,6 +96,7 @@ def resume(
     problem: MovedProblem = None,
     accept_changes: AcceptChanges = False,
     cluster: Cluster = None,
+    track: Track = None,
     *,
     settings: dict[str, Any],
 ) -> None:
@@ -106,6 +111,7 @@ def resume(
             accept_changes=accept_changes,
             cluster=cluster,
             progress=True,
+            track=track,
         )
     )
 
@@ -116,6 +122,7 @@ def _start(
     start_from: list[Path] | None,
     out: Path | None,
     cluster: str | None,
+    track: str | None,
     yes: bool = False,
 ) -> None:
     from dgm.problems import find_document
@@ -127,7 +134,13 @@ def _start(
         settings |= _locked_scope(document, settings, yes)
     _to_the_end(
         lambda: launch.run(
-            path, settings=settings, start_from=start_from, out=out, cluster=cluster, progress=True
+            path,
+            settings=settings,
+            start_from=start_from,
+            out=out,
+            cluster=cluster,
+            progress=True,
+            track=track,
         )
     )
 

@@ -44,6 +44,11 @@ class Budget:
     def _stop(self) -> StopSettings:
         return self._trials.settings.stop
 
+    @property
+    def reported(self) -> float:
+        """What trials have said they cost. Those before this start count only under `stop.cost`."""
+        return self._cost
+
     def children_before(self, attempt: int) -> int:
         """How many attempts with a lower id were the mutator's."""
         return attempt - 1 - bisect_left(self.given, attempt)

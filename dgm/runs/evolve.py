@@ -22,8 +22,8 @@ from dgm.problems.problem import scope_of
 from dgm.problems.tasks import Tasks
 from dgm.results.run import Run
 from dgm.runs.carrying import Starts, carry
-from dgm.runs.progress import watching
-from dgm.runs.start import Recipe, start
+from dgm.runs.start import Recipe
+from dgm.runs.tracking import Track, drive, resolved
 from dgm.settings import plugins
 from dgm.settings.schema import Settings
 
@@ -54,6 +54,7 @@ def evolve(
     resume: bool = False,
     accept_changes: bool = False,
     progress: bool = False,
+    track: Track | str | None = None,
 ) -> Run:
     """Evolve `files` with trusted functions, in this process and with no sandbox.
 
@@ -74,7 +75,10 @@ def evolve(
         out: a new folder for the run. Without it no file is left behind.
         resume: continue the run in `out`, if there is one.
         accept_changes: go on with other tasks or a changed strategy. The run records it.
+        track: a function that gets figures by name and a step, as `mlflow.log_metrics` does, after
+            each attempt and at the end. Or its name as `module:function`.
     """
+    track = resolved(track)
     search = {"seed": seed, "workers": workers, "window": window, "capacity": capacity}
     stops = {"attempts": attempts, "crashes": CRASHES}
     chosen = settings_for("evolve", direction, strategy, search, stops, settings)
@@ -97,9 +101,7 @@ def evolve(
     recipe = Recipe(chosen, lambda: tree, parts, path, resume, accept_changes, own, briefs=False)
     if start_from:
         recipe = replace(recipe, carry=partial(carry, start_from, chosen, None))
-    with start(recipe) as started, watching(progress) as watch:
-        started.drive(watch)
-    return started.open()
+    return drive(recipe, progress, track)
 
 
 def _tasks_of(

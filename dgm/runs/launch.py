@@ -22,9 +22,9 @@ from dgm.problems import load_problem
 from dgm.problems.problem import Problem
 from dgm.results.run import Run
 from dgm.runs.carrying import Starts, carry
-from dgm.runs.progress import watching
 from dgm.runs.reuse import task_versions
-from dgm.runs.start import Recipe, start
+from dgm.runs.start import Recipe
+from dgm.runs.tracking import Track, drive, resolved
 from dgm.settings import plugins
 from dgm.settings.mutators import without_replaced
 from dgm.settings.sections import normal_key
@@ -56,6 +56,7 @@ def run(
     accept_changes: bool = False,
     cluster: object = None,
     progress: bool | None = None,
+    track: Track | str | None = None,
 ) -> Run:
     """Evolve a problem, as `dgm run` does. What is given here wins over the problem's settings.
 
@@ -74,7 +75,10 @@ def run(
         accept_changes: as for `dgm.resume`.
         cluster: a Dask scheduler's address, a Dask client or an Executor, to do the jobs.
         progress: show progress; by default only in a notebook.
+        track: a function that gets figures by name and a step, as `mlflow.log_metrics` does, after
+            each attempt and at the end. Or its name as `module:function`.
     """
+    track = resolved(track)
     given = {
         "mutator.command": agent,
         "mutator.model": model,
@@ -113,7 +117,7 @@ def run(
         origin=origin,
         carry=partial(carry, start_from, loaded.settings, loaded) if start_from else None,
     )
-    return _drive(recipe, progress)
+    return drive(recipe, progress, track)
 
 
 def resume(
@@ -126,6 +130,7 @@ def resume(
     accept_changes: bool = False,
     cluster: object = None,
     progress: bool | None = None,
+    track: Track | str | None = None,
 ) -> Run:
     """Carry a run on, as `dgm resume` does. By default, the newest under `.dgm/`.
 
@@ -134,20 +139,16 @@ def resume(
         problem: where the problem is now, if it has moved.
         accept_changes: go on although the scorer, the strategy's code or a setting has changed.
             The run records it.
+        track: as for `dgm.run`. A run does not keep it.
     """
+    track = resolved(track)
     given = {"stop.attempts": attempts, "search.workers": workers}
     overrides = {**{k: v for k, v in given.items() if v is not None}, **(settings or {})}
     found = folders.find_run(None if path is None else Path(path))
     loaded, overrides = _load_again(found, problem, overrides)
     parts, origin = _parts(loaded, found, cluster), origin_notes(loaded, overrides)
     recipe = Recipe(loaded.settings, loaded.seed, parts, found, True, accept_changes, origin=origin)
-    return _drive(recipe, progress)
-
-
-def _drive(recipe: Recipe, progress: bool | None) -> Run:
-    with start(recipe) as started, watching(progress) as watch:
-        started.drive(watch)
-    return started.open()
+    return drive(recipe, progress, track)
 
 
 def _parts(

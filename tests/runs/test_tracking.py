@@ -1,0 +1,70 @@
+import struct
+from pathlib import Path
+
+import pytest
+
+import dgm
+from tests.comparison.walks import number, step
+from tests.support import ADD_ONE, cli, write_files, write_problem
+from tests.test_docs import blocks
+
+
+def test_the_recipes_reach_tensorboard_and_mlflow(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")  # Its database takes long to set up.
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
+    names = {}
+    for recipe in blocks("docs/tracking.md", "python"):
+        exec(recipe, names)
+    run, client = names["run"], names["mlflow"].MlflowClient()
+    bests = run.attempts().score.cummax().tolist()
+    logged = client.get_metric_history(names["logged"].info.run_id, "best")
+    assert [(metric.step, metric.value) for metric in logged] == list(enumerate(bests))
+    drawn = scalars(next(Path("boards/first").iterdir()).read_bytes())
+    assert [drawn["best", step] for step in range(21)] == pytest.approx(bests)
+    assert drawn["final/gain", 20] == pytest.approx(run.best.score + 3)
+
+
+def scalars(data):
+    """By tag and step, from a file of events that are each framed by a length and two checksums."""
+    from tensorboardX.proto.event_pb2 import Event
+
+    found = {}
+    while data:
+        (size,) = struct.unpack_from("<Q", data)
+        event, data = Event.FromString(data[12 : 12 + size]), data[16 + size :]
+        found |= {(value.tag, event.step): value.simple_value for value in event.summary.value}
+    return found
+
+
+def test_a_resumed_search_by_trials_goes_on_counting_steps_and_cost():
+    sent = []
+    trial = lambda files, task: {"score": number(files), "cost": 2, "a/../b?": 7}
+    given = {"tasks": ["s", "t"], "trial": trial, "out": "run", "resume": True}
+    given |= {"settings": {"search.allocation": "all"}, "strategy": "greedy"}
+    for attempts in (1, 3):
+        track = lambda figures, at: sent.append((at, figures))
+        run = dgm.evolve({"x": "0"}, step(1), attempts=attempts, track=track, **given)
+    costs = [(at, figures["cost"]) for at, figures in sent if "attempt" in figures]
+    assert costs == [(0, 4), (1, 8), (2, 12), (3, 16)]
+    assert sent[0][1]["metrics/a____b_"] == 7
+    assert sent[-1][1]["final/cost"] == run.status()["cost"]
+
+
+def test_a_function_that_fails_is_given_up_and_the_run_is_not(caplog):
+    steps = []
+    track = lambda figures, at: steps.append(at) or 1 / (at == 2)
+    run = dgm.evolve({"x": "0"}, step(1), number, strategy="greedy", attempts=12, track=track)
+    assert (run.status()["state"], run.best.score) == ("finished", 12)
+    assert steps == list(range(8))
+    assert caplog.text.count("ZeroDivisionError") == 1
+
+
+def test_a_function_may_be_named_and_a_wrong_name_starts_nothing():
+    write_problem("p", mutator={"command": ADD_ONE}, search={"strategy": "greedy"})
+    write_files(".", {"mine.py": "def track(figures, step): print(step, figures.get('best'))"})
+    with pytest.raises(dgm.InputError, match="cannot load the tracker mine:trak"):
+        dgm.run("p", attempts=1, out="run", track="mine:trak")
+    assert not Path("run").exists()
+    dgm.run("p", attempts=1, out="run")
+    assert cli("resume", "run", "-n", 2, "--track", "mine:track").stdout.startswith("2 2.0\n2 None")
