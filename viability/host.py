@@ -14,8 +14,8 @@ from pathlib import Path
 from viability.faults import MachineFault, Unavailable
 from viability.running import Outcome, Process
 from viability.sandboxes import confine
-from viability.sandboxes.bubblewrap import first_process, program
-from viability.sandboxes.local import LocalProcess, NamespacedProcess, probe
+from viability.sandboxes.cell import Cell, Step, program
+from viability.sandboxes.local import LocalProcess, NamespacedProcess, probe, spawned
 from viability.sandboxes.process import all_except, supervised
 from viability.sandboxes.toolchain import outermost, within
 
@@ -82,25 +82,21 @@ class Host:
         self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, own: Path | None
     ) -> Process:
         if self.confinement is Confinement.BUBBLEWRAP:
-            return NamespacedProcess([*self._bubblewrap(cwd, own), *argv], env, cwd)
+            wrapper = program(), *Cell(list(self._steps(own)), cwd).options()
+            return NamespacedProcess(spawned([*wrapper, *argv], env, cwd))
         ways = {Confinement.NAMESPACE: self._namespace, Confinement.LANDLOCK: self._landlock}
         rules = ways[self.confinement](own) if self.confinement in ways else ()
-        return LocalProcess([*supervised(rules), *argv], env, cwd)
+        return LocalProcess(spawned([*supervised(rules), *argv], env, cwd))
 
-    def _bubblewrap(self, cwd: Path, own: Path | None) -> Iterator[str]:
-        yield from (program(), "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+    def _steps(self, own: Path | None) -> Iterator[Step]:
         # The host's /proc and disks would lead around what is hidden.
-        yield from ("--bind", "/", "/", "--unshare-pid", "--proc", "/proc", "--dev", "/dev")
-        for device in _useful_devices():
-            yield from ("--dev-bind", device, device)
+        yield from (("bind", "/", "/"), ("proc", "/proc"), ("dev", "/dev"))
+        yield from (("dev-bind", device, device) for device in _useful_devices())
         if self.others and own:
-            yield from ("--tmpfs", str(self.others), "--bind", str(own), str(own))
-        for path in self.read_only:
-            yield from ("--ro-bind", str(path), str(path))
+            yield from (("tmpfs", str(self.others)), ("bind", str(own), str(own)))
+        yield from (("ro-bind", str(path), str(path)) for path in self.read_only)
         for path in outermost(filter(os.path.exists, self.hidden)):
-            mask = ("--tmpfs",) if path.is_dir() else ("--ro-bind", os.devnull)
-            yield from (*mask, str(path))
-        yield from ("--chdir", str(cwd), *first_process())
+            yield ("tmpfs", str(path)) if path.is_dir() else ("ro-bind", os.devnull, str(path))
 
     def _namespace(self, own: Path | None) -> Iterator[str]:
         """What bubblewrap would mount, for a machine that allows it and does not have it."""

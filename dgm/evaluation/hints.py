@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from dgm.problems.problem import Problem
-from dgm.problems.scripts import MAX_BYTES, MAX_FILES, variables_in
+from dgm.problems.scripts import MAX_BYTES, MAX_FILES, programs_in, variables_in
 from dgm.problems.tools import runs_in_image, toolchains
 from viability.sandbox import Policy
 from viability.sandboxes.toolchain import base_environment, outermost, readable_paths, within
@@ -31,12 +31,14 @@ _NO_PROGRAM = re.compile(
     r"|make(?:\[\d+\])?: ([\w.+-]+): No such file|spawn(?:Sync)? ([\w.+-]+) ENOENT"
     r"|[`'\"]?([\w.+-]+)[`'\"]? (?:executable|compiler|binary) (?:was |is )?not found"
     r"|[`'\"]?([\w.+-]+)[`'\"]? (?:was |is )?not (?:installed|(?:found )?[io]n (?:the )?PATH)"
-    r"|(?:tool|program|command|executable) not found: ([\w.+-]+)"
+    r"|`([\w.+-]+)` not found|(?:tool|program|command|executable) not found: ([\w.+-]+)"
 )
 _NO_INSTALLATION = re.compile(r"(?i)(?:could not|cannot|can't) find (?:an? |the )?([\w-]+) install")
 _NO_FILE = re.compile(r"No such file or directory: '(/[^']+)'")
 _NO_KEY = re.compile(r"(?i)api[_ ]key|OPENAI_BASE_URL|gateway is not open")
-_PATH = re.compile(r"""(?<![\w./])(?:~|\$HOME|\$\{HOME\}|\.\.)?/(?!/)[^\s'"`:,;()<>\[\]|]{1,1000}""")
+_PATH = re.compile(
+    r"""(?<![\w./])(?:~|\$HOME|\$\{HOME\}|\.\.)?/(?!/)[^\s'"`:,;()<>\[\]|]{1,1000}"""
+)
 _PRIVATE = re.compile(
     r"(?i)/\.(ssh|aws|gnupg|netrc|env)|token|credential|secret|^/(proc|sys|dev|run)\b"
 )
@@ -114,7 +116,9 @@ class _Advisor:
         yield from self._of_programs()
         yield from self._of_paths(self.output)
         for path in _NO_FILE.findall(self.output)[:1]:
-            if not (os.path.exists(path) or within(Path(path), [Path("/tmp"), self.problem.folder])):
+            if not (
+                os.path.exists(path) or within(Path(path), [Path("/tmp"), self.problem.folder])
+            ):
                 fix = self._set(mounts="FOLDER")
                 yield Advice(f"This machine lacks that file too. Get it, and show it with {fix}.")
         if "Read-only file system" in self.output:
@@ -122,6 +126,14 @@ class _Advisor:
                 "Mounts are read-only. Write at the top of the working folder, or in TMPDIR."
             )
         yield from filter(None, [withheld_variables(self.problem)])
+        if "IsADirectoryError" in self.output and self.problem.source and self.problem.state:
+            yield Advice("This evaluator reads one file. Name that: `dgm run PROGRAM EVALUATOR`.")
+        if "docker" in programs_in(self.problem.scripts) and "DOCKER_HOST" not in self.policy.env:
+            yield Advice(
+                "The problem starts Docker, and a sandbox reaches no engine. Install its tools here "
+                f"instead, or hand an engine to every variant with {self._set(network='true')} and "
+                f"{self._set(env='DOCKER_HOST')}."
+            )
         yield from self._of_paths("\n".join(self.problem.scripts.values()))
 
     def _set(self, **values: str) -> str:
@@ -232,7 +244,11 @@ class _Advisor:
             )
             for path in (Path(os.path.normpath(folder / p.rstrip("."))) for p in (named, at_home)):
                 is_own = within(path, [folder, *self.policy.hidden]) or within(folder, [path])
-                is_wide = within(Path(home), [path]) or path.name == "tmp"
+                is_wide = (
+                    within(Path(home), [path])
+                    or path.name == "tmp"
+                    or (len(path.parts) < 3 and text is not self.output)
+                )
                 is_barred = is_own or is_wide or _PRIVATE.search(str(path))
                 if not (is_barred or self._is_in_sight(path)) and os.path.exists(path):
                     yield self._showing(f"{path} exists here, out of the sandbox's reach.", path)

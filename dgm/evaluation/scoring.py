@@ -68,8 +68,7 @@ class SandboxedScoring:
                 outcome = workspace.finish(running)
         variant.record(function, outcome)
         if not outcome.ok or not verb:
-            reason = f"scoring {outcome.cause}" + " and gave no result" * outcome.ok
-            return Failure("score", variant.advised(reason))
+            return Failure("score", f"scoring {outcome.cause}" + " and gave no result" * outcome.ok)
         if side.unanswered_breach:
             return Failure("score", f"the variant {side.unanswered_breach}")
         try:

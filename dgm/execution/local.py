@@ -16,6 +16,7 @@ from dgm.engine.jobs import Child, MutationJob, Mutator, TrialJob, Verdict
 from dgm.errors import RunError
 from dgm.evaluation.critic import Critic
 from dgm.evaluation.gate import FileGate
+from dgm.evaluation.preloading import starter_for
 from dgm.evaluation.sandboxed import GateCheck, SandboxedEvaluator
 from dgm.execution.runner import ProblemRunner
 from dgm.execution.workers import Parts
@@ -123,10 +124,11 @@ def local_runner(
             blaming_disks(run),
             scratch_space() as scratch,
             models.gateway(scratch) as gateway,
+            starter_for(problem, policy, scratch.make()) as starter,
         ):
             service = gateway.service if gateway else None
             policy = replace(policy, service=service, store=scratch.make())
-            chosen = choose_sandbox(problem, policy, sandbox)
+            chosen = choose_sandbox(problem, policy, sandbox, starter)
             search = problem.settings.search
             shared = CheckoutPool(scratch), Semaphore(search.scorers or MOST_WORKERS)
             boxes = Boxes(chosen, policy, scratch, cancel, *shared, gateway, problem.importable)

@@ -98,6 +98,7 @@ class Agent:
                 attempt = brief.attempt if brief else 0
                 outcome = self._run(workspace, parent, pages, variables, attempt)
             message = workspace.repository.message()
+            workspace.repository.set_aside()
             made: Tree | Failure = Failure("mutate", outcome.explain("the agent"))
             if outcome.ok:
                 made = child_in(workspace.checkout, self._problem, parent)

@@ -16,7 +16,7 @@ from viability.scratch import remove
 LITTER = frozenset({"__pycache__", ".DS_Store", ".git"})
 """Names that are never part of a variant."""
 
-_Stamp = tuple[int, ...]
+Stamp = tuple[int, ...]
 
 
 class Unreadable(Exception):
@@ -33,8 +33,8 @@ class Checkout:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.tree = Tree()
-        self._stamps: dict[str, _Stamp] = {}
-        self._folder_stamps: dict[str, _Stamp] = {}
+        self._stamps: dict[str, Stamp] = {}
+        self._folder_stamps: dict[str, Stamp] = {}
         self._touched: set[str] = set()
         self._touched_folders: list[str] = []
         self._leftovers: list[str] = []
@@ -79,7 +79,7 @@ class Checkout:
             for prefix in folders:
                 for entry in self._entries(prefix):
                     path, facts = prefix + entry.name, entry.stat(follow_symlinks=False)
-                    if known.get(path) == (stamp := _stamp(facts)):
+                    if known.get(path) == (stamp := stamp_of(facts)):
                         stamps[path] = stamp
                     elif self._is_leftover(path, facts, is_ignored):
                         self._leftovers.append(path)
@@ -108,7 +108,7 @@ class Checkout:
             raise Unreadable(f"has folders nested too deeply, at {prefix[:80]}")
         descriptor = os.open(f"{self.folder}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)
         try:
-            if self._folder_stamps.get(prefix) != _stamp(os.fstat(descriptor)):
+            if self._folder_stamps.get(prefix) != stamp_of(os.fstat(descriptor)):
                 self._touched_folders.append(prefix)
             with os.scandir(descriptor) as entries:
                 yield from entries
@@ -140,7 +140,7 @@ class Checkout:
                 folder = os.path.dirname(folder)
 
 
-def _create(path: str, file: File, modified: float, owner: int) -> _Stamp:
+def _create(path: str, file: File, modified: float, owner: int) -> Stamp:
     if file.kind == "link":
         os.symlink(file.data, os.fsencode(path))
     else:
@@ -149,7 +149,7 @@ def _create(path: str, file: File, modified: float, owner: int) -> _Stamp:
             os.fchmod(output.fileno(), 0o755 if file.kind == "executable" else 0o644)
         os.utime(path, (modified, modified))
     _give(path, owner)
-    return _stamp(os.lstat(path))
+    return stamp_of(os.lstat(path))
 
 
 def _give(path: str, owner: int) -> None:
@@ -158,7 +158,7 @@ def _give(path: str, owner: int) -> None:
         os.lchown(path, owner, owner)
 
 
-def _scrub(folder: str) -> _Stamp:
+def _scrub(folder: str) -> Stamp:
     """Clear what a command could have left on a folder itself: its mode, times and attributes."""
     os.chmod(folder, 0o755)
     os.utime(folder)
@@ -166,7 +166,7 @@ def _scrub(folder: str) -> _Stamp:
         for name in os.listxattr(folder):
             if not name.startswith("security."):
                 os.removexattr(folder, name)
-    return _stamp(os.stat(folder))
+    return stamp_of(os.stat(folder))
 
 
 def _load(path: str, facts: os.stat_result, name: str) -> File:
@@ -178,5 +178,5 @@ def _load(path: str, facts: os.stat_result, name: str) -> File:
         return File(file.read(), "executable" if facts.st_mode & stat.S_IXUSR else "file")
 
 
-def _stamp(facts: os.stat_result) -> _Stamp:
+def stamp_of(facts: os.stat_result) -> Stamp:
     return facts.st_ino, facts.st_mode, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns

@@ -6,12 +6,14 @@ import hashlib
 import io
 import os
 import struct
+from contextlib import suppress
 from pathlib import Path
 
 from dulwich import index, objects
 from dulwich.object_store import DiskObjectStore
 
 from archive.tree import File, Tree
+from dgm.problems.checkout import Stamp, stamp_of
 
 _MODES = {"file": 0o100644, "executable": 0o100755, "link": 0o120000, "tree": 0o040000}
 _CONFIG = """\
@@ -27,6 +29,9 @@ gpgsign = false
 [gc]
 auto = 0
 """
+_FOLDERS = ("", "refs", "refs/heads", "objects", "objects/info")
+_FIXED = ("HEAD", "config", "objects/info/alternates")
+_BRANCH = "refs/heads/main"
 MAX_MESSAGE = 20_000
 MAX_LOOSE = 100
 """More new objects than this are written as one pack."""
@@ -42,6 +47,7 @@ class Repository:
         self._tree = Tree()
         self._index: dict[bytes, bytes] = {}
         self._unstored: list[objects.ShaFile] = []
+        self._spare, self._stamps = store.with_name("git"), list[Stamp]()
 
     def create(self, tree: Tree) -> None:
         """Make `.git`, with one commit that holds the tree, which is in the worktree already."""
@@ -51,17 +57,33 @@ class Repository:
         commit.author_time = commit.commit_time = 0
         commit.author_timezone = commit.commit_timezone = 0
         self._store_with(commit)
-        files = {
-            "HEAD": "ref: refs/heads/main\n",
-            "config": _CONFIG,
-            "refs/heads/main": f"{commit.id.decode()}\n",
-            "objects/info/alternates": f"{self._store.path}\n",
-        }
-        for folder in ("", "refs", "refs/heads", "objects", "objects/info"):
-            os.mkdir(f"{self._git}/{folder}")
-        for name, text in files.items():
-            (self._git / name).write_text(text)
+        if self._spare.exists():
+            self._spare.rename(self._git)
+        else:
+            for folder in _FOLDERS:
+                os.mkdir(f"{self._git}/{folder}")
+            texts = "ref: refs/heads/main\n", _CONFIG, f"{self._store.path}\n"
+            for name, text in zip(_FIXED, texts, strict=True):
+                self._write(name, text.encode())
+        self._write(_BRANCH, commit.id + b"\n")
         self._write_index(tree)
+        self._stamps = self._look()
+
+    def set_aside(self) -> None:
+        """Keep `.git` for the next attempt, unless the agent has touched it."""
+        with suppress(OSError):
+            if self._look() == self._stamps and len(os.listdir(self._git)) == 5:
+                self._git.rename(self._spare)
+
+    def _look(self) -> list[Stamp]:
+        names = *_FOLDERS, *_FIXED, _BRANCH, "index"
+        return [stamp_of(os.lstat(f"{self._git}/{name}".rstrip("/"))) for name in names]
+
+    def _write(self, name: str, data: bytes) -> None:
+        """In place, since ext4 flushes a file that is emptied and written again."""
+        with open(os.open(self._git / name, os.O_WRONLY | os.O_CREAT, 0o644), "wb") as file:
+            file.write(data)
+            file.truncate()
 
     def message(self) -> str:
         """That of the agent's last commit, if it made one."""
@@ -111,7 +133,7 @@ class Repository:
         self._tree = tree
         header = struct.pack(">4sII", b"DIRC", 2, len(self._index))
         data = b"".join([header, *map(self._index.__getitem__, sorted(self._index))])
-        (self._git / "index").write_bytes(data + hashlib.sha1(data).digest())
+        self._write("index", data + hashlib.sha1(data).digest())
 
 
 def _blob(file: File) -> objects.ShaFile:

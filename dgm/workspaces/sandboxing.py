@@ -5,8 +5,9 @@ from __future__ import annotations
 import logging
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from dgm.errors import InputError
@@ -20,23 +21,28 @@ from viability.host import Confinement, Host, best_confinement
 from viability.limits import Limits
 from viability.sandbox import Policy, Sandbox
 from viability.sandboxes import SANDBOXES, first_available
+from viability.sandboxes.bubblewrap import Bubblewrap
 from viability.sandboxes.confine import landlock_version
+from viability.sandboxes.fork_server import Starter
 from viability.sandboxes.process import UnconfinedProcess
 from viability.scratch import Scratch
 
 log = logging.getLogger("dgm")
 
 
-def choose_sandbox(problem: Problem, policy: Policy, given: Sandbox | None) -> Sandbox:
-    name = problem.settings.sandbox.backend
+def choose_sandbox(
+    problem: Problem, policy: Policy, given: Sandbox | None, starter: Starter
+) -> Sandbox:
+    name, known = problem.settings.sandbox.backend, dict(SANDBOXES)
+    known["bwrap"] = partial(Bubblewrap, starter)
     try:
         if gpus := problem.settings.sandbox.gpus:
             policy = replace(policy, gpus=tuple(usable_cards(gpus)[:gpus]))
         if given is None and name == "auto":
-            return _automatic(problem, policy)
+            return _automatic(problem, policy, known)
         if given is None and name == "process" and not landlock_version():
             return _unconfined(policy)
-        sandbox: Sandbox = given or plugins.load(name, "sandbox", SANDBOXES)
+        sandbox: Sandbox = given or plugins.load(name, "sandbox", known)
         if policy.image and sandbox.name in ("bwrap", "process"):
             raise InputError(f"sandbox.image needs the docker sandbox, and not {name}")
         sandbox.check(policy)
@@ -62,9 +68,11 @@ def host_for(problem: Problem, policy: Policy, scratch: Scratch) -> Host:
     return Host(confinement, policy.hidden, [problem.folder], scratch.of_all_runs)
 
 
-def _automatic(problem: Problem, policy: Policy) -> Sandbox:
+def _automatic(
+    problem: Problem, policy: Policy, known: Mapping[str, Callable[[], Sandbox]]
+) -> Sandbox:
     try:
-        sandbox, passed_over = first_available(policy)
+        sandbox, passed_over = first_available(policy, known)
     except Unavailable as reason:
         if policy.image or landlock_version():
             raise

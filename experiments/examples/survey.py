@@ -52,7 +52,8 @@ def run(command, folder):
 
 def own_score(tool, folder, python):
     with tempfile.TemporaryDirectory() as place:
-        copy = shutil.copytree(folder, Path(place, folder.name))
+        copy = shutil.copytree(folder, Path(place, "examples", "all", folder.name))
+        Path(place, "AlgoTune").symlink_to(folder.resolve().parents[2] / "AlgoTune")
         if tool == "shinka":
             program = next(copy.glob("initial.*")).name
             flags = ["--program_path", program, "--results_dir", "out"]
@@ -69,6 +70,10 @@ def survey(tool, folder, python):
     names = NAMED.get(folder.name) if tool == "openevolve" else None
     files = [*names[:2], "--config", names[2]] if names else []
     command = ["dgm", "score", *files, "--json", "--set", f"sandbox.python={python}"]
+    if (
+        folder.parent.name == "algotune"
+    ):  # Its evaluators import a clone that lies beside `examples`.
+        command += ["--set", f"sandbox.mounts={folder.resolve().parents[2]}/AlgoTune"]
     done = run(command, folder)
     print(f"--- {folder}\n{done.stderr}", file=sys.stderr, flush=True)
     if done.returncode:

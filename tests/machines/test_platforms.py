@@ -18,7 +18,7 @@ from tests.support import ADD_ONE, evaluate, rows, write_files, write_problem
 from viability import gpus
 from viability.faults import Unavailable
 from viability.sandbox import Policy
-from viability.sandboxes import bubblewrap, docker_engine
+from viability.sandboxes import bubblewrap, docker_engine, fork_server
 
 Partition = namedtuple("Partition", "mountpoint fstype opts")
 UUIDS = {"0000:07:00.0": ("GPU-aa11", 1), "0000:0b:00.0": ("GPU-bb22", 0)}
@@ -142,7 +142,7 @@ def test_where_apparmor_stops_bubblewrap_the_cure_is_named(tmp_path, monkeypatch
         tmp_path, {"kernel/apparmor_restrict_unprivileged_userns": "1\n", "bwrap": refusing}
     )
     monkeypatch.setattr(bubblewrap, "KERNEL_SETTINGS", tmp_path)
-    monkeypatch.setattr(bubblewrap, "program", lambda: str(tmp_path / "bwrap"))
+    monkeypatch.setattr(fork_server, "program", lambda: str(tmp_path / "bwrap"))
     with pytest.raises(Unavailable, match=r"uid map.*AppArmor.*apparmor_parser -r"):
         bubblewrap.Bubblewrap().check(Policy())
 

@@ -1,6 +1,6 @@
 """The sandboxes that have a short name, and the choice among them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from viability.faults import Unavailable
 from viability.sandbox import Policy, Sandbox
@@ -22,11 +22,13 @@ SANDBOXES: dict[str, Callable[[], Sandbox]] = {
 """In the order that `auto` tries them."""
 
 
-def first_available(policy: Policy) -> tuple[Sandbox, dict[str, str]]:
+def first_available(
+    policy: Policy, sandboxes: Mapping[str, Callable[[], Sandbox]]
+) -> tuple[Sandbox, dict[str, str]]:
     """The first sandbox that really starts here, and why each one before it does not."""
     passed_over: dict[str, str] = {}
-    for name in ["docker"] if policy.image else SANDBOXES:
-        sandbox = SANDBOXES[name]()
+    for name in ["docker"] if policy.image else sandboxes:
+        sandbox = sandboxes[name]()
         try:
             sandbox.check(policy)
         except Unavailable as reason:

@@ -7,7 +7,7 @@ import resource
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,17 +22,35 @@ from viability.sandbox import Policy, Sandbox
 from viability.sandboxes import toolchain
 from viability.scratch import scratch_space
 
+Spawn = Callable[[Sequence[int]], int]
+"""Starts a child of this process with these three streams, and gives its id."""
+
+
+def spawned(argv: Sequence[str | Path], env: Mapping[str, str], cwd: Path) -> Spawn:
+    def spawn(streams: Sequence[int]) -> int:
+        stdin, stdout, stderr = streams
+        child = subprocess.Popen(
+            argv,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            env=env,
+            cwd=cwd,
+            start_new_session=True,
+        )
+        child.returncode = 0  # It is waited for by its id, so `subprocess` must leave it alone.
+        return child.pid
+
+    return spawn
+
 
 class LocalProcess:
     """Memory, processes and disk are watched only if there are limits, with the box's folder."""
 
-    def __init__(
-        self,
-        argv: Sequence[str | Path],
-        env: Mapping[str, str],
-        cwd: Path,
-        watched: tuple[Limits, Path] | None = None,
-    ) -> None:
+    ending: int = signal.SIGTERM
+    """The signal on which the wrapper ends everything below it."""
+
+    def __init__(self, spawn: Spawn, watched: tuple[Limits, Path] | None = None) -> None:
         (their_in, self.stdin), (self.stdout, their_out), (self.stderr, their_err) = (
             os.pipe() for _ in range(3)
         )
@@ -40,16 +58,8 @@ class LocalProcess:
         try:
             for descriptor in theirs if sys.platform == "linux" else ():
                 os.fchmod(descriptor, 0o666)  # So that another user id can open /dev/stderr.
-            self._popen = subprocess.Popen(
-                argv,
-                stdin=their_in,
-                stdout=their_out,
-                stderr=their_err,
-                env=env,
-                cwd=cwd,
-                start_new_session=True,
-            )
-        except OSError:
+            self._pid, self._has_ended = spawn(theirs), False
+        except BaseException:
             _close(self.stdin, self.stdout, self.stderr)
             raise
         finally:
@@ -59,7 +69,7 @@ class LocalProcess:
         if watched:
             limits, folder = watched
             self._polls = [
-                Poll(lambda: process_breach(self._popen.pid, limits), pause=0.08),
+                Poll(lambda: process_breach(self._pid, limits), pause=0.08),
                 Poll(lambda: disk_breach(folder, limits), pause=0.2),
             ]
 
@@ -68,17 +78,16 @@ class LocalProcess:
 
     def kill(self) -> None:
         self._killed = True
-        if self._popen.returncode is None:
+        if not self._has_ended:
             self._end()
 
     def _end(self) -> None:
-        """Ask the wrapper to end everything below it."""
         with suppress(ProcessLookupError):
-            os.kill(self._popen.pid, signal.SIGTERM)
+            os.kill(self._pid, self.ending)
 
     def wait(self) -> tuple[int, str | None]:
-        _, raw, usage = os.wait4(self._popen.pid, 0)
-        code = self._popen.returncode = os.waitstatus_to_exitcode(raw)
+        _, raw, usage = os.wait4(self._pid, 0)
+        code, self._has_ended = os.waitstatus_to_exitcode(raw), True
         if code < 0 and not self._killed:  # A command's own end is always passed on as a status.
             raise MachineFault(f"a sandbox got {signal.Signals(-code).name} from outside dgm")
         status = code if code >= 0 else 128 - code
@@ -98,7 +107,7 @@ class NamespacedProcess(LocalProcess):
     def _end(self) -> None:
         """The kernel ends the namespace with its first process, which bubblewrap then reaps."""
         with suppress(psutil.NoSuchProcess):
-            wrapper = psutil.Process(self._popen.pid)
+            wrapper = psutil.Process(self._pid)
             for process in wrapper.children() or [wrapper]:
                 process.kill()
 
@@ -109,10 +118,9 @@ class LocalBox:
 
     policy: Policy
     folder: Path
-    wrapper: Sequence[str]
+    launch: Callable[[Sequence[str], Mapping[str, str], tuple[Limits, Path]], Process]
     workdir: str
     tmp: str
-    kind: type[LocalProcess] = LocalProcess
 
     @property
     def python(self) -> str:
@@ -120,8 +128,7 @@ class LocalBox:
 
     def start(self, argv: Sequence[str], env: Mapping[str, str]) -> Process:
         variables = {**toolchain.environment(self.policy, self.tmp), **env}
-        watched = self.policy.limits, self.folder
-        return self.kind([*self.wrapper, *argv], variables, self.folder / "work", watched)
+        return self.launch(argv, variables, (self.policy.limits, self.folder))
 
 
 def check_starts(sandbox: Sandbox, policy: Policy, complaint: str) -> None:

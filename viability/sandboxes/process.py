@@ -14,10 +14,11 @@ import psutil
 from viability.faults import Unavailable
 from viability.gpus import device_files
 from viability.limits import SPARE_PROCESSES, Limits, disk_breach
+from viability.running import Process
 from viability.sandbox import Box, Policy
 from viability.sandboxes import confine, toolchain
 from viability.sandboxes.layout import copy_for_reading, hand_over, link_home
-from viability.sandboxes.local import LocalBox, LocalProcess, check_starts, probe
+from viability.sandboxes.local import LocalBox, LocalProcess, check_starts, probe, spawned
 
 _READ = ("/proc", "/sys/devices/system/cpu", "/dev/random", "/dev/urandom", "/etc/hosts")
 _WRITE = ("/dev/null", "/dev/zero", "/dev/full")
@@ -94,7 +95,15 @@ class LandlockedProcess:
                 options += [f"write={SHM}"]
             options += [f"user={user}"] * bool(user) + ["offline=1"] * (not policy.network)
             options += [f"port={policy.service.port}"] if policy.service else []
-        yield LocalBox(policy, folder, supervised(options), f"{folder}/work", f"{folder}/tmp")
+
+        def launch(
+            argv: Sequence[str], env: Mapping[str, str], watched: tuple[Limits, Path]
+        ) -> Process:
+            return LocalProcess(
+                spawned([*supervised(options), *argv], env, folder / "work"), watched
+            )
+
+        yield LocalBox(policy, folder, launch, f"{folder}/work", f"{folder}/tmp")
 
 
 class UnconfinedProcess(LandlockedProcess):
@@ -111,7 +120,9 @@ def _is_large(source: Path) -> bool:
 @cache
 def _can_mount() -> bool:
     """Whether a box can have its own /dev/shm, in which a pool of processes keeps its locks."""
-    return probe(LocalProcess([*supervised(["shm=/usr"]), "true"], os.environ, Path("/"))).ok
+    return probe(
+        LocalProcess(spawned([*supervised(["shm=/usr"]), "true"], os.environ, Path("/")))
+    ).ok
 
 
 @cache

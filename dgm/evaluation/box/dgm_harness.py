@@ -15,8 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
     from typing import Any
 
-WORKDIR = os.getcwd()
-STATE = os.path.join(WORKDIR, os.environ.get("DGM_PROGRAM", "state/"))
+WORKDIR = STATE = ""  # Set by `main`, since a warm interpreter imports this before it has a box.
 
 
 class Channel:
@@ -242,6 +241,9 @@ def serve(channel: Channel) -> None:
 
 
 def main() -> None:
+    global WORKDIR, STATE
+    WORKDIR = os.getcwd()
+    STATE = os.path.join(WORKDIR, os.environ.get("DGM_PROGRAM", "state/"))
     mode, *given = sys.argv[1:]
     del sys.argv[1:]
     sys.path[:] = [WORKDIR, *sys.path[1:]]

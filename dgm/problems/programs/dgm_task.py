@@ -13,7 +13,7 @@ import tempfile
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module, util
-from types import ModuleType
+from types import CoroutineType, ModuleType
 from typing import Any
 
 
@@ -47,6 +47,8 @@ def _openevolve(function: str) -> dict[str, Any]:
         sys.modules.update({package.__name__: package, module.__name__: module})
     args = json.loads(os.environ["DGM_ARGS"]) if function == "evaluate" else {}
     returned = getattr(import_module(os.environ["DGM_EVALUATOR"]), function)(_program(), **args)
+    if isinstance(returned, CoroutineType):
+        returned = import_module("asyncio").run(returned)
     metrics = getattr(returned, "metrics", returned)
     if not isinstance(metrics, dict):
         raise TypeError(f"{function} must return a dict of metrics, not {type(metrics).__name__}")

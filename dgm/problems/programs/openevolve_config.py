@@ -52,7 +52,7 @@ class _Model(BaseModel):
         key = self.api_key or (shared.api_key if shared and self.api_base else None)
         return {
             "model": self.name,
-            "base_url": self.api_base,
+            "base_url": self.api_base or None,
             "api_key_env": _variable_in(key),
             "params": (common | own) if own else None,
             "request_timeout": self.timeout,

@@ -45,7 +45,7 @@ class Finding:
 def score(problem: Problem) -> Result:
     """What a run would record for the seed."""
     with local_runner(problem) as runner:
-        result = _passing(verdict := _evaluate(runner, problem.seed(), most=None))
+        result = _passing(runner, verdict := _evaluate(runner, problem.seed(), most=None))
         for finding in _zero(runner, verdict):
             log.warning("%s", finding.text)
         return result
@@ -67,14 +67,14 @@ def examine(load: Load) -> Iterator[Finding]:
                 f"tasks: {tasks}, and {held_out} held out; up to {SAMPLED} are tried here"
             )
         if isinstance((first := _evaluate(runner, seed)).outcome, Failure):
-            said = [explain_seed(first.outcome, first.log), *_cure(load, runner, first)]
+            said = [_explained(runner, first.outcome, first.log), *_cure(load, runner, first)]
             raise InputError("\n".join(said))
         results = [first.outcome]
         sample = " on those" * problem.scorer.has_tasks
         yield Finding(f"the seed passes the gate and scores {results[0].score.value:.6g}{sample}")
         yield from (Finding(warning, is_warning=True) for warning in first.warnings)
         yield from _zero(runner, first)
-        results += [_passing(_evaluate(runner, seed, repeat=n)) for n in range(1, REPEATS)]
+        results += [_passing(runner, _evaluate(runner, seed, repeat=n)) for n in range(1, REPEATS)]
         yield _noise([result.score.value for result in results], problem)
         broken = seed.apply(dict.fromkeys(mutable, BROKEN))
         yield _blindness(_evaluate(runner, broken, gated=False), results)
@@ -157,10 +157,16 @@ def _zero(runner: LocalRunner, verdict: Verdict) -> Iterator[Finding]:
         yield Finding(f"{said}\n{advice.text}" if advice else said, is_warning=True)
 
 
-def _passing(verdict: Verdict) -> Result:
+def _passing(runner: LocalRunner, verdict: Verdict) -> Result:
     if isinstance(verdict.outcome, Failure):
-        raise InputError(explain_seed(verdict.outcome, verdict.log))
+        raise InputError(_explained(runner, verdict.outcome, verdict.log))
     return verdict.outcome
+
+
+def _explained(runner: LocalRunner, failure: Failure, log: str) -> str:
+    said = explain_seed(failure, log)
+    advice = hint(runner.problem, runner.boxes.policy, f"{log}\n{failure.reason}")
+    return f"{said}\n{advice.text}" if advice and advice.text not in said else said
 
 
 def _scope(problem: Problem, mutable: list[str]) -> Finding:

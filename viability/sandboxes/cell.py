@@ -1,0 +1,68 @@
+"""What a command's namespaces hold. Bubblewrap can build that, and so can the fork server."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from viability.faults import Unavailable
+from viability.limits import SPARE_PROCESSES, Limits
+
+Step = tuple[str, ...]
+"""An option of bubblewrap's, without its dashes, and its arguments."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """It always has its own mounts and processes, a new session, and no capabilities.
+
+    Attributes:
+        steps: build its file system in an empty root.
+        apart: the further namespaces that it has, of `ipc`, `uts`, `cgroup-try` and `net`.
+        user: for root, the id that the command runs as.
+    """
+
+    steps: Sequence[Step]
+    workdir: Path
+    apart: Sequence[str] = ()
+    user: int | None = None
+    limits: Limits | None = None
+
+    def options(self) -> Iterator[str]:
+        """What goes between bubblewrap's name and the command."""
+        yield from ("--die-with-parent", "--new-session", "--cap-drop", "ALL")
+        yield from (f"--unshare-{name}" for name in ("pid", *self.apart))
+        for option, *arguments in self.steps:
+            yield from (f"--{option}", *arguments)
+        yield from ("--chdir", str(self.workdir))
+        if not self.user and self.apart:
+            yield "--unshare-user"
+        if self.user:  # In a user namespace made by root, any id is still root to the kernel.
+            yield from ("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID")
+        yield from ("--as-pid-1", "--", "/bin/sh", "-c", self._first_process(), "sh")
+        if self.user:
+            yield from ("setpriv", f"--reuid={self.user}", f"--regid={self.user}", "--clear-groups")
+            yield from ("--inh-caps=-all", "--no-new-privs", "--")
+
+    def _first_process(self) -> str:
+        """A shell of ours is process 1, and sets the kernel's limits.
+
+        Bubblewrap's own would be left as a zombie, and the command must not be process 1 itself,
+        which ignores signals.
+        """
+        if not self.limits:
+            return '"$@"; exit'
+        count, blocks = self.limits.processes + SPARE_PROCESSES, self.limits.disk // 512 + 1
+        in_bash_or_dash = f"{{ ulimit -u {count} 2>/dev/null || ulimit -p {count}; }}"
+        return f'{in_bash_or_dash} && ulimit -f {blocks} && ulimit -c 0 && "$@"; exit'
+
+
+@cache
+def program() -> str:
+    found = shutil.which("bwrap")
+    if not found:
+        raise Unavailable("bwrap is not installed (try `sudo apt install bubblewrap`)")
+    return found
