@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +21,8 @@ MAX_SYMBOLS = 2048
 """Edit distance is quadratic, so a longer text is compared by lines, and then by a sample."""
 WHOLE_TEXT_BYTES = 8192
 """A larger seed would drown the edits, so its variants are described by their changed lines."""
+MOST_LINES = 100
+"""Of more changed lines, a sample of this many is read word by word, and the rest only counted."""
 LONGEST_WORD = 11
 """A longer run of letters is more likely a sequence than a word, and counts letter by letter."""
 
@@ -42,7 +44,8 @@ class Describer:
 
     def __init__(self, ledger: Ledger) -> None:
         self._seed = seed = ledger.seed()
-        self._by_name = ledger.revision > 1
+        self._is_current = ledger.revision > 1
+        self._counted: dict[str, Counter[str]] = {}
         self._seed_result = ledger.result(seed.hash) or Result(Score(0))
         self._whole = sum(len(file.data) for _, file in seed.files()) <= WHOLE_TEXT_BYTES
         # In a seed such as "00101", a run of digits is a string of genes and not a quantity.
@@ -56,13 +59,21 @@ class Describer:
             names = tuple(sorted(result.cases))
             values = [result.cases[name] or 0.0 for name in names]
             return self._describe_numbers(names, values, tuple(sorted(self._seed_result.cases)))
-        return self._describe_text(self._lines(tree))
+        lines = list(self._lines(tree))
+        if self._whole or len(lines) <= MOST_LINES or not self._is_current:
+            return self._describe_text(lines)
+        # By checksum, so that relatives have the same lines in their samples.
+        sums = np.fromiter(map(_checksum, lines), np.int64, len(lines))
+        order = sums.argsort(kind="stable")
+        sample = self._describe_text(lines[at] for at in np.sort(order[:MOST_LINES]))
+        rest = np.bincount(sums[order[MOST_LINES:]] % WIDTH, minlength=WIDTH)
+        return Descriptor(sample.symbols, sample.numbers + rest)
 
     def _describe_numbers(
         self, names: tuple[str, ...], values: list[float], seeds: tuple[str, ...]
     ) -> Descriptor:
         """Each name has a place of its own: the seed's come first, and others go by a checksum."""
-        if not (names and self._by_name) or names == seeds:
+        if not (names and self._is_current) or names == seeds:
             return of_numbers(values)
         known = {name: place for place, name in enumerate(seeds)}
         free = range(len(seeds) if len(seeds) < WIDTH // 2 else 0, WIDTH)
@@ -75,11 +86,13 @@ class Describer:
                 yield from _lines_of(file)
             return
         for path, new in self._seed.diff(tree).items():
-            before, after = Counter(_lines_of(self._seed.get(path))), Counter(_lines_of(new))
+            if path not in self._counted:
+                self._counted[path] = Counter(_lines_of(self._seed.get(path)))
+            before, after = self._counted[path], Counter(_lines_of(new))
             yield from (after - before).elements()
-            yield from (_symbol(line) for line in (before - after).elements())
+            yield from map(_symbol, (before - after).elements())
 
-    def _describe_text(self, lines: Iterator[str]) -> Descriptor:
+    def _describe_text(self, lines: Iterable[str]) -> Descriptor:
         """A word is one symbol. A number is filed under the last word before it, in order."""
         rows: list[str] = []
         places: list[int] = []

@@ -34,7 +34,8 @@ from archive.tree import Tree
 REVISION = 2
 """Of the rules by which a run decides, whatever its strategy. A run keeps the one it began with.
 
-Revision 1 pairs the cases of two variants by position, and parses no child of `dgm.evolve`.
+Revision 1 pairs the cases of two variants by position, reads every changed line of a large file for
+novelty, and parses no child of `dgm.evolve`.
 """
 PATIENCE = 3600
 """Seconds to wait for a reader or a writer on a shared disk."""
@@ -192,6 +193,12 @@ class Ledger:
     def started(self) -> float:
         """When it was made, in seconds since 1970."""
         return float(self._db.execute("SELECT * FROM notes ORDER BY seq LIMIT 1").fetchone()[-1])
+
+    @property
+    def extent(self) -> list[int]:
+        """It changes with every addition that a reader could notice."""
+        tables = "attempts", "trials", "events", "calls", "notes"
+        return [self._db.execute(f"SELECT max(seq) FROM {t}").fetchone()[0] or 0 for t in tables]
 
     @property
     def revision(self) -> int:

@@ -17,10 +17,11 @@ if TYPE_CHECKING:
 def status(run: RunArgument = None, as_json: Json = False) -> None:
     """Say how a run stands, also while it is running."""
     from dgm.cli.summary import say_summary
-    from dgm.results.run import open_run
+    from dgm.results.overview import overview_of
+    from dgm.results.run import open_run, unread_history
 
     opened = open_run(run)
-    say_json(opened.status()) if as_json else say_summary(opened)
+    say_json(overview_of(unread_history(opened))["status"]) if as_json else say_summary(opened)
 
 
 def history(run: RunArgument = None, as_json: Json = False, _: Dir = None) -> None:

@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from archive.lineage import Lineage
 from dgm.cli.options import to_type
 from dgm.cli.terminal import say, say_table
-from dgm.results.listings import listings
-from dgm.results.run import Run, history_of
-from dgm.results.stepping_stones import stepping_stones
+from dgm.results.numbers import readable
+from dgm.results.overview import Overview, overview_of
+from dgm.results.run import Run, unread_history
 from dgm.results.summary import (
     basis,
     holdout_of,
@@ -23,7 +22,7 @@ from dgm.results.summary import (
     with_interval,
     yours,
 )
-from dgm.text import by_stage, format_duration
+from dgm.text import by_stage, digits_for, format_duration
 
 WIDTH, HEIGHT = 60, 8
 MOST_ROWS = 24
@@ -32,26 +31,25 @@ _BLOCKS = " ▁▂▃▄▅▆▇█"
 
 
 def say_summary(run: Run) -> None:
-    status, history = run.status(), history_of(run)
-    lineage = history.lineage
-    say("\n".join(_facts(status, lineage)))
+    status = (overview := overview_of(unread_history(run)))["status"]
+    say("\n".join(_facts(status, overview)))
     where = to_type(run.path or Path())
-    if len(lineage.records) > 1:
-        say("\n" + "\n".join(_chart(lineage, status["settings"]["score"]["name"])))
-    for heading, table in listings(history).items():
+    if overview["has_improved"]:
+        say("\n" + "\n".join(_chart(overview, **status["settings"]["score"])))
+    for heading, table in overview["listings"].items():
         say(f"\n{heading}")
         say_table(table[: 1 + MOST_ROWS])
         if len(table) > 1 + MOST_ROWS:
             say(f"and {len(table) - 1 - MOST_ROWS} more, which `dgm report` and `dgm export` have")
     if status["state"] in ("interrupted", "failed") or status["unscored"]:
-        verb = "evaluate --out" if history.ledger.note("swarm") else "resume"
+        verb = "evaluate --out" if overview["is_swarm"] else "resume"
         say(f"\nCarry on:        dgm {verb} {where}")
-    if lineage.records:
+    if status["best"]:
         say(f"\nGet the winner:  dgm export {where} --to winner")
         say(f"See its story:   dgm report {where} -o report.html")
 
 
-def _facts(status: dict[str, Any], lineage: Lineage) -> Iterator[str]:
+def _facts(status: dict[str, Any], overview: Overview) -> Iterator[str]:
     why = f" (stop.{status['stopped_by']})" if status["stopped_by"] else ""
     took = f"{status['attempts']} attempts in {format_duration(status['seconds'])}"
     yield f"{status['name']}: {status['state']}{why}, {took}, sandbox {status['sandbox']}"
@@ -66,7 +64,7 @@ def _facts(status: dict[str, Any], lineage: Lineage) -> Iterator[str]:
     if not status["best"]:
         return
     yield f"  seed      {_standing(status, 'seed')}"
-    found = f"attempt {status['best']['id']}, generation {lineage.generation[status['best']['id']]}"
+    found = f"attempt {status['best']['id']}, generation {overview['generation']}"
     yield f"  best      {_standing(status, 'best')} ({found})"
     if confirmed := status["best"].get("confirmed") or status["best"]["held_out"]:
         where = _FRESH[confirmed == status["best"]["held_out"]]
@@ -81,13 +79,15 @@ def _facts(status: dict[str, Any], lineage: Lineage) -> Iterator[str]:
         yield f"  yours     {yours(status)}"
     failed = by_stage(Counter(status["failures"]))
     yield f"  attempts  failed {failed}, duplicates {status['duplicates']}"
-    stones = sum(1 for _ in stepping_stones(lineage))
+    stones = overview["stones"]
     yield f"  archive   members {status['archive']}, stepping stones on the winner's path {stones}"
     if status.get("tokens"):
-        cost = "no price is set" if status["cost"] is None else f"cost {status['cost']:.4g}"
+        cost = (
+            "no price is set" if status["cost"] is None else f"cost {readable(status['cost'], 4)}"
+        )
         yield f"  models    {status['tokens']:,} tokens, {cost}"
     elif status["cost"]:
-        yield f"  cost      {status['cost']:.4g}, as the trials reported it"
+        yield f"  cost      {readable(status['cost'], 4)}, as the trials reported it"
 
 
 def _standing(status: dict[str, Any], whose: str) -> str:
@@ -101,20 +101,19 @@ def _standing(status: dict[str, Any], whose: str) -> str:
     return ", ".join(parts)
 
 
-def _chart(lineage: Lineage, metric: str) -> Iterator[str]:
+def _chart(overview: Overview, name: str, direction: str, **_: object) -> Iterator[str]:
     """The best so far. Records from earlier stages are left blank, being on another scale."""
-    stage, last = lineage.best.score.stage, len(lineage.attempts) - 1
-    records = [(at, m.score.value) for at, m in lineage.records if m.score.stage == stage]
-    times, values = zip(*records, strict=True)
+    last, (times, values) = overview["last"], zip(*overview["records"], strict=True)
     low, high = min(values), max(values)
     places = [bisect_right(times, last * column / (WIDTH - 1)) - 1 for column in range(WIDTH)]
     span = (high / 2 - low / 2) or 1.0  # Halved, since the difference may not fit a float.
     steps = HEIGHT * 8 - 1
     bars = [0 if at < 0 else 1 + round((values[at] / 2 - low / 2) / span * steps) for at in places]
-    way = "higher" if lineage.direction.signed(1) > 0 else "lower"
-    yield f"{'':>12}  best {metric} so far ({way} is better)"
+    way = "higher" if direction == "maximize" else "lower"
+    yield f"{'':>12}  best {name} so far ({way} is better)"
+    digits = digits_for([low, high], 3) if overview["is_estimated"] else 6
     for row in reversed(range(HEIGHT)):
-        label = {HEIGHT - 1: f"{high:.6g}", 0: f"{low:.6g}"}.get(row, "")
+        label = {HEIGHT - 1: readable(high, digits), 0: readable(low, digits)}.get(row, "")
         line = "".join(_BLOCKS[min(8, max(0, bar - 8 * row))] for bar in bars)
         yield f"{label:>12} │{line.rstrip()}"
     yield f"{'':>12}  0{f'attempt {last}':>{WIDTH - 1}}"

@@ -130,7 +130,7 @@ class _Advisor:
             yield Advice("This evaluator reads one file. Name that: `dgm run PROGRAM EVALUATOR`.")
         if "docker" in programs_in(self.problem.scripts) and "DOCKER_HOST" not in self.policy.env:
             yield Advice(
-                "The problem starts Docker, and a sandbox reaches no engine. Install its tools here "
+                "The problem starts Docker, and a sandbox reaches no engine. Install its tools "
                 f"instead, or hand an engine to every variant with {self._set(network='true')} and "
                 f"{self._set(env='DOCKER_HOST')}."
             )

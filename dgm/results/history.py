@@ -78,7 +78,7 @@ class History:
         score = self.settings.score
         self._is_noisy, self._objectives = score.noisy, score.objectives
         self._last_evictions: dict[int, tuple[int, str]] = {}
-        weakref.finalize(self, ledger.close)
+        self._closing = weakref.finalize(self, ledger.close)
 
     @property
     def settings(self) -> Settings:

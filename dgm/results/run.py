@@ -15,6 +15,7 @@ from dgm import folders
 from dgm.results.ablation import Ablation, ablation_of
 from dgm.results.gain import Fresh
 from dgm.results.history import History
+from dgm.results.overview import saved_overview
 from dgm.results.status import status_of
 from dgm.results.stepping_stones import ancestors
 from dgm.results.summary import score_of
@@ -35,6 +36,11 @@ def open_run(path: str | os.PathLike[str] | None = None) -> Run:
 def history_of(run: Run) -> History:
     """The run as it stands now, for dgm's own readers. It is kept off Run, whose members last."""
     return run._history.refresh()
+
+
+def unread_history(run: Run) -> History:
+    """The same, for a reader that may need none of its attempts."""
+    return run._history
 
 
 @dataclass(frozen=True)
@@ -96,7 +102,9 @@ class Run:
 
     def status(self) -> dict[str, Any]:
         """What `dgm status --json` prints."""
-        return status_of(self._history)
+        saved = saved_overview(self._history)
+        is_exact = saved and saved["status"]["state"] != "running"
+        return dict(saved["status"]) if saved and is_exact else status_of(self._history)
 
     def attempts(self) -> pd.DataFrame:
         """A row for each attempt, with the columns of `dgm history` and one for each metric."""

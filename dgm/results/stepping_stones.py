@@ -45,7 +45,8 @@ def stepping_stones(lineage: Lineage) -> Iterator[SteppingStone]:
     if not lineage.records:
         return
     family = ancestors(lineage, lineage.best.id)
-    arrival = {attempt: index for index, attempt in enumerate(lineage.attempts)}
+    known = set(family)
+    arrival = {attempt: index for index, attempt in enumerate(lineage.attempts) if attempt in known}
     record_times = [time for time, _ in lineage.records]
     record_ids = {member.id for _, member in lineage.records}
     first_child: dict[int, int] = {}

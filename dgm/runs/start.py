@@ -32,6 +32,7 @@ from dgm.execution.driver import Driver, Proposals, Watcher
 from dgm.execution.interrupts import between_steps
 from dgm.execution.novelty import with_novelty
 from dgm.execution.workers import Parts, Workers
+from dgm.results.overview import save_overview
 from dgm.results.run import Run, open_run
 from dgm.runs import changes
 from dgm.runs.intake import Intake
@@ -41,6 +42,10 @@ from dgm.settings.schema import Settings
 from dgm.settings.strategies import make_strategy, newest_is, own_part, strategy_of, versioned
 from dgm.text import counted
 from viability.faults import MachineFault
+from viability.limits import Poll
+
+OVERVIEW_PAUSE = 10.0
+"""Seconds, or more if it would otherwise take over a twentieth of the time."""
 
 log = logging.getLogger("dgm")
 
@@ -110,8 +115,14 @@ class Started:
             closing(Workers(parts, count, save_calls)) as workers,
             self.running() as ending,
         ):
+            saving = Poll(partial(save_overview, self.ledger, self.engine.state), OVERVIEW_PAUSE)
+
+            def look(engine: Engine) -> None:
+                watch(engine)
+                saving()
+
             stop = Driver(
-                self.engine, workers, watch, self.intake.take, proposals, parts.meter
+                self.engine, workers, look, self.intake.take, proposals, parts.meter
             ).run()
             ending |= {"state": "finished", "stopped_by": stop}
             if unscored := len(unused_offers(self.ledger)):
@@ -139,6 +150,7 @@ class Started:
             # On a full disk this cannot be noted, and the run then reads as interrupted.
             with suppress(sqlite3.OperationalError):
                 self.ledger.add_notes({**ending, "elapsed": self.engine.budget.elapsed})
+                save_overview(self.ledger, self.engine.state)
 
     def open(self) -> Run:
         """There is only one, since a run that is kept in memory closes the ledger when it goes."""

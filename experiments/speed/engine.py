@@ -1,7 +1,9 @@
-"""The engine's own cost, with trivial functions: python experiments/speed/engine.py"""
+"""The engine's own cost, with trivial functions: python experiments/speed/engine.py [ATTEMPTS]"""
 
 import multiprocessing
 import resource
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -46,6 +48,15 @@ def long_run(out, attempts):
     print(f"  last tenth / second tenth: {tenths[-1] / tenths[1]:.2f}; peak memory {peak:.0f} MB")
 
 
+def seconds_of(command):
+    times = []
+    for _ in range(3):
+        began = time.monotonic()
+        subprocess.run([sys.executable, "-m", "dgm", *command], check=True, capture_output=True)
+        times.append(time.monotonic() - began)
+    return np.median(times)
+
+
 def busy_share(workers=32, attempts=1600):
     """The share of time that workers spend in their jobs, while there is work to give out."""
     spans = []
@@ -76,6 +87,8 @@ def main(attempts=100_000):
         )
         process.start()
         process.join()
+        for command in (["status", out], ["status", out, "--json"], ["--version"]):
+            print(f"  dgm {command[0]} {command[2:]}: {seconds_of(command):.2f} s", flush=True)
         began = time.monotonic()
         dgm.evolve(SEED, nudge, closeness, attempts=attempts + 1, out=out, resume=True)
         print(f"  resumed, with one more attempt, in {time.monotonic() - began:.1f} s")
@@ -83,4 +96,4 @@ def main(attempts=100_000):
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -109,7 +109,7 @@ def test_help_imports_no_heavy_library():
 
 
 def test_with_nothing_to_confine_it_only_an_example_runs_unasked(tmp_path, monkeypatch):
-    def nothing(policy):
+    def nothing(policy, sandboxes):
         raise Unavailable("no sandbox")
 
     monkeypatch.setattr(sandboxing, "first_available", nothing)

@@ -60,6 +60,10 @@ class OpenEvolveScorer(ProgramScorer):
         if error not in (None, "None") and (value == 0 or not math.isfinite(value)):
             reason = f"the evaluator reports: {error:.2000}\n{feedback[:2000]}".strip()
             return scoring.failure(reason)
+        if not math.isfinite(value):
+            names = ", ".join(name for name, each in numbers.items() if not math.isfinite(each))
+            reason = f"the score is {value}, since the evaluator gave no finite {names or 'number'}"
+            return scoring.failure(f"{reason}\n{feedback[:2000]}".strip())
         behavior = [numbers[name] for name in self._features if name in numbers]
         ours = {"behavior": behavior, "feedback": feedback}
         metrics = {METRIC: value, **numbers, **said["metrics"]}
