@@ -17,7 +17,7 @@ HARNESS = Path(__file__).with_name("box") / "dgm_harness.py"
 PACKAGES = ("mpmath", "networkx", "numpy", "pandas", "scipy", "sklearn", "sympy")
 """They are slow to import, and keep nothing that a fork would spoil."""
 STANDARD = (
-    *("ast", "collections", "dataclasses", "decimal", "fractions", "functools", "heapq"),
+    *("ast", "bisect", "collections", "dataclasses", "decimal", "fractions", "functools", "heapq"),
     *("itertools", "json", "math", "pathlib", "random", "re", "statistics", "subprocess", "typing"),
 )
 

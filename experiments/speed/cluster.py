@@ -1,7 +1,9 @@
-"""What an attempt on a cluster costs the driver: python experiments/speed/cluster.py
+"""What a job on a cluster costs the driver: python experiments/speed/cluster.py
 
-The scheduler and two workers are processes of their own, on loopback. The cost is the difference
-between a short run and a long one, so that it leaves out start-up.
+The scheduler and two workers are processes of their own, on loopback. Two cores cannot do hundreds
+of real jobs a second, so the workers are simulated: they unpack each job, wait, and answer as the
+agent and the scorer would. The cost is the difference between a short run and a long one, so that
+it leaves out start-up. An attempt is two jobs.
 """
 
 import json
@@ -11,19 +13,36 @@ import tempfile
 import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from statistics import median
 
 import psutil
 
 import dgm
 
-SHORT, LONG = 40, 440
-AGENT = "echo $DGM_SEED > state/x.txt"
+SHORT, LONG, SLOTS = 300, 900, 64
 PROBLEM = {
     "problem.yaml": "name: n\nscore: {direction: maximize}\n",
     "state/x.txt": "0",
     "scoring/score.py": "def score():\n    return int(open('state/x.txt').read()) % 1000\n",
 }
 LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+SIMULATION = """
+import time
+from archive.records import Result, Score
+from archive.tree import File
+from dgm.evaluation.sandboxed import SandboxedEvaluator, Verdict
+from dgm.mutators.agent import Agent, Child
+
+def mutate(self, job):
+    time.sleep(0.1)
+    return Child(job.parent.apply({"x.txt": File(b"%d" % job.seed)}))
+
+def evaluate(self, job):
+    time.sleep(0.1)
+    return Verdict(Result(Score(int(job.tree.get("x.txt").data) % 1000)))
+
+Agent.mutate, SandboxedEvaluator.evaluate = mutate, evaluate
+"""
 
 
 @contextmanager
@@ -36,38 +55,46 @@ def dask(*arguments):
             process.terminate()
 
 
-def milliseconds(folder, processes, **options):
-    """The CPU time that each process spends on an attempt, without its children's."""
+def milliseconds(folder, processes, address):
+    """The CPU time that each process spends on a job, and the time on the clock."""
+
+    def times():
+        return [*(sum(process.cpu_times()[:2]) for process in processes), time.monotonic()]
 
     def cost(attempts):
-        out = Path(tempfile.mkdtemp(dir=folder), "run")
-        before = [sum(process.cpu_times()[:2]) for process in processes]
-        dgm.run(folder / "p", agent=AGENT, attempts=attempts, workers=4, out=out, **options)
-        return [sum(p.cpu_times()[:2]) - was for p, was in zip(processes, before, strict=True)]
+        out, before = Path(tempfile.mkdtemp(dir=folder), "run"), times()
+        dgm.run(
+            folder / "p", agent="true", attempts=attempts, workers=SLOTS, out=out, cluster=address
+        )
+        return [now - was for now, was in zip(times(), before, strict=True)]
 
-    cost(SHORT)
     pairs = zip(cost(SHORT), cost(LONG), strict=True)
-    return [1000 * (long - short) / (LONG - SHORT) for short, long in pairs]
+    return [1000 * (long - short) / (LONG - SHORT) / 2 for short, long in pairs]
 
 
-def main():
+def main(rounds=3):
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         folder, file = Path(name), Path(name, "scheduler.json")
-        for path, text in PROBLEM.items():
+        for path, text in {**PROBLEM, "../simulation.py": SIMULATION}.items():
             (folder / "p" / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / "p" / path).write_text(text)
-        (local,) = milliseconds(folder, [psutil.Process()])
         scheduler = stack.enter_context(dask("scheduler", "--port=0", f"--scheduler-file={file}"))
         while not (file.exists() and file.read_text().endswith("}")):
             time.sleep(0.1)
         address = json.loads(file.read_text())["address"]
+        flags = "--no-nanny", f"--nthreads={SLOTS // 2}", f"--preload={folder}/simulation.py"
         for _ in range(2):
-            stack.enter_context(dask("worker", address, "--no-nanny", "--nthreads=2"))
-        costs = milliseconds(folder, [psutil.Process(), scheduler], cluster=address)
-    for role, cost in zip(("driver", "scheduler"), costs, strict=True):
-        print(f"{role}: {cost:.1f} ms of CPU an attempt, {cost / local:.2f} of a local driver's")
-    print(f"at most {1000 / max(costs):.0f} attempts a second")
+            stack.enter_context(dask("worker", address, *flags))
+        dgm.run(
+            folder / "p", agent="true", attempts=8, workers=8, out=folder / "warm", cluster=address
+        )
+        found = [
+            milliseconds(folder, [psutil.Process(), scheduler], address) for _ in range(rounds)
+        ]
+    driver, scheduling, clock = map(median, zip(*found, strict=True))
+    print(f"CPU for a job: driver {driver:.1f} ms, scheduler {scheduling:.1f} ms")
+    print(f"at most {1000 / max(driver, scheduling):.0f} jobs a second; {1000 / clock:.0f} here")
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -4,6 +4,7 @@
 
 Each PATH is that tool's program, in an environment of its own. CPU time is that of the whole
 process tree, start-up included. The instant model is scripted, and its own time is not counted.
+The tools take turns, and each figure is the median of three rounds.
 """
 
 import argparse
@@ -18,6 +19,8 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
+
+import numpy as np
 
 START = "x = [4.1, -3.2, 2.3, -1.4, 0.5, 4.6, -3.7, 2.8, -1.9, 3.0]\n"
 RASTRIGIN = (
@@ -35,6 +38,13 @@ DERBY = {
     "context/problem.py": RASTRIGIN,
     "scoring/score.py": "def score():\n    from context.problem import f\n"
     "    from state.solution import x\n    return {'score': f(x)}\n",
+}
+HEAVY = {**DERBY, "scoring/score.py": "import numpy, scipy.optimize\n" + DERBY["scoring/score.py"]}
+REFEREED = {
+    **DERBY,
+    "state/entry.py": "def point():\n    from solution import x\n    return x\n",
+    "scoring/score.py": "def score(variant):\n    from context.problem import f\n"
+    "    return {'score': f(variant.call('entry.point'))}\n",
 }
 PROGRAM = f"# EVOLVE-BLOCK-START\n{START}# EVOLVE-BLOCK-END\n"
 MEASURE = RASTRIGIN + (
@@ -110,6 +120,8 @@ def contenders(given, url):
     ]
     yield "dgm", DERBY, dgm
     yield "dgm, two workers", DERBY, [*dgm, "--workers=2"]
+    yield "dgm, a scorer that imports numpy and scipy", HEAVY, dgm
+    yield "dgm, a refereed scorer", REFEREED, dgm
     yield "dgm, with a smoke command", DERBY, [*dgm, "--set=gate.smoke=test -s state/solution.py"]
     starts = f"DERBY_ITERATION=$i; {AGENT}; {sys.executable} -c ''"
     yield (
@@ -156,16 +168,17 @@ def main():
     parser.add_argument("--openevolve")
     parser.add_argument("--shinka")
     parser.add_argument("--attempts", type=int, default=200)
-    given, derby = parser.parse_args(), None
+    parser.add_argument("--only", default="", help="a pattern for the rows beside Derby's")
+    given = parser.parse_args()
     server = ThreadingHTTPServer(("127.0.0.1", 0), InstantModel)
     Thread(target=server.serve_forever, daemon=True).start()
+    rows = contenders(given, f"http://127.0.0.1:{server.server_port}/v1")
+    rows = [row for row in rows if row[0] == "Derby" or re.search(given.only, row[0])]
+    rounds = np.array([[measure(*row[1:], given.attempts) for row in rows] for _ in range(3)])
+    times, shares = np.median(rounds, axis=0), np.median(rounds / rounds[:, :1], axis=0)
     print("| | CPU ms | of Derby's | clock ms | of Derby's |\n|---|---|---|---|---|")
-    for name, files, command in contenders(given, f"http://127.0.0.1:{server.server_port}/v1"):
-        cpu, clock = measure(files, command, given.attempts)
-        derby = derby or (cpu, clock)
-        print(
-            f"| {name} | {cpu:.0f} | {cpu / derby[0]:.2f} | {clock:.0f} | {clock / derby[1]:.2f} |"
-        )
+    for (name, *_), (cpu, clock), share in zip(rows, times, shares, strict=True):
+        print(f"| {name} | {cpu:.0f} | {share[0]:.2f} | {clock:.0f} | {share[1]:.2f} |")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ _ETC = (
     "alternatives",
     "fonts",
     "java-*",
+    "julia",
     "ld.so.*",
     "localtime",
     "maven/m2.conf",
@@ -27,6 +28,7 @@ _ETC = (
     "os-release",
     "perl",
     "python3*",
+    "R",
     "ssl/certs",
     "ssl/openssl.cnf",
 )

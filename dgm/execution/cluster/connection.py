@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import pickle
+import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from threading import Event
+from functools import partial
+from threading import Event, Lock
 from typing import Any, TypeVar
 
 from dgm.errors import InputError, RunError
@@ -16,13 +20,50 @@ T = TypeVar("T")
 
 CONNECT_TIMEOUT = 10
 TICK = 0.1
+LINGER = 0.01
+"""Seconds for which a job waits for others to go with it."""
+
+
+class Batches:
+    """Submits to Dask all the jobs that wait, at once, since each message costs milliseconds."""
+
+    def __init__(self, client: Any, resources: dict[str, int] | None) -> None:
+        self._client, self._resources = client, resources
+        self._waiting: deque[tuple[object, list[Any]]] = deque()
+        self._turn = Lock()
+
+    def submit(self, function: Callable[[Any], object], argument: object) -> Any:
+        """All callers give the same function."""
+        self._waiting.append((argument, slot := list[Any]()))
+        with self._turn:
+            if not slot:
+                time.sleep(LINGER)
+                batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
+                arguments = [pickle.dumps(argument) for argument, _ in batch]
+                futures = batch and self._client.map(
+                    partial(_call, function),
+                    arguments,
+                    pure=False,
+                    resources=self._resources,
+                    key="dgm",
+                )
+                for (_, theirs), future in zip(batch, futures, strict=True):
+                    theirs.append(future)
+        if not slot:
+            raise MachineFault("the Dask scheduler did not take a job")
+        return slot[0]
+
+
+def _call(function: Callable[[Any], T], pickled: bytes) -> T:
+    """Dask would search any other argument for futures, field by field."""
+    return function(pickle.loads(pickled))
 
 
 @dataclass(frozen=True)
 class Connection:
     """`client` is a Dask client, if that is what stands behind the executor."""
 
-    executor: Executor
+    executor: Executor | Batches
     client: Any = None
 
     def call(self, function: Callable[[Any], T], argument: object, cancel: Event) -> T:
@@ -37,7 +78,8 @@ class Connection:
                     raise Cancelled
                 if self.client and self.client.status not in ("running", "connecting"):
                     raise MachineFault("the Dask scheduler is gone")
-            return future.result()
+            result: T = future.result()
+            return result
         except (InputError, RunError, MachineFault, Cancelled):
             raise
         except (BrokenExecutor, CancelledError) as error:
@@ -65,7 +107,7 @@ def connect(cluster: object, gpus: int) -> Iterator[Connection]:
             yield connection
     elif hasattr(cluster, "get_executor"):
         resources = {"GPU": gpus} if gpus else None
-        yield Connection(cluster.get_executor(pure=False, resources=resources), cluster)
+        yield Connection(Batches(cluster, resources), cluster)
     else:
         raise InputError(f"{cluster!r} is not a scheduler's address, a Dask client or an Executor")
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import copyreg
 import io
 import pickle
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from archive.records import Attempt
 from archive.tree import File, Tree
 from dgm.errors import InputError
 from dgm.problems.checkout import Checkout, Unreadable
@@ -17,6 +20,7 @@ from dgm.problems.problem import Problem
 from viability.checks import Scope
 
 LIMIT = Scope(bool, max_files=200_000, max_size=1 << 30)
+_FIELDS = attrgetter(*(field.name for field in fields(Attempt)))
 
 
 @dataclass(frozen=True)
@@ -37,24 +41,25 @@ class PackedProblem:
 
     def dumps(self, value: object) -> bytes:
         """Any file or folder that `tree` holds goes as its hash, so a job costs its changes."""
-        buffer, known = io.BytesIO(), self._index
-
-        class Pickler(pickle.Pickler):
-            def persistent_id(self, obj: object) -> tuple[str, str] | None:
-                is_known = isinstance(obj, File | Tree) and (obj.kind, obj.hash) in known
-                return (obj.kind, obj.hash) if is_known else None  # type: ignore[attr-defined]
-
-        Pickler(buffer).dump(value)
+        pickler = pickle.Pickler(buffer := io.BytesIO())
+        pickler.dispatch_table = {
+            **copyreg.dispatch_table,
+            File: self._reduced,
+            Tree: self._reduced,
+            Attempt: lambda attempt: (Attempt, _FIELDS(attempt)),  # A brief lists hundreds.
+        }
+        pickler.dump(value)
         return buffer.getvalue()
 
     def loads(self, data: bytes) -> Any:
-        known = self._index
+        return _Unpickler(data, self._index).load()
 
-        class Unpickler(pickle.Unpickler):
-            def persistent_load(self, pid: tuple[str, str]) -> File | Tree:
-                return known[pid]
-
-        return Unpickler(io.BytesIO(data)).load()
+    def _reduced(self, entry: File | Tree) -> tuple[Any, tuple[Any, ...]]:
+        if (key := (entry.kind, entry.hash)) in self._index:
+            return _packed_entry, (key,)
+        if isinstance(entry, Tree):
+            return Tree, (entry.entries,)
+        return File, (entry.data, entry.kind)
 
     @cached_property
     def _index(self) -> Mapping[tuple[str, str], File | Tree]:
@@ -62,6 +67,20 @@ class PackedProblem:
         for entry in entries:
             entries += entry.entries.values() if isinstance(entry, Tree) else ()
         return {(entry.kind, entry.hash): entry for entry in entries}
+
+
+def _packed_entry(key: tuple[str, str]) -> File | Tree:
+    raise LookupError("only the packed problem can load what refers to it")
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, data: bytes, known: Mapping[tuple[str, str], File | Tree]) -> None:
+        super().__init__(io.BytesIO(data))
+        self._known = known
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        return self._known.__getitem__ if found is _packed_entry else found
 
 
 def _files(name: str, path: Path) -> Iterator[tuple[str, File]]:

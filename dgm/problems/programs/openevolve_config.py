@@ -22,6 +22,7 @@ _OF_CONSEQUENCE = {
     "prompt.programs_as_changes_description": "prompts show the programs themselves",
     "database.island_initial_programs": "give more seeds with --start-from",
     "diff_pattern": "edits must have one of the usual forms",
+    "llm.system_message": "as in OpenEvolve, prompt.system_message states the task",
     "llm.provider": "for a coding tool, pass --preset claude, codex or gemini",
     "llm.manual_mode": "for a loop of your own, see dgm.Search",
     "llm.api_key": "a key that is written out would be stored with the run, so write ${NAME}",

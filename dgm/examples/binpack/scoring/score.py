@@ -5,9 +5,10 @@ highest among those it fits. An empty bin is always on offer, and a tie goes to 
 The lower bound is L1 = ceil(total size / capacity).
 """
 
+from bisect import bisect
 from collections.abc import Sequence
-from itertools import pairwise
-from math import ceil, isfinite, log, log1p
+from itertools import pairwise, repeat, starmap
+from math import ceil, exp, isfinite, log1p
 from random import Random
 from typing import Protocol
 
@@ -17,6 +18,7 @@ TRAINING_SEEDS = range(20)
 HOLDOUT_SEEDS = range(1000, 1100)
 
 SIZES = range(1, CAPACITY + 1)
+CHANCE_BELOW = [0.0, *(1 - exp(-(((size - 0.5) / 45) ** 3)) for size in SIZES[1:])]
 CALLS = [(item, room) for item in SIZES for room in range(item, CAPACITY + 1)]
 ROOM_BANDS = list(pairwise((0, 1, 2, 3, 5, 9, 17, 33, 65, CAPACITY)))
 
@@ -50,12 +52,11 @@ def evaluate(variant: Variant, seeds: range) -> dict[str, object]:
 def instance(seed: int) -> list[int]:
     """Draw sizes of round(45 x Weibull(3)), clipped to 1..100.
 
-    The inverse distribution is spelled out because `random()` is the one draw that Python
+    Each is looked up in the distribution, because `random()` is the one draw that Python
     promises to keep the same from version to version.
     """
-    uniform = Random(seed).random
-    sizes = [round(45 * (-log(1 - uniform())) ** (1 / 3)) for _ in range(ITEMS)]
-    return [size if 1 <= size <= CAPACITY else min(max(size, 1), CAPACITY) for size in sizes]
+    draws = starmap(Random(seed).random, repeat((), ITEMS))
+    return list(map(bisect, repeat(CHANCE_BELOW), draws))
 
 
 def lower_bound(items: Sequence[int]) -> int:
