@@ -16,7 +16,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-PATIENCE = 240
+PATIENCE = 420
 OFFLINE = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--unshare-pid", "--die-with-parent"]
 OFFLINE += ["--proc", "/proc", "--tmpfs", "/run", "--unsetenv", "DOCKER_HOST"]
 OPENEVOLVE = """
