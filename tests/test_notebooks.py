@@ -16,7 +16,7 @@ def pictures(notebook):
     return sum("image/png" in output.get("data", ()) for output in outputs(notebook))
 
 
-@pytest.mark.parametrize("name", ["1-first-run", "2-stepping-stones", "3-your-own-sampler"])
+@pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.ipynb")))
 def test_a_notebook_runs_cleanly_and_is_stored_with_its_pictures(name, tmp_path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND", raising=False)
     folder = shutil.copytree(FOLDER, tmp_path / "notebooks")

@@ -27,8 +27,9 @@ def rounded(value: float, low: float | None, high: float | None) -> str:
     """To the second digit of an interval's margin. An exact value keeps six digits."""
     if low is None or high is None:
         return readable(value, _NOISY_DIGITS)
-    if not (margin := high / 2 - low / 2):
+    if _is_point(low, high):
         return readable(value)
+    margin = high / 2 - low / 2
     if not 1e-7 <= margin < 1e14:
         return readable(value, _NOISY_DIGITS if margin > abs(value) / 100 else 9)
     decimals = max(0, 1 - math.floor(math.log10(margin)))
@@ -37,9 +38,14 @@ def rounded(value: float, low: float | None, high: float | None) -> str:
 
 def span(low: float | None, high: float | None) -> str:
     """An interval, or nothing if there is none or the value is exact."""
-    if low is None or high is None or low == high:
+    if low is None or high is None or _is_point(low, high):
         return ""
     return f"{rounded(low, low, high)} to {rounded(high, low, high)}"
+
+
+def _is_point(low: float, high: float) -> bool:
+    """Whether they differ only by the rounding of arithmetic."""
+    return math.isclose(low, high, rel_tol=1e-13)
 
 
 def score_text(estimate: Estimate | None) -> str:

@@ -119,7 +119,8 @@ class Account:
         history, lineage = self._history, self._history.lineage
         searching, own = list[_Work](), defaultdict(list)
         for work in self._work:
-            if work.purpose == Purpose.SEARCH and work.trials:
+            # Once there are estimates, a variant may be tried again long after its attempt.
+            if work.purpose == Purpose.SEARCH and work.trials and lineage.estimates:
                 searching.append(work)
             elif work.purpose not in (Purpose.CONFIRM, Purpose.HOLDOUT):
                 own[work.attempt].append(work)
@@ -128,9 +129,10 @@ class Account:
         later, elapsed = iter(searching), history.ledger.elapsed()
         best, cost, tokens, trials = None, 0.0, 0.0, 0
         for id_ in lineage.attempts:
-            for work in (*own[id_], *islice(later, history.trials_by[id_] - trials)):
+            for work in (*own[id_], *islice(later, max(0, history.trials_by[id_] - trials))):
                 cost, tokens = cost + (work.cost or 0.0), tokens + work.tokens
-            best, trials = records.get(id_, best), history.trials_by[id_]
+                trials += work.trials
+            best = records.get(id_, best)
             priced = None if self.cost is None else cost
             yield Progress(id_, best, priced, round(tokens), trials, elapsed[id_])
 

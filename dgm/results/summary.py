@@ -84,14 +84,14 @@ def holdout_of(status: Mapping[str, Any], whose: str) -> str:
 def basis(standing: Mapping[str, Any]) -> str:
     """What a score rests on, or nothing if it is one exact measurement."""
     trials, (low, high) = counted(standing["trials"], "trial"), standing["interval"] or (None, None)
-    if low is None or high is None or low == high:
+    if not span(low, high):
         return "" if standing["trials"] <= 1 else trials
     return f"{trials}, 95% interval {span(low, high)}"
 
 
 def with_interval(estimate: Mapping[str, Any]) -> str:
     low, high = estimate["interval"] or (None, None)
-    bounds = f", 95% interval {span(low, high)}" if low != high else ""
+    bounds = span(low, high) and f", 95% interval {span(low, high)}"
     count = counted(estimate["count"], "pair" if "on" in estimate else "trial")
     return f"{rounded(estimate['mean'], low, high)} ({count}{bounds})"
 
@@ -135,7 +135,8 @@ def about_stones(history: History) -> Iterator[str]:
     lineage = history.lineage
     stones = list(stepping_stones(lineage))
     if not stones:
-        yield "Each of its ancestors was the best of its time, so it needed no stepping stone."
+        each = "By these noisy scores, each" if history.settings.score.noisy else "Each"
+        yield f"{each} of its ancestors was the best of its time, so it needed no stepping stone."
         return
     total = len(ancestors(lineage, lineage.best.id)) - 1
     were, them = (

@@ -1,8 +1,8 @@
-"""Times the analysis of a bin-packing run of 10,000 attempts, and the report's page in Chromium.
+"""Times the analysis of 10,000 attempts and 100,000 simulated trials, and the report in Chromium.
 
     python -m experiments.analysis.benchmark FOLDER > experiments/analysis/results.csv
 
-The run is made in FOLDER, or reused if it is there. Each figure is a median of five.
+The run is made in FOLDER, or reused if it is there. Each figure is a median of three.
 """
 
 import csv
@@ -15,13 +15,11 @@ from statistics import median
 
 import dgm
 from dgm.results.plots.files import drawings_of, write_plots
-from dgm.results.plots.kinds import KINDS
 from dgm.results.run import history_of
-from experiments.binpack import agent
+from experiments.analysis import simulated
 from tests.results.report.browser import Browser
 
-ATTEMPTS = 10_000
-REPEATS = 5
+REPEATS = 3
 
 Timing = tuple[float, float]
 """Seconds on the clock, and seconds of processor time."""
@@ -30,8 +28,11 @@ ACTIONS = {
     "choose an attempt": "location.hash = 5000; await until('#details h2', 'Attempt 5000 ')",
     "move the slider": "enter('#time', 9000); await until('#moment', 'attempt 9000')",
     "zoom": "document.querySelector('#zoom-in').click()",
-    "first search": "enter('#search', 'abs('); await until('#found', ' found')",
-    "later search": "enter('#search', 'max('); await until('#found', ' found')",
+    "side by side": "location.hash = '5000&beside=9000'; await until('#details h2', 'beside')",
+    "first search": "enter('#search', 'abc12'); await until('#found', ' found')",
+    "later search": "enter('#search', 'def34'); await until('#found', ' found')",
+    "open the grid": "document.querySelector('#tab-learned').click(); await until('#grid', 'seed')",
+    "open a trace": "document.querySelector('#grid td a').click(); await until('#details', 'turn')",
 }
 PRELUDE = """
     const frame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
@@ -49,14 +50,12 @@ def in_python(folder: Path, scratch: Path) -> Iterator[tuple[str, Timing]]:
     """Each step opens the run anew. The median leaves out the imports of the first."""
     steps: dict[str, Callable[[dgm.Run], object]] = {
         "attempts()": dgm.Run.attempts,
-        "lineage()": dgm.Run.lineage,
-        "stepping_stones()": dgm.Run.stepping_stones,
-        **{
-            f"{kind}.png": lambda run, kind=kind: list(
-                write_plots(drawings_of(history_of(run)), scratch, kind, "png")
-            )
-            for kind in KINDS
-        },
+        "steps()": dgm.Run.steps,
+        "grid()": dgm.Run.grid,
+        "spending()": dgm.Run.spending,
+        "lineage.png": lambda run: list(
+            write_plots(drawings_of(history_of(run)), scratch, "lineage", "png")
+        ),
         "report.html": lambda run: run.report(scratch / "report.html"),
     }
     for name, step in steps.items():
@@ -91,8 +90,8 @@ def in_browser(page: Path) -> Iterator[tuple[str, Timing]]:
 
 
 def main(folder: Path) -> None:
-    if not folder.exists() or dgm.open_run(folder).status()["attempts"] != ATTEMPTS:
-        dgm.evolve(**agent.problem(), attempts=ATTEMPTS, out=folder, resume=True, progress=True)
+    if not folder.exists() or dgm.open_run(folder).status()["state"] != "finished":
+        simulated.search(folder)
     timings: dict[str, list[Timing]] = {}
     with tempfile.TemporaryDirectory() as name:
         page = Path(name) / "report.html"

@@ -165,6 +165,7 @@ def test_numbers_have_no_needless_exponent_and_no_digits_of_noise():
     assert rounded(0.456789, 0.3, 0.6) == "0.46"
     assert rounded(1000.456789, 1000.44, 1000.48) == "1000.457"
     assert rounded(0.456789, 0.456789, 0.456789) == "0.456789"
+    assert rounded(0.1 + 0.2, 0.3, 0.1 + 0.2) == "0.3"
     assert plain_reason("least novel: 1.2e+03 from 4") == "least novel: 1200 from 4"
 
 

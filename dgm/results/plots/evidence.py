@@ -44,7 +44,7 @@ def plot_gain(scene: Scene, ax: Axes) -> None:
         ax.axhspan(*gain["interval"], color=marks.INK, alpha=0.12, linewidth=0, label=band)
     kind = {"holdout": "held-out ", "confirm": "freshly tried ", "exact": ""}[gain["on"]]
     ax.set_xlabel(f"{kind}{'tasks' if pairs[0].task else 'pairs'}, sorted by gain")
-    ax.set_ylabel(f"gain of the winner ({scene.winner}) over the seed")
+    ax.set_ylabel("winner's gain over the seed")
     ax.use_sticky_edges = False
     ax.margins(0.02, 0.06)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -45,7 +45,7 @@ def lack(scene: Scene, kind: str) -> str | None:
     match kind:
         case "front" if not scene.objective_labels:
             return "score.objectives is not set"
-        case "gain" | "learned" if not scene.winner:
+        case "gain" | "learned" | "steps" if not scene.winner:
             return "the seed is the winner"
         case "gain" if not (scene.fresh.gain() and scene.fresh.pairs()):
             return "the winner has not been measured beside the seed"

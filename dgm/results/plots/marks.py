@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
@@ -133,11 +133,14 @@ def label_scores(ax: Axes, scene: Scene) -> None:
 
 
 def add_legend(ax: Axes, width: float = 78) -> None:
-    """Above the axes, where it hides no data, in as many columns of `width` points as fit."""
+    """Above the axes, where it hides no data, in as many columns as fit.
+
+    `width` is that of a column, in points at the usual size of font.
+    """
     _, labels = ax.get_legend_handles_labels()
     if not labels:
         return
-    most = max(1, int(size_in_points(ax)[0] / width))
+    most = max(1, int(size_in_points(ax)[0] / width * 10 / rcParams["font.size"]))
     columns = math.ceil(len(labels) / math.ceil(len(labels) / most))
     ax.legend(
         loc="lower left",

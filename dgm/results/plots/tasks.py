@@ -72,7 +72,7 @@ def plot_learned(scene: Scene, ax: Axes) -> None:
     named = _labelled(len(steps), marks.size_in_points(ax)[0] / (8 + 5 * len(str(scene.winner))))
     ax.set_xticks(named, [f"{steps[at].id}\n({steps[at].shared})" for at in named], size="small")
     noun = "tasks" if scene.grid.has_tasks else "cases"
-    ax.set(xlabel=f"attempt on the winner's path ({noun} that it and its parent met)", ylabel=noun)
+    ax.set(xlabel=f"attempt ({noun} shared with its parent)", ylabel=noun)
     ax.use_sticky_edges = False
     ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.yaxis.set_major_formatter(FuncFormatter(lambda count, _: f"{abs(count):.0f}"))

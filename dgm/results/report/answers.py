@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from archive.records import Estimate
+from archive.records import Estimate, Purpose
 from dgm.results import summary
 from dgm.results.numbers import readable, rounded, score_text, span, with_sign
 from dgm.results.report.details import beginning
@@ -107,12 +107,12 @@ def _learned(scene: Scene) -> Answer:
     both = [row for row in grid.beside(0, scene.winner) if row.gain is not None]
     solved, broken = grid.turned(both)
     sentences = [
-        f"Of the {counted(len(both), noun)} that it and the seed both met, the winner "
+        f"The winner and the seed both met {counted(len(both), noun)}, of which the winner "
         f"{good} {len(solved):,} and {bad} {len(broken):,}."
         if scene.winner
         else "The seed is still the winner."
     ]
-    if scene.history.settings.score.noisy:
+    if scene.winner and scene.history.settings.score.noisy:
         sentences.append(f"Scores are noisy, so any one {noun} may have turned by chance.")
     rows: list[Row] = [
         (
@@ -133,7 +133,10 @@ def _cost(scene: Scene) -> Answer:
     totals, spending = scene.account.totals(), scene.account.spending
     used = [f"{counted(int(totals['trials']), 'trial')} in {_duration(totals['seconds'])}"]
     used += [counted(int(totals["tokens"]), "token")] * bool(totals["tokens"])
-    sentences = [f"Counting all that was held out, the run used {', and '.join(used)}."]
+    is_held_out = any(row.purpose == Purpose.HOLDOUT for row in spending)
+    sentences = [
+        f"{'With the holdout, the' if is_held_out else 'The'} run used {', and '.join(used)}."
+    ]
     if cost := totals["cost"]:
         by_purpose = Counter[str]()
         for row in spending:
@@ -175,12 +178,17 @@ def _cost(scene: Scene) -> Answer:
 
 def _path(scene: Scene) -> Answer:
     history, dips = scene.history, [step for step in scene.steps if step.dip]
+    question = "Did stepping stones matter?"
+    if not scene.winner:
+        return Answer("path", "Stepping stones", question, ["The seed is still the winner."])
     sure = sum(bool(step.beyond_noise) for step in dips)
     count = counted(len(dips), "dip") if dips else "no dip"
     sentences = [f"The winner's path has {count} below a parent's score."]
     if dips:
         sentences += [f"Dips that are larger than the noise: {sure or 'none'}."]
-    sentences += summary.about_stones(history) if scene.winner else ()
+    if any(step.gain_low != step.gain_high for step in scene.steps):
+        sentences += ["The scores are estimates, and a few trials cannot show a small loss."]
+    sentences += summary.about_stones(history)
     sentences += ["Only a comparison can show that greedy would have done worse."] * bool(
         scene.stones
     )
@@ -214,7 +222,6 @@ def _path(scene: Scene) -> Answer:
         _listing("steps", "Each step", about_steps, steps),
         _listing("stones", "The stepping stones", about_stones, stones),
     ]
-    question = "Did stepping stones matter?"
     return Answer("path", "Stepping stones", question, sentences, ["steps"], tables)
 
 

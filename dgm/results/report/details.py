@@ -100,7 +100,7 @@ def _on_tasks(trials: list[Trial], limit: int) -> Iterator[Section]:
     gate, by_task = trials[0], defaultdict(list)
     for trial in trials[1:]:
         name = f"{trial.task} ({trial.purpose})".removesuffix(" (search)")
-        by_task[name, trial.task].append(_outcome(trial, 4))
+        by_task[name, trial.task].append(_outcome(trial))
     if by_task:
         table = _table("Trials", {name: ", ".join(all_) for (name, _), all_ in by_task.items()})
         yield {**table, "tasks": [printable(task) for _, task in islice(by_task, _MOST_ROWS)]}
@@ -108,9 +108,9 @@ def _on_tasks(trials: list[Trial], limit: int) -> Iterator[Section]:
         yield _text("Gate log", gate.log, limit)
 
 
-def _outcome(evaluation: Trial, digits: int = 6) -> str:
+def _outcome(evaluation: Trial) -> str:
     outcome = evaluation.outcome
-    return readable(outcome.score.value, digits) if isinstance(outcome, Result) else outcome.reason
+    return readable(outcome.score.value, 4) if isinstance(outcome, Result) else outcome.reason
 
 
 def _exchange(calls: Iterator[Call], limit: int) -> Iterator[Section]:

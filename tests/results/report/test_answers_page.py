@@ -138,7 +138,7 @@ def test_the_dark_theme_reaches_the_page_and_its_canvas(browser, visit):
     browser.next_frame()
     light_page, light_marks = browser.execute_script(look)
     browser.emulate(theme="dark")
-    browser.next_frame()
+    browser.until("theme.ink === getComputedStyle(document.body).getPropertyValue('--ink')")
     browser.next_frame()
     dark_page, dark_marks = browser.execute_script(look)
     assert dark_page < 20 < 90 < light_page

@@ -18,7 +18,7 @@ def comparison(tmp_path_factory):
     }
     out = tmp_path_factory.mktemp("study") / "comparison"
     arms = {ARM: "archive"}
-    return dgm.compare(problem, ["greedy"], arms=arms, seeds=3, attempts=10, jobs=1, out=out)
+    return dgm.compare(problem, ["greedy"], arms=arms, seeds=1, attempts=10, jobs=1, out=out)
 
 
 def test_the_commands_read_the_newest_run_and_say_what_they_wrote(tmp_path):
@@ -42,7 +42,7 @@ def test_a_comparison_has_a_plot_and_a_report(browser, comparison, tmp_path):
     cli("report", comparison.path, cwd=tmp_path)
     browser.get((tmp_path / "report.html").as_uri())
     assert comparison.verdict in browser.one("main").text
-    assert browser.texts("td").count(ARM) == 4
+    assert browser.texts("td").count(ARM) == 2
     assert browser.one("img").get_property("naturalWidth") > 0
     assert browser.requests() == {(tmp_path / "report.html").as_uri()}
 

@@ -17,7 +17,10 @@ class Chart {
       .on("click", (event) => this.near(event) && onChoose(this.near(event)))
       .on("pointermove", (event) => this.hover(event, this.near(event)))
       .on("pointerleave", (event) => this.hover(event));
-    new ResizeObserver(() => this.view && this.draw(this.view)).observe(this.box.node());
+    new ResizeObserver(([{ target }]) => {
+      const isNew = target.clientWidth !== this.width || target.clientHeight !== this.height;
+      if (this.view && isNew) this.draw(this.view);
+    }).observe(this.box.node());
   }
 
   near(event) {
@@ -45,8 +48,8 @@ class Chart {
 
   draw(view) {
     this.view = view;
-    if (!this.box.node().clientWidth) return;
     ({ clientWidth: this.width, clientHeight: this.height } = this.box.node());
+    if (!this.width) return;
     this.canvas.width = this.width * devicePixelRatio;
     this.canvas.height = this.height * devicePixelRatio;
     this.context.scale(devicePixelRatio, devicePixelRatio);
@@ -187,7 +190,7 @@ class TreeChart extends Chart {
 
   /** Pans to an attempt that is out of sight. */
   reveal(attempt) {
-    if (!this.heights?.has(attempt.id) || !this.box.node().clientWidth) return;
+    if (!this.heights?.has(attempt.id) || !this.width) return;
     const [x, y] = this.place(attempt);
     if (x < 0 || x > this.width || y < 0 || y > this.height - 20) {
       this.zoom.translateTo(this.box, ...d3.zoomTransform(this.box.node()).invert([x, y]));
@@ -253,7 +256,10 @@ class FrontChart extends Chart {
     this.x = d3.scaleLinear(extent(this.across), [72, this.width - 24]);
     this.y = d3.scaleLinear(extent(this.up), [this.height - 36, 14]);
     this.area = Math.max(3, Math.min(30, (this.width * this.height) / 40 / attempts.length));
-    const ticks = d3.axisLeft(this.y).ticks(this.height / 60).tickFormat(formatTick);
+    const ticks = d3
+      .axisLeft(this.y)
+      .ticks(this.height / 60)
+      .tickFormat(formatTick);
     this.left.call(ticks.tickSize(0).tickPadding(6));
   }
 

@@ -84,7 +84,9 @@ function appendAncestors(cell, ancestors) {
   for (const ancestor of ancestors) {
     const item = list.append("li");
     appendLink(item, ancestor.id, ancestor.id);
-    item.append("span").text([` ${outcomeOf(ancestor)}`, ancestor.title].filter(Boolean).join(" · "));
+    item
+      .append("span")
+      .text([` ${outcomeOf(ancestor)}`, ancestor.title].filter(Boolean).join(" · "));
   }
 }
 
@@ -128,13 +130,16 @@ async function appendTrials(panel, attempt, task, run) {
   panel.append("h2").text(`Attempt ${attempt.id} on ${task}`);
   const ways = panel.append("p").attr("class", "ways");
   appendLink(ways, `All of attempt ${attempt.id}`, attempt.id);
-  for (const parent of attempt.parents) appendLink(ways, `Its parent ${parent} on this`, parent, { task });
+  for (const parent of attempt.parents)
+    appendLink(ways, `Its parent ${parent} on this`, parent, { task });
   const content = run.byId.get(attempt.original) ?? attempt;
   const trials = (await tracesOf(content, run)).get(task);
   for (const section of trials ?? []) appendSection(panel, section);
   if (trials) return;
   if (run.hasTasks) panel.append("p").text("It has not been tried on this task.");
-  else for (const section of await sectionsOf(content, run)) if (!section.diff) appendSection(panel, section);
+  else
+    for (const section of await sectionsOf(content, run))
+      if (!section.diff) appendSection(panel, section);
 }
 
 async function appendBeside(panel, first, second, run) {
@@ -151,7 +156,8 @@ async function appendBeside(panel, first, second, run) {
   };
   for (const [name, fact] of Object.entries(facts)) {
     const cells = [name, fact(first) ?? "", fact(second) ?? ""];
-    if (cells[1] || cells[2]) table.append("tr").selectAll("td").data(cells).join("td").text(String);
+    if (cells[1] || cells[2])
+      table.append("tr").selectAll("td").data(cells).join("td").text(String);
   }
   appendTasksBeside(panel, [first, second], await readCells(), run);
   const path = `diff/${first.id}/${second.id}`;
@@ -160,7 +166,12 @@ async function appendBeside(panel, first, second, run) {
   const lines = [first, second].map((attempt) => [attempt, ...ancestorsOf(attempt, run)]);
   for (const [own, other] of [lines, lines.toReversed()]) {
     const others = new Set(other);
-    await appendChanges(panel, own[0], own.filter((each) => !others.has(each)), run);
+    await appendChanges(
+      panel,
+      own[0],
+      own.filter((each) => !others.has(each)),
+      run,
+    );
   }
 }
 
@@ -199,7 +210,12 @@ function appendTasksBeside(panel, pair, { tasks, rows }, run) {
 async function appendChanges(panel, last, line, run) {
   if (!line.length) return;
   const cut = line.length > MOST_CHANGES ? ` (the last ${MOST_CHANGES} of ${line.length})` : "";
-  const box = appendFold(panel, `only ${last.id}`, `The changes that only ${last.id} has${cut}`, true);
+  const box = appendFold(
+    panel,
+    `only ${last.id}`,
+    `The changes that only ${last.id} has${cut}`,
+    true,
+  );
   for (const attempt of line.slice(0, MOST_CHANGES).reverse()) {
     const change = (await sectionsOf(attempt, run)).find(({ diff }) => diff);
     const title = [`Attempt ${attempt.id}`, attempt.title].filter(Boolean).join(": ");

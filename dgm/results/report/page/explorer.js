@@ -17,12 +17,14 @@ async function load(page) {
   const [old, run] = [view.run, await readRun(page)];
   view.run = run;
   if (!old) listen();
+  if (!old && !run.winner) element("grid-rows").value = "all";
   element("time").max = run.attempts.length - 1;
   element("grid-box").hidden = page.getElementById("grid-box").hidden;
   applyTheme(run);
   setTime(isFollowing ? run.attempts.length - 1 : view.time);
   await showAddress();
-  if (old) await Promise.all([fillTab(), view.matches && search(view.matches, old.attempts.length)]);
+  if (old)
+    await Promise.all([fillTab(), view.matches && search(view.matches, old.attempts.length)]);
   else await arrive();
   element("explorer").removeAttribute("aria-busy");
 }
@@ -93,8 +95,15 @@ async function fillTab() {
 }
 
 function pressTab(tab) {
-  const others = location.hash.slice(1).split("&").filter((field) => field && !/^view=/.test(field));
-  history.replaceState(null, "", `#${[...others, `view=${tab.id.slice("tab-".length)}`].join("&")}`);
+  const others = location.hash
+    .slice(1)
+    .split("&")
+    .filter((field) => field && !/^view=/.test(field));
+  history.replaceState(
+    null,
+    "",
+    `#${[...others, `view=${tab.id.slice("tab-".length)}`].join("&")}`,
+  );
   tab.focus();
   openTab(tab);
 }
@@ -115,7 +124,10 @@ function setTime(time) {
     `After attempt ${run.attempts[time].id}, the best is ${best.id} ` +
     `(${best.shown}) and the archive holds ${members.size}:`;
   const links = d3.create("span");
-  appendLinks(links, d3.sort(members, (id) => -run.byId.get(id).shade));
+  appendLinks(
+    links,
+    d3.sort(members, (id) => -run.byId.get(id).shade),
+  );
   patchChildren(element("members"), links.node());
   redraw();
 }
@@ -181,7 +193,10 @@ function listen() {
   const isPlain = (event) => !(event.altKey || event.ctrlKey || event.metaKey);
   const onKey = (id, act) => element(id).addEventListener("keydown", (e) => isPlain(e) && act(e));
   addEventListener("hashchange", () => showAddress().then(arrive));
-  addEventListener("click", ({ target }) => target.closest("a")?.hash === location.hash && arrive());
+  addEventListener(
+    "click",
+    ({ target }) => target.closest("a")?.hash === location.hash && arrive(),
+  );
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || !isPlain(event) || event.target.matches("#search, #beside")) return;
     event.preventDefault();

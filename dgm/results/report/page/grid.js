@@ -3,7 +3,8 @@
 const PAGE = { rows: 60, columns: 120 };
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 
-const cellText = ({ mean, count }) => formatNumber(mean, 3) + (count > 1 ? ` (${count} trials)` : "");
+const cellText = ({ mean, count }) =>
+  formatNumber(mean, 3) + (count > 1 ? ` (${count} trials)` : "");
 
 /** The items on the page that a menu names. The menu is hidden unless there are several. */
 function pageOf(items, menu, size, noun) {
@@ -23,14 +24,24 @@ async function drawGrid(view) {
   const { run } = view;
   const cells = await readCells();
   if (run !== view.run) return;
-  const best = (ids) => d3.sort(ids, (id) => id !== run.winner, (id) => -run.byId.get(id)?.shade);
+  const best = (ids) =>
+    d3.sort(
+      ids,
+      (id) => id !== run.winner,
+      (id) => -run.byId.get(id)?.shade,
+    );
   const choices = { family: run.family, members: best(view.members), all: best(cells.rows.keys()) };
   const ids = [...choices[element("grid-rows").value]].filter(
     (id) => cells.rows.has(id) && run.byId.has(id),
   );
   const rows = pageOf(ids, element("grid-row-page"), PAGE.rows, "variants");
   const noun = run.hasTasks ? "tasks" : "cases";
-  const places = pageOf(d3.range(cells.tasks.length), element("grid-column-page"), PAGE.columns, noun);
+  const places = pageOf(
+    d3.range(cells.tasks.length),
+    element("grid-column-page"),
+    PAGE.columns,
+    noun,
+  );
   const means = rows.flatMap((id) => [...cells.rows.get(id).values()].map(({ mean }) => mean));
   const range = cells.binary ? [0, 1] : d3.extent(means);
   const merit = d3.scaleLinear(run.sign > 0 ? range : range.toReversed(), [0, 1]);
@@ -39,23 +50,39 @@ async function drawGrid(view) {
   const head = table.append("tr").call((tr) => tr.append("th"));
   for (const at of places) {
     const name = cells.tasks[at];
-    head.append("th").classed("held-out", at === cells.searched).attr("title", name).append("span").text(name);
+    head
+      .append("th")
+      .classed("held-out", at === cells.searched)
+      .attr("title", name)
+      .append("span")
+      .text(name);
   }
-  for (const id of rows) appendGridRow(table.append("tr").attr("data-key", id), id, places, cells, merit, run);
+  for (const id of rows)
+    appendGridRow(table.append("tr").attr("data-key", id), id, places, cells, merit, run);
   patchChildren(element("grid"), table.node());
   markGrid(view);
   element("grid-key").textContent = [
-    cells.binary ? "✓ passed, ✗ failed, ~ both" : `From ${range.map((end) => formatNumber(end ?? 0, 3)).join(" to ")}, and blue is better`,
+    cells.binary
+      ? "✓ passed, ✗ failed, ~ both"
+      : `From ${range.map((end) => formatNumber(end ?? 0, 3)).join(" to ")}, and blue is better`,
     "hatched was not tried",
     cells.searched < cells.tasks.length && "right of the line is held out",
-  ].filter(Boolean).join("; ");
+  ]
+    .filter(Boolean)
+    .join("; ");
 }
 
 function appendGridRow(row, id, places, cells, merit, run) {
-  appendLink(row.append("th"), id === run.winner ? `${id} ★` : id || "seed", id).attr("tabindex", -1);
+  appendLink(row.append("th"), id === run.winner ? `${id} ★` : id || "seed", id).attr(
+    "tabindex",
+    -1,
+  );
   for (const at of places) {
     const [cell, task] = [cells.rows.get(id).get(at), cells.tasks[at]];
-    const place = row.append("td").attr("data-key", task).classed("held-out", at === cells.searched);
+    const place = row
+      .append("td")
+      .attr("data-key", task)
+      .classed("held-out", at === cells.searched);
     if (!cell) {
       place.classed("untried", true).attr("title", `${id} on ${task}: not tried`);
       continue;

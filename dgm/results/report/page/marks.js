@@ -32,7 +32,12 @@ const MARKS = {
   winner: { shape: d3.symbolStar, size: (area) => area + 170, stroke: VERMILION, width: 1.5 },
 };
 // Drawn around another mark.
-const GIVEN = { shape: d3.symbolSquare, size: (area) => area * 1.5 + 170, stroke: GREEN, width: 1.5 };
+const GIVEN = {
+  shape: d3.symbolSquare,
+  size: (area) => area * 1.5 + 170,
+  stroke: GREEN,
+  width: 1.5,
+};
 const ON_FRONT = { shape: d3.symbolCircle, size: (area) => area + 110, stroke: BLUE, width: 2 };
 
 function stamp(context, mark, area, x, y, fill) {
@@ -85,7 +90,8 @@ function drawLegend({ ticks, attempts }) {
     );
   }
   const origins = new Set(attempts.map((attempt) => attempt.origin).filter(Boolean));
-  if (origins.size) stamp(entry([...origins].join(" or ")), { ...GIVEN, size: () => 130 }, 35, 9, 9);
+  if (origins.size)
+    stamp(entry([...origins].join(" or ")), { ...GIVEN, size: () => 130 }, 35, 9, 9);
   for (const [name, fill] of [
     ["winner's path", VERMILION],
     ["best so far", BLUE],

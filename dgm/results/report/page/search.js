@@ -48,7 +48,9 @@ async function findAll(run, known = [], from = 0) {
 function highlight(run, scroll) {
   const asked = isId(query(), run) ? "" : query();
   const pattern = new RegExp(asked.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "gi");
-  const blocks = asked ? element("details").querySelectorAll("h2, p, td:not(:has(details)), pre > span") : [];
+  const blocks = asked
+    ? element("details").querySelectorAll("h2, p, td:not(:has(details)), pre > span")
+    : [];
   const ranges = [...blocks].flatMap((block) => rangesIn(block, pattern)).slice(0, MOST_HIGHLIGHTS);
   CSS.highlights?.set("match", new Highlight(...ranges));
   const inChange = ranges.find((range) => !range.startContainer.parentNode.closest(".context"));
@@ -74,7 +76,9 @@ function scrollToRange(range) {
   range.startContainer.parentNode.closest("details")?.setAttribute("open", "");
   const scrolls = panel.scrollHeight > panel.clientHeight;
   const { top, bottom } = panel.getBoundingClientRect();
-  const [first, last] = scrolls ? [Math.max(0, top), Math.min(innerHeight, bottom)] : [0, innerHeight];
+  const [first, last] = scrolls
+    ? [Math.max(0, top), Math.min(innerHeight, bottom)]
+    : [0, innerHeight];
   const match = range.getBoundingClientRect();
   if (match.top < first || match.bottom > last)
     (scrolls ? panel : window).scrollBy(0, match.top - (first + last) / 2);

@@ -6,7 +6,9 @@ const MOST_LINKS = 100;
 function formatNumber(value, digits = 6) {
   const size = Math.abs(value);
   if (size && (size < 1e-7 || size >= 1e15)) return value.toExponential(2);
-  return size >= 10 ** digits ? value.toFixed(0) : d3.format(`.${digits}~r`)(value).replace("−", "-");
+  return size >= 10 ** digits
+    ? value.toFixed(0)
+    : d3.format(`.${digits}~r`)(value).replace("−", "-");
 }
 
 const formatTick = (value) =>
@@ -15,7 +17,8 @@ const formatTick = (value) =>
     : formatNumber(value, 9);
 
 /** The address of an attempt, of its trials on a `task`, or of it `beside` another. */
-const addressOf = (id, more = {}) => [`#${id}`, `${new URLSearchParams(more)}`].filter(Boolean).join("&");
+const addressOf = (id, more = {}) =>
+  [`#${id}`, `${new URLSearchParams(more)}`].filter(Boolean).join("&");
 
 function appendLink(parent, text, id, more) {
   return parent.append("a").attr("href", addressOf(id, more)).text(text);

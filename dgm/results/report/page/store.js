@@ -60,5 +60,8 @@ function readCells() {
 function ancestorsOf(attempt, run) {
   const found = new Set(attempt.parents);
   for (const id of found) for (const parent of run.byId.get(id).parents) found.add(parent);
-  return d3.sort([...found].map((id) => run.byId.get(id)), (each) => -each.arrival);
+  return d3.sort(
+    [...found].map((id) => run.byId.get(id)),
+    (each) => -each.arrival,
+  );
 }
