@@ -152,7 +152,7 @@ class Tree:
         change: dict[str, File | None] = {}
         for name in sorted(self.entries.keys() | target.entries.keys()):
             old, new = self.entries.get(name), target.entries.get(name)
-            if old and new and (old.kind, old.hash) == (new.kind, new.hash):
+            if old is new or (old and new and _are_known_equal(old, new)):
                 continue
             if isinstance(new, File):
                 change[prefix + name] = new
@@ -161,6 +161,12 @@ class Tree:
             if isinstance(old, Tree) or isinstance(new, Tree):
                 change |= _as_folder(old).diff(_as_folder(new), f"{prefix}{name}/")
         return change
+
+
+def _are_known_equal(old: File | Tree, new: File | Tree) -> bool:
+    """Entering a folder costs no more than working out its hash."""
+    can_tell = isinstance(old, File) or ("hash" in vars(old) and "hash" in vars(new))
+    return old.kind == new.kind and can_tell and old.hash == new.hash
 
 
 def _as_folder(entry: File | Tree | None) -> Tree:

@@ -19,8 +19,9 @@ LARGE = "".join(f"def step_{n}(x):\n    return x + y\n" for n in range(400))
         ("ACGTACGTACGTACGT", "ACGTACGTACGTACGA", "TTTTACGTACGTACGA"),
         ("return a + b", "return something + b", "return c * d"),
         (LARGE, LARGE.replace("+", "-", 1), LARGE.replace("+", "-", 9)),
+        (LARGE, LARGE.replace("step", "next", 150), LARGE.replace("step", "next", 390)),
     ],
-    ids=["bits", "json", "csv", "position", "permutation", "letters", "code", "large"],
+    ids=["bits", "json", "csv", "position", "permutation", "letters", "code", "large", "drifted"],
 )
 def test_a_small_change_is_nearer_than_a_large_one(seed, near, far):
     bench = Bench("uniform")

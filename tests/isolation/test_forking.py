@@ -10,7 +10,7 @@ import dgm
 from dgm.engine.trials import trial_job
 from dgm.execution.local import local_runner
 from dgm.problems import load_problem
-from tests.support import ADD_ONE, evaluate, rows, write_problem
+from tests.support import evaluate, rows, write_problem
 from viability.sandboxes import fork_server
 
 LOOKS_AROUND = """
@@ -70,7 +70,8 @@ def test_a_package_is_imported_once_and_carries_nothing_from_one_variant_to_the_
         facts = [was_loaded, seen, "DGM_SEED" in memory, product[0, 0]]
         return {"score": numpy.random.random(), "facts": facts}
     """
-    history = rows(dgm.run(write_problem("p", scorer), agent=ADD_ONE, attempts=2))
+    agent = "echo $DGM_ATTEMPT > state/x.txt"
+    history = rows(dgm.run(write_problem("p", scorer), agent=agent, attempts=2))
     assert [row["metrics"]["facts"] for row in history] == [[True, None, False, 300]] * 3
     assert len({row["score"] for row in history}) == 3
 

@@ -1,12 +1,13 @@
 import pytest
 
 from archive.tree import File, Tree
-from dgm.errors import InputError
-from dgm.results.export.git_command import Git
+from dgm.errors import InputError, RunError
+from dgm.results.export.git_command import Git, GitError
 from dgm.swarm import intake
 from dgm.swarm.merge import Conflict, merged
 from tests.support import write_files
 from tests.swarm.repositories import World, git
+from viability import disks
 
 CANARY = "canary-7f3a"
 SHARED = """
@@ -55,6 +56,24 @@ def test_harmful_proposals_are_failed_attempts_and_hold_up_nothing(monkeypatch):
         assert reason in world.row(commit)["reason"]
     assert git(world.origin, "rev-parse", "main^2") == honest
     assert world.members() == {0, world.row(honest)["id"]}
+
+
+def test_a_full_temporary_folder_is_no_proposers_fault(monkeypatch):
+    world, run = World(), Git.run
+
+    def on_a_full_disk(self, command, *rest, **options):
+        if command == "index-pack":
+            patch.setattr(disks, "is_full", lambda *_: True)
+            raise GitError("fatal: write error: No space left on device")
+        return run(self, command, *rest, **options)
+
+    honest = world.agent().propose(1)
+    with monkeypatch.context() as patch:
+        patch.setattr(Git, "run", on_a_full_disk)
+        with pytest.raises(RunError, match=r"the temporary folder .* is full"):
+            world.evaluate()
+    world.evaluate()
+    assert world.row(honest)["status"] == "scored"
 
 
 def test_no_hook_of_the_clone_runs(tmp_path):

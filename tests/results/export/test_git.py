@@ -100,10 +100,11 @@ def test_a_branch_holds_the_winner_and_work_in_progress_is_untouched(tmp_path):
 def test_a_branch_is_whole_even_if_the_seed_was_never_committed(tmp_path):
     script = Script(problem=str(tmp_path), root=str(tmp_path))
     script.add((), 0, {"same": "0", "edited": "0"})
-    script.add(0, 1, {"same": "0", "edited": "1"})
+    script.add(0, 1, {"same": "0", "edited": "1"}, title="Count from one")
     git(tmp_path, "init", "--quiet")
     script.run.export("winner", "branch")
     assert git(tmp_path, "ls-tree", "--name-only", "winner").split() == ["edited", "same"]
+    assert git(tmp_path, "log", "--format=%s", "winner") == "Count from one"
 
 
 @pytest.mark.parametrize("name", ["main", "main/x", "--force", "a b", "x\nreset main", "@{-1}"])
