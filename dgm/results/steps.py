@@ -11,8 +11,6 @@ from dgm.results.grid import Grid
 from dgm.results.history import History
 from dgm.results.stepping_stones import ancestors
 
-_OUTDATED = None, None, None, 0
-
 
 class Difference(NamedTuple):
     """A gain in score, above 0 for better, with a 95% interval if one can be given."""
@@ -60,21 +58,27 @@ def steps(history: History, grid: Grid | None = None) -> Iterator[Step]:
     lineage, grid = history.lineage, grid or Grid(history)
     for id_ in ancestors(lineage, lineage.best.id) if lineage.records else ():
         attempt, own = lineage.attempts[id_], history.estimate(id_)
-        standing = (own.score.value, own.low, own.high, own.trials) if own else _OUTDATED
         for parent in attempt.parents:
             change = difference(history, parent, id_)
             both = [r for r in grid.beside(parent, id_) if r.gain is not None and not r.held_out]
+            solved, broken = grid.turned(both)
             yield Step(
                 id_,
                 parent,
                 lineage.generation[id_],
                 attempt.title,
-                *standing,
-                *change,
+                own and own.score.value,
+                own and own.low,
+                own and own.high,
+                own.trials if own else 0,
+                change.gain,
+                change.low,
+                change.high,
                 (change.gain or 0) < 0,
                 change.is_beyond_noise,
                 len(both),
-                *grid.turned(both),
+                solved,
+                broken,
             )
 
 
