@@ -2,11 +2,14 @@
 
 import json
 import multiprocessing
+import os
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
 import pytest
+from distributed import Client
 
 import dgm
 from archive.tree import File, Tree
@@ -34,15 +37,15 @@ class Dask:
         wait_until(lambda: file.exists() and file.read_text().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
 
-    def worker(self, name, *flags):
+    def worker(self, name, *flags, within=()):
         flags = (self.address, "--no-nanny", "--nthreads=2", "--death-timeout=5", *flags)
-        return self._start("worker", *flags, name=name)
+        return self._start("worker", *flags, name=name, within=within)
 
-    def _start(self, role, *flags, name="scheduler"):
+    def _start(self, role, *flags, name="scheduler", within=()):
         (home := self.folder / name).mkdir()
         local = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
         command = ["env", f"WORKER={name}", f"TMPDIR={home}", sys.executable, "-m", "dask", role]
-        self.processes.append(subprocess.Popen([*command, *local, *flags], cwd=home))
+        self.processes.append(subprocess.Popen([*within, *command, *local, *flags], cwd=home))
         return self.processes[-1]
 
 
@@ -136,7 +139,9 @@ def test_a_job_carries_its_changes_and_not_the_whole_tree():
     assert dict(packed.loads(packed.dumps(child)).files()) == dict(child.files())
 
 
-def test_trials_on_a_cluster_are_those_of_a_local_run(dask):
+def test_workers_that_cannot_see_the_drivers_folder_get_it_once_and_run_the_same_trials(
+    dask, tmp_path, monkeypatch
+):
     scorer = """
     def tasks():
         return ["1", "2", "3"]
@@ -144,11 +149,21 @@ def test_trials_on_a_cluster_are_those_of_a_local_run(dask):
     def trial(variant, task):
         return int(variant.read("x.txt")) >= int(task)
     """
-    dask.worker("only")
-    problem, given = write_problem("p", scorer), {"agent": ADD_ONE, "attempts": 3, "window": 2}
+    blind = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", tmp_path, "--die-with-parent"]
+    blind += ["--cap-add", "ALL"] * (os.geteuid() == 0)
+    for name in ("first", "second"):
+        dask.worker(name, within=blind)
+    with Client(dask.address, set_as_default=False) as client:
+        client.wait_for_workers(2)
+    sent, dumps = [], pickle.dumps
+    monkeypatch.setattr(
+        pickle, "dumps", lambda it, *rest, **more: sent.append(type(it)) or dumps(it, *rest, **more)
+    )
+    problem, given = write_problem("p", scorer), {"agent": ADD_ONE, "attempts": 4, "window": 4}
     there, here = (
-        dgm.run(problem, cluster=dask.address, workers=2, **given),
+        dgm.run(problem, cluster=dask.address, workers=4, **given),
         dgm.run(problem, **given),
     )
     assert rows(there) == rows(here)
     assert there.status()["trials"] == here.status()["trials"] > 4
+    assert 1 <= sent.count(Tree) <= 2

@@ -90,11 +90,14 @@ class Connection:
                 raise
             raise MachineFault(f"the cluster failed: {error}") from error
 
-    def tell_all(self, function: Callable[[str], None], argument: str) -> None:
-        """Only Dask can reach every worker."""
-        if self.client and self.client.status == "running":
-            with suppress(OSError, TimeoutError):
-                self.client.run(function, argument, on_error="ignore")
+    def tell(self, function: Callable[[T], None], argument: T, address: str | None = None) -> bool:
+        """Call it on one worker or on all, which only Dask can do. Says whether that worked."""
+        if not (self.client and self.client.status == "running"):
+            return False
+        with suppress(OSError, TimeoutError):
+            workers = address and [address]
+            return bool(self.client.run(function, argument, workers=workers, on_error="ignore"))
+        return False
 
 
 @contextmanager

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import logging
+import math
 import pickle
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -44,7 +46,7 @@ class ClusterRunner(ProblemRunner):
         self._workers_call_models = self.models.expect_auxiliary()
         self._grants = Grants(self.models.meter, problem.settings.search.workers)
         self._scorers = Semaphore(problem.settings.search.scorers or MOST_WORKERS)
-        self._renaming = Lock()
+        self._renaming, self._delivering, self._delivered = Lock(), Lock(), dict[str, float]()
         unlimited = {"stop.cost": None, "stop.tokens": None, "search.scorers": None}
         settings = problem.settings.flat() | unlimited
         settings |= SuitePaths.of(problem.settings, problem.folder).packed | dict(problem.packed)
@@ -84,7 +86,7 @@ class ClusterRunner(ProblemRunner):
         with self._renaming:
             if (name := self._remote.run_id) == (run_id or name):
                 self._remote = replace(self._remote, run_id=secrets.token_hex(8))
-                self._connection.tell_all(worker.end, name)
+                self._connection.tell(worker.end, name)
 
     def _improver(self, command: str, seed: Tree) -> Mutator:
         return self
@@ -111,12 +113,29 @@ class ClusterRunner(ProblemRunner):
         try:
             if self.cancel.is_set():
                 raise Cancelled
-            while not (reply := self._connection.call(worker.carry_out, remote, self.cancel)):
-                remote = replace(remote, enclosed=pickle.dumps(self._packed.tree))
+            while True:
+                sent = time.monotonic()
+                reply = self._connection.call(worker.carry_out, remote, self.cancel)
+                if isinstance(reply, worker.RemoteResult):
+                    return self._packed.loads(reply.result), reply.calls
+                if not self._deliver(reply.address, sent):
+                    remote = replace(remote, enclosed=pickle.dumps(self._packed.tree))
         except Cancelled:
             self.end(remote.run_id)
             raise
-        return self._packed.loads(reply.result), reply.calls
+
+    def _deliver(self, address: str | None, asked: float) -> bool:
+        """Send the problem to one worker, unless that has been done since it was `asked`."""
+        if not (address and self._connection.client):
+            return False
+        with self._delivering:
+            if self._delivered.get(address, -math.inf) < asked:
+                if not self._connection.tell(
+                    worker.receive, pickle.dumps(self._packed.tree), address
+                ):
+                    return False
+                self._delivered[address] = time.monotonic()
+        return True
 
 
 @contextmanager

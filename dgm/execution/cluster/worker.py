@@ -33,7 +33,7 @@ Verb = Literal["mutate", "evaluate", "admit", "list", "describe"]
 
 @dataclass(frozen=True)
 class RemoteJob:
-    """One job. The packed problem is enclosed only for a worker that has asked for it.
+    """One job. The packed problem is enclosed only for a worker that cannot be sent it apart.
 
     Attributes:
         run_id: names the driver's run, until it abandons its jobs.
@@ -59,6 +59,13 @@ class RemoteResult:
 
     result: bytes
     calls: tuple[Call, ...]
+
+
+@dataclass(frozen=True)
+class Unprepared:
+    """The answer of a worker that lacks the packed problem. Only Dask's have an `address`."""
+
+    address: str | None
 
 
 class _LoadedRun:
@@ -95,13 +102,19 @@ _packed_problems: dict[str, PackedProblem] = {}
 _runs: dict[str, _LoadedRun] = {}
 
 
-def carry_out(remote: RemoteJob) -> RemoteResult | None:
-    """None asks for the job again, with the packed problem."""
+def receive(pickled: bytes) -> None:
+    packed = PackedProblem(pickle.loads(pickled))
     with _lock:
-        if remote.enclosed:
-            _packed_problems.setdefault(remote.packed, PackedProblem(pickle.loads(remote.enclosed)))
+        _packed_problems.setdefault(packed.tree.hash, packed)
+
+
+def carry_out(remote: RemoteJob) -> RemoteResult | Unprepared:
+    if remote.enclosed:
+        receive(remote.enclosed)
+    with _lock:
         if (packed := _packed_problems.pop(remote.packed, None)) is None:
-            return None
+            dask = _dask()
+            return Unprepared(dask and dask.get_worker().address)
         _packed_problems[remote.packed] = packed
         for stale in list(_packed_problems)[:-KEPT]:
             del _packed_problems[stale]
@@ -117,12 +130,17 @@ def carry_out(remote: RemoteJob) -> RemoteResult | None:
         return RemoteResult(packed.dumps(result), meter.take() + loaded.runner.models.meter.take())
 
 
+def _dask() -> Any:
+    """Dask's module for workers, if this thread is running one of its tasks."""
+    dask = sys.modules.get("distributed.worker")
+    return dask if dask and getattr(dask.thread_state, "key", None) else None
+
+
 def _end_with_driver(name: str, loaded: _LoadedRun) -> None:
     """Dask marks the jobs of a client that has gone as cancelled, but lets them run on."""
-    dask = sys.modules.get("distributed.worker")
-    if not (dask and (key := getattr(dask.thread_state, "key", None))):
+    if not (dask := _dask()):
         return
-    task = dask.get_worker().state.tasks[key]
+    task = dask.get_worker().state.tasks[dask.thread_state.key]
 
     def watch() -> None:
         while not loaded.is_over:
