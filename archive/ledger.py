@@ -281,6 +281,12 @@ class Ledger:
         total, count = self._db.execute("SELECT total(cost), count(cost) FROM trials").fetchone()
         return total, count
 
+    def mutation_costs(self, attempt: int | None = None) -> float:
+        """Of the calls that made one child, or all."""
+        query = "SELECT total(cost) FROM calls WHERE purpose = 'mutate'"
+        asked = (query, ()) if attempt is None else (f"{query} AND attempt = ?", (attempt,))
+        return float(self._db.execute(*asked).fetchone()[0])
+
     def result(self, tree: str, scorer: str | None = None) -> Result | None:
         """What a scorer with no tasks first said of a content, if it got that far."""
         first = self.trial((tree, Purpose.SEARCH, "", 0, 0), scorer)

@@ -37,7 +37,9 @@ class Budget:
         self.spent, self.elapsed = 0, trials.ledger.running_time()
         self.metered = {Stop.COST: 0.0, Stop.TOKENS: 0.0}
         self.binding = Stop.ATTEMPTS
-        self._cost, self._priced = trials.ledger.trial_costs() if self._stop.cost else (0.0, 0)
+        is_paid = self._stop.cost or trials.scorer.tasks
+        self._cost, self._priced = trials.ledger.trial_costs() if is_paid else (0.0, 0)
+        self._of_mutations = trials.ledger.mutation_costs() if is_paid else 0.0
         self._confirmed = trials.ledger.trial_counts()[Purpose.CONFIRM] if self._stop.trials else 0
 
     @property
@@ -45,9 +47,9 @@ class Budget:
         return self._trials.settings.stop
 
     @property
-    def reported(self) -> float:
-        """What trials have said they cost. Those before this start count only under `stop.cost`."""
-        return self._cost
+    def cost(self) -> float:
+        """A trial's own cost may include its calls to models, but never a mutator's."""
+        return max(self._cost + self._of_mutations, self.metered[Stop.COST])
 
     def children_before(self, attempt: int) -> int:
         """How many attempts with a lower id were the mutator's."""
@@ -58,6 +60,10 @@ class Budget:
 
     def add_cost(self, cost: float | None) -> None:
         self._cost, self._priced = self._cost + (cost or 0.0), self._priced + (cost is not None)
+
+    def add_mutation(self, attempt: int) -> None:
+        if self._trials.scorer.tasks:
+            self._of_mutations += self._trials.ledger.mutation_costs(attempt)
 
     def check_costs(self) -> None:
         """A cap that could never be reached is a mistake. Two children are enough to tell."""
@@ -96,7 +102,7 @@ class Budget:
             shares.append(1 - left[Stop.TRIALS] / whole)
             pace = max(FASTEST_PACE, LATE * whole / stop.attempts) if stop.attempts else pace
         if stop.cost and self._cost:
-            used, each = max(self._cost, self.metered[Stop.COST]), self._cost / self._priced
+            used, each = self.cost, self._cost / self._priced
             kept = 2 * max(self.pairs_to_confirm, len(self._trials.scorer.holdout)) * each
             whole_cost = stop.cost - min(kept, stop.cost / 2)
             left[Stop.COST] = math.floor((whole_cost - used) / each) - promised

@@ -75,6 +75,7 @@ class Engine:
         saved: Mutation | Trial
         if isinstance(job, MutationJob) and isinstance(result, Child):
             saved = self._save(job, result, seconds)
+            self.budget.add_mutation(job.attempt)
         elif isinstance(job, TrialJob) and isinstance(result, Verdict):
             result = with_objectives(job, result, self.settings.score, seconds)
             saved = job.finished(result, self._trials.scorer.version, seconds)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Mapping
 
@@ -18,7 +19,7 @@ from dgm.mutators.children import child_in
 from dgm.problems.checkout import Checkout
 from dgm.problems.goal import goal
 from dgm.problems.problem import Problem
-from dgm.workspaces.boxes import Boxes
+from dgm.workspaces.boxes import Boxes, Workspace
 from viability.running import Outcome
 
 SELF, BRIEF, ARCHIVE = ".dgm-self", ".dgm-brief.md", ".dgm-archive"
@@ -28,6 +29,9 @@ TRIES = 3
 _INTERPRETERS = r"(?:python|pypy)[\d.]*|(?:ba|da|z)?sh|node|perl|ruby|lua|julia|php|Rscript|g?awk"
 _PROGRAM = re.compile(
     rf"^(\s*(?:\w+=\S*\s+)*(?:(?:\S*/)?(?:{_INTERPRETERS})(?:\s+-\S+)*\s+)?)(?:\./)?state/"
+)
+_PLAIN_SCRIPT = re.compile(
+    r'(?P<python>python3?)(?P<flag> -S|) "\$DGM_SELF"/(?P<script>[\w/-]+\.py)'
 )
 
 
@@ -69,6 +73,16 @@ class SelfRewrite:
                 break
         return Failure("reproduce", f"it cannot make a child: {reason}")
 
+    def _argv(self, workspace: Workspace) -> list[str]:
+        """With no shell before it, a plain Python script can start in a warm interpreter."""
+        plain, python = _PLAIN_SCRIPT.fullmatch(self._command), workspace.box.python
+        if plain and workspace.boxes.sandbox.name == "bwrap":
+            found = os.path.join(os.path.dirname(python), plain["python"])
+            if os.path.realpath(found) == os.path.realpath(python):
+                script = f"{workspace.box.workdir}/{SELF}/{plain['script']}"
+                return [python, *plain["flag"].split(), script]
+        return ["/bin/sh", "-c", self._command]
+
     def _rewrite(
         self,
         boxes: Boxes,
@@ -96,7 +110,7 @@ class SelfRewrite:
                 names = {"DGM_SELF": SELF, "DGM_BRIEF": BRIEF, "DGM_ARCHIVE": ARCHIVE}
                 places = {variable: f"{workdir}/{name}" for variable, name in names.items()}
                 places |= {"DGM_AGENT": agent} if (agent := problem.settings.suite.agent) else {}
-                outcome = workspace.shell(self._command, {**env, **places}, timeout)
+                outcome = workspace.run(self._argv(workspace), {**env, **places}, timeout)
                 if not outcome.ok:
                     failure = Failure("mutate", outcome.explain("the improver"))
                     return Child(failure, log=outcome.output), outcome

@@ -72,7 +72,6 @@ class _Tracker:
     def __init__(self, track: Track, started: Started) -> None:
         self._track, self._started, self._engine = track, started, started.engine
         self._sent, self._failures, self._has_warned = len(started.ledger.elapsed()), 0, False
-        self._earlier_cost = started.ledger.trial_costs()[0] - self._engine.budget.reported
 
     def catch_up(self) -> None:
         attempts = self._engine.state.lineage.attempts
@@ -117,7 +116,7 @@ class _Tracker:
             "archive": len(state.archive),
             "trials": budget.spent,
             "seconds": budget.elapsed,
-            "cost": max(budget.metered[Stop.COST], self._earlier_cost + budget.reported) or None,
+            "cost": budget.cost or None,
             "tokens": budget.metered[Stop.TOKENS] or None,
         }
 

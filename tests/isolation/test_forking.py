@@ -10,6 +10,7 @@ import dgm
 from dgm.engine.trials import trial_job
 from dgm.execution.local import local_runner
 from dgm.problems import load_problem
+from dgm.results.run import history_of
 from tests.support import evaluate, rows, write_problem
 from viability.sandboxes import fork_server
 
@@ -110,3 +111,30 @@ def test_a_server_that_was_ended_starts_again():
         server.send_signal(signal.SIGTERM)
         os.waitid(os.P_PID, server.pid, os.WEXITED | os.WNOWAIT)
         assert runner.evaluate(job).outcome.score.value == 0
+
+
+@pytest.mark.parametrize("flag", ["", "-S "])
+def test_an_improver_runs_and_fails_as_it_would_in_a_new_interpreter(monkeypatch, flag):
+    improver = """
+    import importlib.util, sys, helper
+    print("forking" in sys.modules)
+    print(__name__, __file__, sys.argv, sys.path, bool(importlib.util.find_spec("numpy")))
+    helper.fail()
+    """
+    files = {"state/improver.py": improver, "state/helper.py": "def fail(): 1 / 0"}
+    mutator = {"self": f"python3 {flag}state/improver.py"}
+    problem = write_problem("p", files=files, mutator=mutator, gate={"reproduce": False})
+
+    def said():
+        run = dgm.run(problem, attempts=1)
+        return history_of(run).ledger.mutation(1).log.split("\n")
+
+    forked = said()
+    monkeypatch.setattr(fork_server, "SCRIPT", "missing.py")
+    started = said()
+    assert (forked[0], started[0], started[-1]) == (
+        "True",
+        "False",
+        "ZeroDivisionError: division by zero",
+    )
+    assert forked[1:] == started[1:]

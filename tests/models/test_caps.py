@@ -201,3 +201,23 @@ def test_a_job_that_never_reports_counts_as_its_grant(serve):
     with pytest.raises(MachineFault, match="lost with 1"):
         Grants(meter, workers=2).spend(1, "trial", lost)
     assert meter.spent("cost") == 1
+
+
+def test_what_the_mutator_costs_and_what_trials_report_count_against_one_cap(serve):
+    usage = {"prompt_tokens": 10, "completion_tokens": 10}
+    server = serve(
+        lambda _: completion(f"state/x.txt\n```\n{len(server.requests)}\n```", usage=usage)
+    )
+    scorer = """
+    def tasks():
+        return ["a", "b"]
+
+    def trial(variant, task):
+        return {"score": int(variant.read("x.txt")), "cost": 0.05}
+    """
+    price, params = {"input": 0, "output": 10_000}, {"max_tokens": 10}
+    model = {"model": "m", "base_url": server.url, "price": price, "params": params}
+    run = dgm.run(write_problem("p", scorer, mutator=model, stop={"cost": 1}))
+    spent = 0.1 * len(server.requests) + 0.05 * len(run.trials())
+    assert 0.5 < spent < 1.1
+    assert run.status()["cost"] == pytest.approx(spent)

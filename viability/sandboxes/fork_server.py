@@ -23,6 +23,7 @@ from viability.sandboxes.cell import Cell, program
 from viability.sandboxes.local import LocalProcess, NamespacedProcess, probe, spawned
 
 SCRIPT = Path(__file__).with_name("forking.py")
+_OWN = ("DGM_", "DERBY_")
 
 
 class ForkServer:
@@ -36,6 +37,8 @@ class ForkServer:
         self, python: str, env: Mapping[str, str], modules: Sequence[str], stage: Path
     ) -> None:
         self._python, self._env, self._modules, self._stage = python, env, modules, stage
+        is_standard = all(os.path.isabs(m) or m in sys.stdlib_module_names for m in modules)
+        self._flags = [[], ["-S"]] if is_standard else [[]]
         self._lock = Lock()
         self._link: tuple[subprocess.Popen[bytes], socket.socket] | None = None
         self._works: bool | None = None
@@ -43,8 +46,9 @@ class ForkServer:
         self._keeper = ThreadPoolExecutor(1, "dgm-forks")
 
     def is_warm_for(self, argv: Sequence[str], env: Mapping[str, str]) -> bool:
-        rest = {name: value for name, value in env.items() if not name.startswith("DGM_")}
-        return list(argv[:2]) == [self._python, "-c"] and rest == self._env
+        rest = {name: value for name, value in env.items() if not name.startswith(_OWN)}
+        is_script = argv[-1].endswith(".py") and list(argv[1:-1]) in self._flags
+        return argv[0] == self._python and ("-c" in argv[1:2] or is_script) and rest == self._env
 
     @property
     def works(self) -> bool:
@@ -163,7 +167,7 @@ def starter(
     if sys.platform != "linux" or not hasattr(os, "memfd_create"):
         yield Starter()
         return
-    env = {name: value for name, value in env.items() if not name.startswith("DGM_")}
+    env = {name: value for name, value in env.items() if not name.startswith(_OWN)}
     with (
         closing(ForkServer(python, env, own, stage)) as plain,
         closing(ForkServer(python, env, [*own, *packages], stage)) as warm,

@@ -194,25 +194,40 @@ def is_as_new(cell: dict[str, Any], imported: set[str]) -> bool:
     """Whether a new interpreter would import the same modules as this one has."""
     if not cell["is_warm"] or os.path.exists(cell["env"]["HOME"] + "/.local/lib"):
         return False
-    folders = filter(os.path.isdir, (".", "state"))
+    if cell["argv"][1] != "-c" and not os.path.isfile(cell["argv"][-1]):
+        return False
+    folders = filter(os.path.isdir, (".", "state", os.path.dirname(cell["argv"][-1])))
     return not any(name.partition(".")[0] in imported for f in folders for name in os.listdir(f))
 
 
 def continue_as(cell: dict[str, Any]) -> None:
-    """Do as `python -c CODE ...` would."""
-    _, option, code, *arguments = cell["argv"]
+    """Do as `python -c CODE ...` or `python [-S] SCRIPT` would."""
+    _, *words = cell["argv"]
     for number in ENDINGS:
         signal.signal(number, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.environ.update(cell["env"])
-    sys.argv[:], sys.path[:0] = [option, *arguments], [""]
     if "numpy.random" in sys.modules:  # Or every variant would draw the same numbers.
         sys.modules["numpy.random"].seed()
     if "tempfile" in sys.modules:
         vars(sys.modules["tempfile"])["tempdir"] = None
     sys.modules["forking"] = sys.modules["__main__"]
     main = sys.modules["__main__"] = type(sys)("__main__")
-    exec(code, vars(main))
+    if words[0] == "-c":
+        source, name, sys.argv[:], sys.path[:0] = words[1], "<string>", ["-c", *words[2:]], [""]
+    else:
+        name = main.__file__ = os.path.abspath(words[-1])
+        with open(name, "rb") as script:
+            source, sys.argv[:] = script.read(), words[-1:]
+        if "-S" in words:  # The standard library ends with its compiled modules.
+            del sys.path[1 + [os.path.basename(p) for p in sys.path].index("lib-dynload") :]
+        sys.path.insert(0, os.path.dirname(os.path.realpath(name)))
+    try:
+        exec(compile(source, name, "exec", dont_inherit=True), vars(main))
+    except Exception as error:  # noqa: BLE001 - printed as Python would, without this frame
+        trace = error.__traceback__ and error.__traceback__.tb_next
+        sys.excepthook(type(error), error.with_traceback(trace), trace)
+        sys.exit(1)
 
 
 def protect_own_program() -> None:
