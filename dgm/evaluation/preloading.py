@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from pathlib import Path
 
 from dgm.problems.problem import Problem
 from dgm.problems.scripts import MAX_BYTES, MAX_FILES
+from viability.faults import Unavailable
 from viability.sandbox import Policy
 from viability.sandboxes import toolchain
 from viability.sandboxes.fork_server import Starter, starter
@@ -26,11 +27,16 @@ _SETS_A_VARIABLE = re.compile(r"environ(\[[^\]]*\] *=[^=]|\.(setdefault|update))
 
 
 def starter_for(problem: Problem, policy: Policy, stage: Path) -> AbstractContextManager[Starter]:
+    if policy.image or problem.settings.sandbox.backend not in ("auto", "bwrap"):
+        return nullcontext(Starter())
+    try:
+        env = toolchain.environment(policy, "/tmp")
+    except Unavailable:  # The choice of a sandbox will say why.
+        return nullcontext(Starter())
     names = imports_of(problem)
     small = [str(HARNESS), *(name for name in names if name in STANDARD)]
     small += ["json", "threading"] * problem.scorer.refereed
     large = [name for name in names if name.partition(".")[0] in PACKAGES]
-    env = toolchain.environment(policy, "/tmp")
     return starter(toolchain.python_of(policy), env, small, large, stage)
 
 
