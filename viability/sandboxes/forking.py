@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 SETUP_FAILED = 125
 SYSTEM_CALLS = {"x86_64": (56, 155), "aarch64": (220, 41)}
 """By machine: clone and pivot_root."""
-OPEN_TREE, MOVE_MOUNT, MOUNT_SETATTR = 428, 429, 442
+OPEN_TREE, MOVE_MOUNT, CLOSE_RANGE, MOUNT_SETATTR = 428, 429, 436, 442
 CLONE_PARENT, NEWNS, NEWUSER, NEWPID = 0x8000, 0x20000, 0x10000000, 0x20000000
 NAMESPACES = {"cgroup-try": 0x2000000, "uts": 0x4000000, "ipc": 0x8000000, "net": 0x40000000}
 MS_NOSUID, MS_NODEV, MS_NOEXEC, MS_REC, MS_SLAVE, MNT_DETACH = 2, 4, 8, 0x4000, 0x80000, 2
@@ -167,7 +167,7 @@ def enter(descriptors: list[int], stage: str) -> dict[str, Any]:
     usual = os.umask(0o022)
     build(cell["steps"], stage)
     os.umask(usual)
-    os.closerange(3, 2**31 - 1 if sys.version_info >= (3, 10) else 4096)
+    call("syscall", CLOSE_RANGE, 3, 2**32 - 1, 0)  # Some builds of Python would try each number.
     os.chdir(cell["workdir"])
     give_up_privileges(cell["user"])
     for name, value in cell["limits"].items():
