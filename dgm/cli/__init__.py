@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -96,6 +98,9 @@ def _top(
 
 def main() -> None:
     """Exit with 0 when done, 1 if it could not finish, 2 on bad input, 130 if interrupted."""
+    # At Python's usual pace, collecting takes a sixth of a short command's time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("dgm")

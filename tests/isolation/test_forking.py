@@ -38,6 +38,7 @@ def score():
         "variables": sorted(os.environ.keys() - {"_", "SHLVL", "LC_CTYPE"}),
         "path": sys.path,
         "loopback": works(lambda: socket.create_connection(server.getsockname())),
+        "piped": open("piped").read(),
         "terminal": works(os.openpty),
         "own_program": os.statvfs("/proc/self/exe").f_flag & os.ST_RDONLY,
         "signals": [str(signal.getsignal(n)) for n in (signal.SIGINT, signal.SIGTERM)],
@@ -51,7 +52,8 @@ def _bubblewrap(need_sandbox):
 
 
 def test_it_finds_what_it_would_find_under_bubblewrap(monkeypatch):
-    problem = write_problem("p", LOOKS_AROUND)
+    smoke = "(yes; echo $? > piped) | true"
+    problem = write_problem("p", LOOKS_AROUND, gate={"smoke": smoke})
     forked = evaluate(problem).outcome.metrics
     monkeypatch.setattr(fork_server, "SCRIPT", "missing.py")
     started = evaluate(problem).outcome.metrics

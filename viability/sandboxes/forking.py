@@ -152,7 +152,7 @@ def give_up_privileges(user: int | None) -> None:
 
 
 def enter(descriptors: list[int], stage: str) -> dict[str, Any]:
-    """Become process 1 of the cell, and return its description in process 2."""
+    """Become process 1 of the cell, and return its description."""
     *streams, source = descriptors
     for number, descriptor in enumerate(streams):
         os.dup2(descriptor, number)
@@ -177,17 +177,20 @@ def enter(descriptors: list[int], stage: str) -> dict[str, Any]:
     (reader := select.poll()).register(1, 0)
     if reader.poll(0):
         os._exit(SETUP_FAILED)  # dgm died before we could ask to be told.
-    if not (command := os.fork()):
-        return cell
+    return cell
+
+
+def spawn(cell: dict[str, Any]) -> int:
+    """Unlike a fork, this copies nothing of the interpreter."""
+    os.environ["PATH"], argv = cell["env"]["PATH"], cell["argv"]
+    ignored_by_python = signal.SIGPIPE, signal.SIGXFSZ
+    return os.posix_spawnp(argv[0], argv, cell["env"], setsigdef=ignored_by_python)
+
+
+def end_with(command: int) -> NoReturn:
     while (ended := os.wait())[0] != command:
         pass
     os._exit(128 + os.WTERMSIG(ended[1]) if os.WIFSIGNALED(ended[1]) else os.WEXITSTATUS(ended[1]))
-
-
-def execute(cell: dict[str, Any]) -> NoReturn:
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
-    os.execvpe(cell["argv"][0], cell["argv"], cell["env"])
 
 
 def is_as_new(cell: dict[str, Any], imported: set[str]) -> bool:
@@ -283,8 +286,9 @@ def main() -> None:
     imported = preload(modules)
     descriptors = serve(_socket.socket(fileno=int(socket)))
     try:
-        if not is_as_new(cell := enter(descriptors, stage), imported):
-            execute(cell)
+        cell = enter(descriptors, stage)
+        if command := os.fork() if is_as_new(cell, imported) else spawn(cell):
+            end_with(command)
     except Exception as error:  # noqa: BLE001 - nothing may run on in a cell that is half built
         os.write(2, f"cannot start the command: {error}\n".encode(errors="replace"))
         os._exit(SETUP_FAILED)
