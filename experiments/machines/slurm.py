@@ -107,7 +107,9 @@ def main():
             Path(name).write_text(text)
         os.environ["SLURM_CONF"] = f"{top}/slurm.conf"
         for name in ("slurmctld", "slurmd"):
-            daemon = daemons.enter_context(subprocess.Popen([name, "-D"], stderr=subprocess.DEVNULL))
+            daemon = daemons.enter_context(
+                subprocess.Popen([name, "-D"], stderr=subprocess.DEVNULL)
+            )
             daemons.callback(daemon.terminate)
         time.sleep(3)
         flags = ["-a", AGENT, "-n", str(ATTEMPTS), "--workers", "2", "--window", "2", "--set"]
