@@ -2,10 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint test-model
+.PHONY: demo docs test lint test-model
 
 demo: $(VENV)/.installed
 	$(BIN)/dgm try binpack
+
+docs: $(VENV)/.installed-dev
+	$(BIN)/python docs/make_reference.py
+	$(BIN)/mkdocs build
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto --dist worksteal

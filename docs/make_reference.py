@@ -1,8 +1,9 @@
-"""Prints reference.md from the code. A test holds the page equal to this."""
+"""Writes the pages of the reference that come from the code. A test keeps them current."""
 
 import inspect
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -24,7 +25,7 @@ def commands() -> Iterator[str]:
     for name, command in group.commands.items():
         arguments = [p for p in command.params if p.param_type_name == "argument"]
         usage = " ".join(["dgm", name, *(p.metavar or p.name.upper() for p in arguments)])
-        yield f"\n### {usage}\n\n{inspect.cleandoc(command.help)}\n"
+        yield f"\n## {usage}\n\n{inspect.cleandoc(command.help)}\n"
         shared = [p for p in command.params if p.name in FLAGS or p.name == "assignments"]
         for p in (p for p in command.params if p not in shared):
             spelling = p.metavar or p.name.upper() if p in arguments else ", ".join(p.opts)
@@ -54,28 +55,36 @@ def default(name: str, value: Any) -> str:
     return format_duration(value) if "timeout" in name else json.dumps(to_jsonable_python(value))
 
 
-def page() -> str:
+def commands_page() -> str:
     lines = [
-        "# Reference",
-        "\nThis page is made by `python docs/make_reference.py`.",
-        "\n## Commands",
+        "# Commands",
+        "\nThis page lists every command with its arguments and flags, as `dgm COMMAND --help` "
+        "does. Many flags are short forms of [settings](settings.md), and are described there.",
+        *commands(),
     ]
-    lines += commands()
-    lines += [
-        "\n## Settings\n",
-        "These go in `problem.yaml`, after `--set`, or in `settings=`. "
-        "A duration is written as `90`, `90s` or `1h30m`, and a size as `512m` or `2g`.\n",
+    return "\n".join(lines) + "\n"
+
+
+def settings_page() -> str:
+    lines = [
+        "# Settings",
+        "\nYou can give a setting in `problem.yaml`, as `--set KEY=VALUE` on the command line, or "
+        "as `settings={KEY: VALUE}` in Python. The last two win over the file. Write a duration "
+        "as `90`, `90s` or `1h30m`, and a size as `512m` or `2g`.\n",
         *rows(Settings, ""),
     ]
     for name, field in Settings.model_fields.items():
         if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
             inherited = tuple(Endpoint.model_fields) if name == "gateway" else ()
-            lines += [f"\n### {name}\n", *rows(field.annotation, f"{name}.", inherited)]
+            lines += [f"\n## {name}\n", *rows(field.annotation, f"{name}.", inherited)]
     endpoint = ", ".join(f"`{name}`" for name in Endpoint.model_fields)
     lines += [f"\n`gateway`, and each entry of `mutator.mix`, may also have its own {endpoint}."]
-    lines += ["\n### An entry of mutator.mix\n", *rows(MixedIn, "", tuple(Endpoint.model_fields))]
+    lines += ["\n## An entry of mutator.mix\n", *rows(MixedIn, "", tuple(Endpoint.model_fields))]
     return "\n".join(lines) + "\n"
 
 
+PAGES = {"reference/commands.md": commands_page, "reference/settings.md": settings_page}
+
 if __name__ == "__main__":
-    print(page(), end="")
+    for page, make in PAGES.items():
+        (Path(__file__).parent / page).write_text(make())

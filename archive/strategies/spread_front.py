@@ -1,4 +1,7 @@
-"""The default strategy where there are several objectives. docs/objectives.md gives the reasons."""
+"""The default strategy where there are several objectives.
+
+docs/concepts/strategies.md gives the reasons.
+"""
 
 from collections.abc import Iterator
 

@@ -1,6 +1,6 @@
 """The default sampler: stay with the best design while it pays, and else try the least tried.
 
-docs/strategies.md gives the reasons.
+docs/concepts/strategies.md gives the reasons.
 """
 
 import numpy as np

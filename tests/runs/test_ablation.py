@@ -14,8 +14,8 @@ from dgm.results.ablation import stored_ablation
 from dgm.results.run import history_of
 from dgm.runs.ablation.contrasts import Contrasts
 from dgm.runs.ablation.edits import Edits
+from tests.docs.pages import blocks
 from tests.support import cli, start, strict_json, write_problem
-from tests.test_docs import blocks
 
 RULES = ["check twice", "be kind", "show work", "guess", "sign off"]
 WORTH = {"check twice": 0.4, "show work": 0.3, "guess": -0.1}
@@ -290,5 +290,5 @@ def test_calls_to_models_are_capped_and_kept_apart_from_the_runs(serve):
 
 
 def test_the_guide_gets_the_findings_that_it_quotes():
-    exec(*blocks("docs/ablation.md", "python"), names := {})
-    assert [f"{names['found']}\n"] == blocks("docs/ablation.md", "text")
+    exec(*blocks("how-to/ablation.md", "python"), names := {})
+    assert [f"{names['found']}\n"] == blocks("how-to/ablation.md", "text")

@@ -5,8 +5,8 @@ import pytest
 
 import dgm
 from tests.comparison.walks import number, step
+from tests.docs.pages import blocks
 from tests.support import ADD_ONE, cli, write_files, write_problem
-from tests.test_docs import blocks
 
 
 def test_the_recipes_reach_tensorboard_and_mlflow(tmp_path, monkeypatch):
@@ -14,7 +14,7 @@ def test_the_recipes_reach_tensorboard_and_mlflow(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")  # Its database takes long to set up.
     monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
     names = {}
-    for recipe in blocks("docs/tracking.md", "python"):
+    for recipe in blocks("how-to/tracking.md", "python"):
         exec(recipe, names)
     run, client = names["run"], names["mlflow"].MlflowClient()
     bests = run.attempts().score.cummax().tolist()

@@ -205,7 +205,7 @@ def test_a_problem_in_a_subfolder_with_its_own_branch_names():
 
 
 def test_the_documented_agent_proposes_and_every_reader_takes_the_run():
-    manual = (Path(__file__).parents[2] / "docs/swarm.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/how-to/swarm.md").read_text()
     script = re.search(r"```sh\n(#!/bin/sh\n.*?)```", manual, re.DOTALL)[1]
     assert len(script.splitlines()) == 10
     world = World()
