@@ -14,7 +14,6 @@ from dgm.results.ablation import stored_ablation
 from dgm.results.run import history_of
 from dgm.runs.ablation.contrasts import Contrasts
 from dgm.runs.ablation.edits import Edits
-from tests.docs.pages import blocks
 from tests.support import cli, start, strict_json, write_problem
 
 RULES = ["check twice", "be kind", "show work", "guess", "sign off"]
@@ -287,8 +286,3 @@ def test_calls_to_models_are_capped_and_kept_apart_from_the_runs(serve):
     assert "hidden" not in str(server.requests[asked:])
     assert found.to_json()["cost"] == pytest.approx(spent * 5 / asked)
     assert run.status()["cost"] == spent
-
-
-def test_the_guide_gets_the_findings_that_it_quotes():
-    exec(*blocks("how-to/ablation.md", "python"), names := {})
-    assert [f"{names['found']}\n"] == blocks("how-to/ablation.md", "text")

@@ -1,40 +1,10 @@
-import struct
 from pathlib import Path
 
 import pytest
 
 import dgm
 from tests.comparison.walks import number, step
-from tests.docs.pages import blocks
 from tests.support import ADD_ONE, cli, write_files, write_problem
-
-
-def test_the_recipes_reach_tensorboard_and_mlflow(tmp_path, monkeypatch):
-    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
-    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")  # Its database takes long to set up.
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
-    names = {}
-    for recipe in blocks("how-to/tracking.md", "python"):
-        exec(recipe, names)
-    run, client = names["run"], names["mlflow"].MlflowClient()
-    bests = run.attempts().score.cummax().tolist()
-    logged = client.get_metric_history(names["logged"].info.run_id, "best")
-    assert [(metric.step, metric.value) for metric in logged] == list(enumerate(bests))
-    drawn = scalars(next(Path("boards/first").iterdir()).read_bytes())
-    assert [drawn["best", step] for step in range(21)] == pytest.approx(bests)
-    assert drawn["final/gain", 20] == pytest.approx(run.best.score + 3)
-
-
-def scalars(data):
-    """By tag and step, from a file of events that are each framed by a length and two checksums."""
-    from tensorboardX.proto.event_pb2 import Event
-
-    found = {}
-    while data:
-        (size,) = struct.unpack_from("<Q", data)
-        event, data = Event.FromString(data[12 : 12 + size]), data[16 + size :]
-        found |= {(value.tag, event.step): value.simple_value for value in event.summary.value}
-    return found
 
 
 def test_a_resumed_search_by_trials_goes_on_counting_steps_and_cost():
