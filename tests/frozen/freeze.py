@@ -1,4 +1,4 @@
-"""Freeze the scenarios with the dgm that is installed: python -m tests.frozen.freeze FOLDER
+"""Freeze the scenarios of the present format: python -m tests.frozen.freeze [NAME ...]
 
 Each becomes an archive of its files, with `then.json` for how it read at that point, and
 `next.json` for how it read once that same dgm had carried it on.
@@ -9,9 +9,12 @@ import shutil
 import sys
 import tarfile
 from contextlib import chdir
+from importlib import import_module
 from pathlib import Path
 
-from tests.frozen.scenarios import SCENARIOS, record
+from archive.formats import FORMAT
+
+scenarios = import_module(f"tests.frozen.scenarios_{FORMAT}")
 
 
 def freeze(name, scenario, to):
@@ -21,15 +24,16 @@ def freeze(name, scenario, to):
     with chdir(work):
         scenario.begin()
         shutil.copytree(work, kept, ignore=shutil.ignore_patterns("__pycache__", "*-shm"))
-        (kept / "then.json").write_text(json.dumps(record(scenario)))
+        (kept / "then.json").write_text(json.dumps(scenarios.record(scenario)))
         scenario.carry_on()
-        (kept / "next.json").write_text(json.dumps(record(scenario)))
+        (kept / "next.json").write_text(json.dumps(scenarios.record(scenario)))
     with tarfile.open(to / f"{name}.tar.xz", "x:xz") as archive:
         archive.add(kept, ".")
     shutil.rmtree(work.parent)
 
 
 if __name__ == "__main__":
-    (folder := Path(sys.argv[1]).resolve()).mkdir(parents=True, exist_ok=True)
-    for name in sys.argv[2:] or SCENARIOS:
-        freeze(name, SCENARIOS[name], folder)
+    folder = Path(__file__).resolve().with_name(f"format-{FORMAT}") / "scenarios"
+    folder.mkdir(exist_ok=True)
+    for name in sys.argv[1:] or scenarios.SCENARIOS:
+        freeze(name, scenarios.SCENARIOS[name], folder)

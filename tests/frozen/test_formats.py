@@ -20,13 +20,13 @@ def expected(request, tmp_path):
     return json.loads(Path("expected.json").read_text())
 
 
-def as_then(now, then):
+def as_then(now, then, tolerance=1e-12):
     """`now` without the fields that were added since."""
     if isinstance(now, dict) and isinstance(then, dict):
-        return {name: as_then(now[name], then[name]) for name in now if name in then}
+        return {name: as_then(now[name], then[name], tolerance) for name in now if name in then}
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
-        return list(map(as_then, now, then))
-    return pytest.approx(now, rel=1e-12) if isinstance(now, float) else now
+        return [as_then(*pair, tolerance) for pair in zip(now, then, strict=True)]
+    return pytest.approx(now, rel=tolerance) if isinstance(now, float) else now
 
 
 def test_everything_reads_as_it_did(expected):

@@ -7,7 +7,7 @@ import pytest
 
 import dgm
 from archive.strategies import STRATEGIES
-from tests.frozen.test_scenarios import assert_reads_as, unpack
+from tests.frozen.test_scenarios_1 import assert_reads_as, unpack
 from tests.support import ADD_ONE, cli, rows, write_problem
 
 WALK = {

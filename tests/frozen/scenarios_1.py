@@ -1,4 +1,4 @@
-"""Runs that a release began, and how each is carried on. They use public names alone.
+"""Runs of format 1, and how each is carried on. They use public names alone.
 
 `begin` was called once, with the release. `carry_on` was called with the release too, and what it
 gave is kept for the tests to compare with. So the functions here must never change what they do.

@@ -17,7 +17,7 @@ from archive.lineage import Lineage
 from archive.strategies.itinerary import Itinerary, Leg
 from dgm.folders import open_ledger
 from dgm.results.run import history_of
-from tests.frozen.scenarios import SCENARIOS, record
+from tests.frozen.scenarios_1 import SCENARIOS, record
 from tests.frozen.test_formats import as_then
 from tests.support import cli, strict_json
 
