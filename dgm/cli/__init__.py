@@ -30,23 +30,34 @@ from dgm.cli.terminal import Notices, complain
 from dgm.errors import InputError, RunError
 
 COMMANDS: dict[str, list[Any]] = {
-    "Write a problem": [problems.init, problems.validate, problems.score, tasks.tasks],
-    "Set up an improve.md": [guides.eval_init, guides.bootstrap, guides.export_program],
-    "Run": [running.try_, running.run, running.resume, compare.compare],
-    "Steer a run": [steering.hint, steering.add, steering.adjust],
-    "Judge a swarm": [swarm.evaluate, swarm.serve],
-    "Read a run": [
+    "Start here": [
+        running.try_,
+        problems.init,
+        running.run,
         reading.status,
+        running.resume,
+        pictures.report,
+        export.export,
+    ],
+    "Check before and after a run": [
+        problems.validate,
+        problems.score,
+        tasks.tasks,
+        checks.doctor,
+        checks.verify,
+    ],
+    "Study runs": [
         reading.history,
         reading.leaderboard,
         reading.show,
-        export.export,
         pictures.plot,
-        pictures.report,
         pictures.view,
         ablate.ablate,
+        compare.compare,
     ],
-    "Check": [checks.verify, checks.doctor],
+    "Steer a run": [steering.hint, steering.add, steering.adjust],
+    "Set up an improve.md": [guides.eval_init, guides.bootstrap, guides.export_program],
+    "Take proposals through git": [swarm.evaluate, swarm.serve],
 }
 
 
@@ -86,7 +97,7 @@ def _top(
     context: typer.Context,
     version: bool = typer.Option(False, "--version", help="Print the version."),
 ) -> None:
-    """Archive-based evolutionary self-rewrite. Start with `dgm try binpack`."""
+    """Evolve a program, a prompt or an agent. Start with `dgm try ladder`."""
     if version:
         from importlib import metadata
 

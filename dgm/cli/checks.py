@@ -35,7 +35,10 @@ def verify(
     problem: MovedProblem = None,
     as_json: Json = False,
 ) -> None:
-    """Check a run's store and rules, replay its decisions, and score its winner again."""
+    """Check a stored run, and score its winner again.
+
+    It checks every file's hash and the archive's rules, and makes each decision again.
+    """
     from dgm import folders
     from dgm.runs import verification
 
@@ -53,7 +56,7 @@ def verify(
 
 
 def doctor(as_json: Json = False) -> None:
-    """Try each sandbox on this machine, and print what it really guarantees here."""
+    """Try each sandbox, and say what it guarantees on this machine."""
     from viability.faults import Unavailable
     from viability.host import best_confinement
     from viability.probes import guarantees

@@ -101,19 +101,19 @@ Set = Annotated[
 FLAGS: dict[str, tuple[Any, str]] = {
     "agent": _flag("mutator.command", str, "CMD", "A command that edits files.", "-a", "--agent"),
     "preset": _flag("mutator.preset", str, "NAME", "An agent: claude, codex or gemini."),
-    "model": _flag("mutator.model", str, "NAME", "A model that edits it."),
+    "model": _flag("mutator.model", str, "NAME", "A model that edits files."),
     "base_url": _flag("mutator.base_url", str, "URL", "The model's OpenAI-compatible endpoint."),
     "suite": _flag("suite.path", Path, "PATH", "A benchmark, in place of the problem's own."),
     "replay": _flag("mutator.replay", str, "RUN", "Use that run's replies, and no model."),
     "strategy": _flag("search.strategy", str, "NAME", "archive (the default), greedy, and others."),
     "seed": _flag("search.seed", int, "N", "The source of randomness."),
     "workers": _flag("search.workers", int, "N", "Jobs in progress at once."),
-    "window": _flag("search.window", int, "W", "Step i sees those up to i - W, so runs repeat."),
+    "window": _flag("search.window", int, "W", "Makes a run repeatable; use W >= --workers."),
     "capacity": _flag("search.capacity", int, "N", "Members that the archive may hold."),
     "attempts": _flag(
         "stop.attempts", int, "N", "Attempts after the seed.", "-n", "--attempts", "--iterations"
     ),
-    "trials": _flag("stop.trials", int, "N", "Trials of all variants, but for held-out ones."),
+    "trials": _flag("stop.trials", int, "N", "Trials in all, not counting held-out ones."),
     "time": _flag("stop.time", str, "SPAN", "Running time, such as 90s or 1h30m."),
     "target": _flag("stop.target", float, "SCORE", "A score that is good enough."),
     "stale": _flag("stop.stale", int, "N", "Attempts in a row with no new best."),

@@ -58,7 +58,11 @@ def init(
     ] = None,
     _: Dir = None,
 ) -> None:
-    """Make a problem to start from, wrap your own agent, or draft an improve.md for a project."""
+    """Make a problem: the files to evolve, and how to score them.
+
+    It writes a small starter, copies an example, wraps your own agent, or drafts an improve.md for
+    the project in the folder.
+    """
     from dgm.problems.guides import drafts
     from dgm.problems.starter import copy_example, write_starter
 
@@ -118,13 +122,16 @@ def validate(
     *,
     settings: dict[str, Any],
 ) -> None:
-    """Check that a problem is ready to run, and look for noise and for a scorer that is blind."""
+    """Check that a problem is ready to run.
+
+    It also looks for noise in the score, and for a scorer that ignores the variant's files.
+    """
     from dgm.problems import load_problem
     from dgm.runs.preparing import preflight
 
     settings |= imported(path, evaluator, config)
-    for finding in preflight.examine(lambda more: load_problem(path or ".", settings | more)):
-        say(f"{'warning' if finding.is_warning else 'ok':<8} {finding.text}")
+    for remark in preflight.examine(lambda more: load_problem(path or ".", settings | more)):
+        say(f"{'warning' if remark.is_warning else 'ok':<8} {remark.text}")
 
 
 @with_settings("sandbox", "model", "base_url", "suite")

@@ -59,14 +59,9 @@ def try_(
     else:
         from dgm.problems.starter import example
 
-        _start(
-            example(name),
-            settings | ({"mutator.preset": "claude"} if claude else {}),
-            start_from,
-            out,
-            cluster,
-            track,
-        )
+        if claude:
+            settings["mutator.preset"] = "claude"
+        _start(example(name), settings, start_from, out, cluster, track)
 
 
 @with_settings(*FLAGS)
@@ -85,7 +80,7 @@ def run(
     *,
     settings: dict[str, Any],
 ) -> None:
-    """Evolve a problem until a stop condition holds, or until Ctrl-C."""
+    """Evolve a problem until its budget is used, or until Ctrl-C."""
     settings |= imported(path, evaluator, config)
     _start(path or Path(), settings, start_from, out, cluster, track, yes)
 
@@ -100,7 +95,10 @@ def resume(
     *,
     settings: dict[str, Any],
 ) -> None:
-    """Carry on a run that was stopped, or extend one: -n counts from the start of the run."""
+    """Carry on a run that was stopped, or extend one.
+
+    Budgets such as -n count from the start of the run.
+    """
     from dgm.runs import launch
 
     _to_the_end(
