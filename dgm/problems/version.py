@@ -14,6 +14,13 @@ from viability.limits import Poll
 
 MAX_NAMED = 1000
 """With more files than this, a change is named by its top folder alone."""
+_FIRST_HASHES = {
+    # examples/binpack/scoring/score.py
+    "8bfdc87469bf04346dde50567eb987e1bb36cda20b8f5b32b131742e6b4c60db": (
+        "fd9533f91eb638df7aa706971683a2c95f61a7862537efbf1d1fadf63adee846"
+    )
+}
+"""A bundled scorer that was rewritten to give the same scores keeps the hash that runs know."""
 
 
 class ScorerVersion:
@@ -79,4 +86,5 @@ def _hash(hashes: Mapping[str, str]) -> str:
 
 def _hash_file(path: str) -> str:
     with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        found = hashlib.file_digest(file, "sha256").hexdigest()
+    return _FIRST_HASHES.get(found, found)

@@ -73,14 +73,17 @@ def check_budget(ledger: Ledger, settings: Settings) -> None:
 
 def check_tasks(ledger: Ledger, settings: Settings, scorer: ScorerFacts) -> None:
     if ledger.elapsed() and bool(ledger.note("tasks")) != bool(scorer.tasks):
-        raise InputError("the scorer has gained or lost its tasks, and that needs a new run")
+        raise InputError(
+            "the scorer has gained or lost its tasks, and that needs a new run. "
+            "To carry this one on, name a copy of the problem as it was with --problem."
+        )
     differing = sorted(set(ledger.note("tasks") or scorer.tasks) ^ set(scorer.tasks))
     if differing and ledger.elapsed() and ledger.note("scorer") == scorer.version:
         raise InputError(
             f"other tasks can run now than when the run began ({', '.join(differing[:5])}); "
             "restore their tools or images, or choose the tasks with suite.only"
         )
-    allocation, strategy = settings.search.allocation, settings.search.strategy.partition("@")[0]
+    allocation, strategy = settings.search.allocation, settings.search.strategy_name
     own = {"huxley": "clade", "minibatch": "pareto"}.get(allocation)
     if own and not scorer.tasks:
         raise InputError(f"the allocation {allocation} needs a scorer with tasks")

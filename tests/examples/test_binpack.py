@@ -8,12 +8,14 @@ import subprocess
 import sys
 from collections import Counter
 from itertools import starmap
+from math import log
 from random import Random
 
 import numpy as np
 import pytest
 
 import dgm
+from dgm.problems import load_problem
 from experiments.binpack import agent
 
 scorer = agent.scorer
@@ -63,6 +65,15 @@ def lineage():
     for _ in range(60):
         variants.append(agent.mutate_frozen(variants[-1], rng))
     return variants
+
+
+def test_the_scorer_keeps_its_first_version_and_the_instances_that_it_drew():
+    version = "49e8c85bf85738fd21ab0449fe1e9013873618bfe3c74ff5dbcdb1819d974fdd"
+    assert load_problem("binpack").scorer.version().fingerprint == version
+    for seed in (*scorer.TRAINING_SEEDS, *scorer.HOLDOUT_SEEDS):
+        uniform = Random(seed).random
+        sizes = [round(45 * (-log(1 - uniform())) ** (1 / 3)) for _ in range(scorer.ITEMS)]
+        assert scorer.instance(seed) == [min(max(size, 1), 100) for size in sizes]
 
 
 def test_instances_are_the_same_on_every_python():
