@@ -1,11 +1,11 @@
-"""Groups a lineage into designs: relatives whose scores differ only by crumbs."""
+"""Groups a lineage into designs: relatives whose scores differ only a little."""
 
 from collections import Counter
 
 from archive.lineage import Lineage
 from archive.records import Attempt
 
-CRUMB = 0.6 + 1e-9
+SMALL_CHANGE = 0.6 + 1e-9
 """The share of a usual gain below which a change is no new design. Rounding cannot tip a tie."""
 PATIENCE = 2.5
 """A design has stalled after this many times the tries that a usual gain has taken."""
@@ -16,16 +16,16 @@ PRIOR_TRIES, PRIOR_GAINS = 7.5, 0.25
 
 
 class Designs:
-    """A child is of its parent's design if its score is within a crumb of that design's first.
+    """A child is of its parent's design if its score is close to that design's first.
 
-    Tries are counted by design, so neither a tie nor a crumb passes for progress.
+    Tries are counted by design, so neither a tie nor a tiny gain passes for progress.
 
     Attributes:
         of: by scored attempt, its design, which is named by the id of its first variant.
         tries: by design, the children that its variants have had.
         streak: by variant, the gains in a row that led to it, until a child carries them on.
-        usual_gain: the mean gain of a child on its parent, weighted by size so that crumbs count
-            for little.
+        usual_gain: the mean gain of a child on its parent, weighted by size so that tiny gains
+            count for little.
     """
 
     def __init__(self, lineage: Lineage) -> None:
@@ -47,13 +47,13 @@ class Designs:
         if attempt.score:
             self._count_gain(attempt.id, attempt.parent)
             stages, change = self._lead(attempt.id, design)
-            if not stages and abs(change) <= CRUMB * self.usual_gain:
+            if not stages and abs(change) <= SMALL_CHANGE * self.usual_gain:
                 self.of[attempt.id] = design
 
-    def wear(self, variant: int) -> float:
+    def staleness(self, variant: int) -> float:
         """The tries of its design, as a share of those after which a design has stalled.
 
-        Repeats show that few edits are left, and so they wear it out sooner.
+        Repeats show that few edits are left, and so they make it stall sooner.
         """
         own, gains = self.tries[self.of[variant]], self._gained / (self.usual_gain or 1)
         tries_for_a_gain = (PRIOR_TRIES + self._children - own) / (PRIOR_GAINS + gains)

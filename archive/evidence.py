@@ -11,9 +11,8 @@ import numpy as np
 
 from archive.lineage import Lineage
 from archive.novelty import Floats
-from archive.records import Direction, Failure, Observation, Result, Score, Trial
+from archive.records import MAX_FEEDBACK, Direction, Failure, Observation, Result, Score, Trial
 
-MAX_FEEDBACK = 20_000
 INHERITED = 0.5
 """In a profile, the parent's value on a task counts as this many trials of the child."""
 

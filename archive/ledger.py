@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from archive import formats, rows
+from archive import database, formats, rows
 from archive.formats import FORMAT
 from archive.records import (
     ArchiveChange,
@@ -37,24 +37,6 @@ REVISION = 2
 Revision 1 pairs the cases of two variants by position, reads every changed line of a large file for
 novelty, and parses no child of `dgm.evolve`.
 """
-PATIENCE = 3600
-"""Seconds to wait for a reader or a writer on a shared disk."""
-_PLAIN_JOURNAL = "PRAGMA journal_mode = DELETE"
-
-
-def is_fault_of_disk(error: BaseException) -> bool:
-    faults = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")
-    return getattr(error, "sqlite_errorname", "").startswith(faults)
-
-
-def _has_log(path: Path) -> bool:
-    """By the file's header, in which SQLite gives version 2 for a write-ahead log."""
-    with path.open("rb") as file:
-        return file.read(19)[18:] == b"\x02"
-
-
-class FormatError(Exception):
-    """The file is not a ledger that this version can read."""
 
 
 class Ledger:
@@ -67,42 +49,14 @@ class Ledger:
 
     @classmethod
     def create(cls, path: Path | None, *, shared: bool = False) -> Ledger:
-        """A new ledger, in memory if there is no path. `shared` is as for `open`."""
-        db = sqlite3.connect(path or ":memory:", check_same_thread=False)
-        db.execute(_PLAIN_JOURNAL if shared else "PRAGMA journal_mode = WAL")
-        formats.create(db)
-        ledger = cls(db)
+        """A new ledger, in memory if there is no path."""
+        ledger = cls(database.create(path, shared))
         ledger.add_notes({"revision": REVISION})
         return ledger
 
     @classmethod
     def open(cls, path: Path, *, write: bool = False, shared: bool = False) -> Ledger:
-        """A write-ahead log needs memory in common, so on a disk that is `shared` with other
-        machines there is a plain journal. Its readers and its writer wait for each other."""
-        may_write = os.access(path.parent, os.W_OK)
-        # After a kill, the next reader may have to roll a plain journal back.
-        uri = f"{path.resolve().as_uri()}?mode={'rw' if write or (shared and may_write) else 'ro'}"
-        # A reader makes the write-ahead log if there is none, which it cannot in a published run.
-        if not (write or may_write or os.path.exists(f"{path}-wal")) and _has_log(path):
-            uri += "&immutable=1"
-        db = sqlite3.connect(uri, PATIENCE if shared else 5, uri=True, check_same_thread=False)
-        try:
-            version = formats.format_of(db)
-        except sqlite3.DatabaseError as error:
-            if is_fault_of_disk(error):
-                raise
-            raise FormatError(f"{path} cannot be read as a run: {error}") from error
-        if version > FORMAT:
-            raise FormatError(
-                f"{path} has format {version} and this dgm reads up to {FORMAT}. Upgrade dgm."
-            )
-        if version < 1:
-            raise FormatError(f"{path} is not the database of a run")
-        if write and shared:
-            db.execute(_PLAIN_JOURNAL)
-        if version < FORMAT:
-            formats.migrate(db) if write else formats.show_as_newest(db)
-        return cls(db)
+        return cls(database.connect(path, write, shared))
 
     def close(self) -> None:
         self._db.close()

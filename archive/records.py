@@ -87,6 +87,10 @@ class Failure:
         return cls(stage, f"{type(error).__name__}: {error}"[:2000])
 
 
+MAX_FEEDBACK = 20_000
+"""Characters."""
+
+
 @dataclass(frozen=True, slots=True)
 class Result:
     """What a scorer said of a variant. `behavior_names` is empty unless it gave that as a dict."""

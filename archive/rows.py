@@ -53,9 +53,8 @@ def trial_columns(t: Trial) -> tuple[object, ...]:
 
 
 def trial_from(row: Any) -> Trial:
-    _, tree, purpose, repeat, seed, scorer, value, level, details, stage, reason, took, log = row[
-        :13
-    ]
+    _, tree, purpose, repeat, seed, scorer = row[:6]
+    value, level, details, stage, reason, took, log = row[6:13]
     outcome: Result | Failure = Failure(stage, reason)
     if value is not None:
         said: Any = {n: tuple(v) if type(v) is list else v for n, v in json.loads(details).items()}

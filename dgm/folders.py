@@ -14,7 +14,8 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from archive.ledger import FormatError, Ledger, is_fault_of_disk
+from archive.database import FormatError, is_fault_of_disk
+from archive.ledger import Ledger
 from dgm.errors import InputError, RunError
 from viability import disks
 from viability.scratch import no_room

@@ -22,7 +22,7 @@ MOST_ON_FRONT = 3 / 4
 
 
 class SpreadFront:
-    """Pushes the ends of the front outward, then fills its gaps, and goes behind it when worn.
+    """Pushes the ends of the front outward, then fills its gaps, and goes behind it if stalled.
 
     Of several members with the same point, the newest is on the front and the others are behind it.
     """

@@ -20,7 +20,7 @@ LONG_RUN = 400
 
 
 class SteppingStones:
-    """The best is the parent with the chance 1 / wear^4, and so always until its design stalls."""
+    """The best is the parent with the chance 1 / staleness^4: always, until its design stalls."""
 
     def choose(self, archive: Archive, rng: np.random.Generator) -> int:
         lineage, fitness = archive.lineage, fitness_by_id(archive)
@@ -30,7 +30,7 @@ class SteppingStones:
         if lineage.children_made > LONG_RUN:
             return Itinerant().choose(archive, rng)
         designs = lineage.follow(Designs)
-        if rng.random() * designs.wear(best) ** 4 < 1:
+        if rng.random() * designs.staleness(best) ** 4 < 1:
             return best
         ranked: dict[int, Fitness] = {}
         for member in sorted(fitness, key=lambda member: (fitness[member], member), reverse=True):

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from archive.strategy import Strategy
 from dgm.errors import InputError
-from dgm.settings.schema import Allocation
+from dgm.settings.schema import AllocationName
 from dgm.settings.sections import normal_key
 
 Changes = dict[str, Any]
@@ -89,7 +89,7 @@ def _changes(arm: object) -> Changes:
         return dotted(arm or {})
     if isinstance(arm, str) and _name_of(arm) == "frozen":
         return {"mutator.frozen": True}
-    if isinstance(arm, str) and _name_of(arm) in get_args(Allocation):
+    if isinstance(arm, str) and _name_of(arm) in get_args(AllocationName):
         return {"search.allocation": _name_of(arm)}
     return {STRATEGY: _name_of(arm) if isinstance(arm, str) else arm}
 

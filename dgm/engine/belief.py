@@ -16,8 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.blas import dger
 
-Floats = NDArray[np.float64]
-Rows = NDArray[np.intp]
+from archive.novelty import Floats, Rows
 
 STEP = 0.7
 """The spread of steps in log-odds that is expected before any is seen."""

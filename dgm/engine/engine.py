@@ -6,13 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from archive.ledger import Ledger
-from archive.records import (
-    Commit,
-    Decision,
-    Mutation,
-    Trial,
-    Update,
-)
+from archive.records import Commit, Decision, Mutation, Trial, Update
 from archive.state import SearchState
 from archive.strategy import Strategy
 from archive.tree import Tree
@@ -62,7 +56,10 @@ class Engine:
         self._made = self._planner.replay(breeds)
         self._stops, self._steps = Stops(self._trials), Steps(None)
         self._is_ready = not self._planner.outdated
-        self._take_up_steps() if self._is_ready else self._steps.start(0, self._rescoring())
+        if self._is_ready:
+            self._take_up_steps()
+        else:
+            self._steps.start(0, self._rescoring())
 
     def ask(self) -> Job | None:
         """The next job, or None if there is none until the result of another has been told."""
@@ -86,10 +83,9 @@ class Engine:
     def offer(self, parent: int, child: Child, source: str) -> None:
         """Take a child that was made elsewhere from a member. `source` stands for its mutator."""
         attempt, saw = self._planner.next_attempt, len(self._lineage.attempts)
-        mutation = self._save(
-            MutationJob(attempt, (parent,), saw, 0, Tree(), mutator=source), child
-        )
-        decision = self._planner.adopt(mutation, is_new=True)
+        job = MutationJob(attempt, (parent,), saw, 0, Tree(), mutator=source)
+        mutation = self._save(job, child)
+        decision = self._planner.adopt(mutation)
         self._steps.start(decision.step, self._child(decision, mutation))
 
     def steer(

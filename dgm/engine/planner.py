@@ -41,6 +41,7 @@ class Planner:
         self._briefer = Briefer(trials.state, trials.ledger, trials.settings) if briefs else None
         self._ledger, self._state = trials.ledger, trials.state
         self._records = records or bool(trials.scorer.tasks or trials.settings.stop.trials)
+        self._rescore = self._ledger.note("rescore")
         self.budget = Budget(trials)
         self.allocation = allocation_for(trials, strategy)
         self.open: dict[int, Decision] = {}
@@ -77,9 +78,9 @@ class Planner:
             if breeds and self.committed >= last_saw and not (self._records and self.outdated):
                 self.fill_window()
         for attempt in sorted(unrecorded):
-            self.adopt(pending[attempt])
-        made = [d for d in self.open.values() if d.step not in self.planned]
-        return [(decision, pending[decision.attempt]) for decision in sorted(made, key=_step)]
+            self.adopt(pending[attempt], step=attempt)
+        made = [self.open[step] for step in sorted(self.open.keys() - self.planned.keys())]
+        return [(decision, pending[decision.attempt]) for decision in made]
 
     def count(self, commit: Commit) -> None:
         self.budget.spent += commit.spent
@@ -106,15 +107,19 @@ class Planner:
 
     def decide(self) -> bool:
         """Plan one more step, if the budget and the allocation have one."""
-        room, step = self.room(), self._next_step
-        if not (decision := self._next_offer()):
-            # Parents are chosen once the user's variants are in. A window has its own rule.
-            if not self._trials.settings.search.window and self.awaits_offers():
-                return False
-            decision = self.allocation.decide(step, room, self.open.values())
-        if decision:
-            self._open(self._numbered(decision._replace(step=step, saw=self.committed, room=room)))
-        return decision is not None
+        room = self.room()
+        decision = self._next_offer()
+        # Parents are chosen once the user's variants are in. A window has its own rule.
+        if not decision and (self._trials.settings.search.window or not self.awaits_offers()):
+            decision = self.allocation.decide(self._next_step, room, self.open.values())
+        if not decision:
+            return False
+        step = self._take_step(makes_child=decision.parent is not None)
+        decision = decision._replace(step=step, saw=self.committed, room=room)
+        if self._records:
+            self._ledger.add_decision(decision)
+        self._open(decision)
+        return True
 
     def fill_window(self) -> None:
         window = self._trials.settings.search.window
@@ -128,20 +133,18 @@ class Planner:
         is_open = any(d.is_given and d.step >= step for d in self.open.values())
         return is_open or self._next_offer() is not None
 
-    def adopt(self, mutation: Mutation, is_new: bool = False) -> Decision:
+    def adopt(self, mutation: Mutation, step: int | None = None) -> Decision:
         """Open a step for a child that exists. A child is scored even if the budget is short."""
-        id_, look = mutation.attempt, self.allocation.first_look
-        tasks = self._tasks_for(str(mutation.outcome), id_) if mutation.origin or not id_ else None
-        if not (decision := look(id_, self.room(), tasks)) and id_ == 0:
+        id_, is_given = mutation.attempt, bool(mutation.origin)
+        tasks = self._tasks_for(str(mutation.outcome), id_) if is_given or not id_ else None
+        decision = self.allocation.first_look(id_, self.room(), tasks)
+        if not decision and id_ == 0:
             raise InputError("stop.trials is too low even to score the seed; raise it")
-        decision = decision or look(id_, Room(id_))
+        decision = decision or self.allocation.first_look(id_, Room(id_))
         assert decision, "an allocation looks at any variant when there is no limit"
-        step = self._next_step if is_new else id_
-        if is_new:
-            self._next_step, self.next_attempt = map(
-                next, (self._unused_steps, self._unused_attempts)
-            )
-        parent, is_given = next(iter(mutation.parents), None), bool(mutation.origin)
+        if step is None:
+            step = self._take_step(makes_child=True)
+        parent = next(iter(mutation.parents), None)
         self.open[step] = decision._replace(
             parent=parent, step=step, saw=self.committed, is_given=is_given
         )
@@ -180,18 +183,15 @@ class Planner:
         return self._rescore is not None and self._state.scorer != self._rescore
 
     def _number_after(self, steps: set[int | None], attempts: set[int]) -> None:
-        self._rescore = self._ledger.note("rescore")
         self._unused_steps = (n for n in count() if n not in steps)
         self._unused_attempts = (n for n in count() if n not in attempts)
         self._next_step, self.next_attempt = next(self._unused_steps), next(self._unused_attempts)
 
-    def _numbered(self, decision: Decision) -> Decision:
-        self._next_step = next(self._unused_steps)
-        if decision.parent is not None:
+    def _take_step(self, makes_child: bool) -> int:
+        step, self._next_step = self._next_step, next(self._unused_steps)
+        if makes_child:
             self.next_attempt = next(self._unused_attempts)
-        if self._records:
-            self._ledger.add_decision(decision)
-        return decision
+        return step
 
     def _open(self, decision: Decision) -> None:
         self.open[decision.step] = decision
@@ -231,7 +231,3 @@ class Planner:
         made = [child.id for child in tried if child.tree and child.original is None]
         ids, get = [parent, *made, *self._state.archive], self._ledger.content.get
         return {id_: get(str(lineage.attempts[id_].tree)) for id_ in ids}
-
-
-def _step(decision: Decision) -> int:
-    return decision.step

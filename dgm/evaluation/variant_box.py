@@ -10,7 +10,7 @@ from archive.records import Failure
 from archive.tree import Tree
 from dgm.engine.jobs import TrialJob
 from dgm.evaluation.hints import hint
-from dgm.problems.problem import Problem, Scorer
+from dgm.problems.problem import Problem
 from dgm.workspaces.boxes import Boxes, Workspace
 from dgm.workspaces.packages import with_packages
 from viability.running import Clip, Outcome
@@ -90,11 +90,8 @@ class VariantBox:
         settings, scorer = self.problem.settings, self.problem.scorer
         commands = settings.gate.compile, settings.gate.smoke, settings.suite.agent
         shown = self.problem.mounts_for(*commands) | self.shown
-        return shown | dict({} if scorer.refereed else scorer.mounts) | harness_for(scorer)
-
-
-def harness_for(scorer: Scorer) -> dict[str, Path]:
-    return HARNESS_MOUNT if scorer.module else {}
+        harness = HARNESS_MOUNT if scorer.module else {}
+        return {**shown, **({} if scorer.refereed else scorer.mounts), **harness}
 
 
 @contextmanager

@@ -37,6 +37,7 @@ from viability.scratch import scratch_space
 
 if TYPE_CHECKING:
     from dgm.evaluation.suites import Suite
+    from dgm.mutators.agent import Agent
 
 
 class LocalRunner(ProblemRunner):
@@ -90,10 +91,13 @@ class LocalRunner(ProblemRunner):
         return _Watched(SelfRewrite(command, self.problem, self.boxes, frozen))
 
     def _agent(self, command: str) -> Mutator:
+        return _Watched(self.agent(command))
+
+    def agent(self, command: str) -> Agent:
         from dgm.mutators.agent import Agent  # Its git library is slow to load.
 
         meter, scratch = self.models.current_meter, self.boxes.scratch
-        return _Watched(Agent(command, self.problem, self.host, scratch, self.cancel, meter))
+        return Agent(command, self.problem, self.host, scratch, self.cancel, meter)
 
 
 @dataclass(frozen=True)

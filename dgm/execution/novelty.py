@@ -20,7 +20,7 @@ def with_novelty(parts: Parts, settings: Settings, ledger: Ledger) -> Parts:
     if settings.search.embeddings and not parts.encoder:  # Functions bring no models.
         models = Models(settings, {}, parts.cancel)
         parts = replace(parts, encoder=models.encoder(), meter=models.meter)
-    if parts.evaluator and parts.encoder:
+    if parts.encoder:
         embed = Embedder(parts.encoder, ledger.seed())
         parts = replace(parts, evaluator=_Embedding(parts.evaluator, embed))
     return parts

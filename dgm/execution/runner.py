@@ -17,10 +17,8 @@ from dgm.execution.workers import Parts
 from dgm.models.models import Models
 from dgm.mutators.function import FunctionMutator, Mutate
 from dgm.problems.problem import Problem
-from dgm.problems.version import ScorerVersion
 from dgm.settings import plugins
-from dgm.settings.mutators import MixedIn, MutatorSettings
-from dgm.settings.presets import preset_command
+from dgm.settings.mutators import AgentOrModel
 
 _NO_MUTATOR = (
     "nothing says how to make a child; pass `-a COMMAND`, `--preset claude` or "
@@ -35,7 +33,7 @@ class ProblemRunner(ABC):
 
     def __init__(self, problem: Problem, models: Models, cancel: Event) -> None:
         self.problem, self.models, self.cancel = problem, models, cancel
-        self.version = ScorerVersion(problem.scorer.sources, problem.scorer.terms)
+        self.version = problem.scorer.version()
         if advice := withheld_variables(problem):
             log.warning("%s", advice.text)
 
@@ -89,9 +87,9 @@ class ProblemRunner(ABC):
             return _Missing()
         raise InputError(_NO_MUTATOR)
 
-    def _agent_or_model(self, chosen: MutatorSettings | MixedIn) -> Mutator:
-        if command := chosen.command or (chosen.preset and preset_command(chosen.preset)):
-            return self._agent(command)
+    def _agent_or_model(self, chosen: AgentOrModel) -> Mutator:
+        if chosen.agent:
+            return self._agent(chosen.agent)
         from dgm.mutators.model import ModelMutator  # Its libraries are slow to load.
 
         return ModelMutator(self.models.get(chosen), self.problem, self.admit)

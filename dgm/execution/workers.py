@@ -49,7 +49,7 @@ class Parts:
     """
 
     mutator: Mutator | None
-    evaluator: Evaluator | None
+    evaluator: Evaluator
     scorer: ScorerFacts = field(default_factory=ScorerFacts)
     sandbox: str | None = None
     cancel: Event = field(default_factory=Event)
@@ -170,7 +170,6 @@ class Workers:
                 assert mutator, "a run with no mutator breeds no child"
                 result = mutator.mutate(job)
             else:
-                assert evaluator, "a run with no evaluator is not driven"
                 result = evaluator.evaluate(job)
         except OverBudget as refusal:
             result = refusal

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from archive.records import OUTDATED, Attempt, Move, Score
 from archive.tree import File, Tree
-from dgm.engine.briefing.brief import Brief, Change, Contrast, Trace
+from dgm.engine.briefing.brief import Brief, ChildAndParent, Contrast, Trace
 from dgm.problems.goal import goal
 from dgm.settings.schema import Settings
 from dgm.text import clipped, counted, fenced
@@ -71,8 +71,15 @@ def variables_of(brief: Brief, seed: int) -> dict[str, str]:
 
 def markdown(brief: Brief, heading: str = "") -> str:
     """What never changes comes first, so that a provider can cache it."""
-    fixed = [(heading or goal(brief.settings)).strip(), *[_BROWSE] * bool(brief.files)]
-    return "\n\n".join([*fixed, report(brief), f"## The next step\n\n{move(brief)}\n"])
+    fixed = (heading or goal(brief.settings)).strip()
+    if brief.files:
+        fixed += f"\n\n{_BROWSE}"
+    return joined(fixed, report(brief), move(brief)) + "\n"
+
+
+def joined(goal: str, report: str, move: str) -> str:
+    """A brief from its three parts, which a prompt's template may also place apart."""
+    return f"{goal.strip()}\n\n{report}\n\n## The next step\n\n{move}"
 
 
 def report(brief: Brief) -> str:
@@ -162,7 +169,7 @@ def _lessons(brief: Brief) -> Iterator[str]:
     yield from ("\n".join([heading, "", *lines]) for heading, lines in lists.items() if lines)
 
 
-def _change(change: Change, brief: Brief) -> str:
+def _change(change: ChildAndParent, brief: Brief) -> str:
     attempt, parent = change
     ended = f"from {outcome(parent, brief)} to {outcome(attempt, brief)}"
     if attempt.failure:

@@ -85,7 +85,8 @@ class Prompter:
         for name, part in self._parts(parent, mutable, brief, seed, diffs):
             if (needed := len(part.block) + len(part.path + part.outcome) + HEADING) <= room:
                 room -= needed
-                diffs.accept() if part.outcome else None
+                if part.outcome:
+                    diffs.accept()
                 fields[name] = [*fields[name], part] if name != "mate" else part
         fields["files"].sort(key=lambda part: part.path)
         shown = {part.path for part in fields["files"] + fields["context"]}
@@ -130,8 +131,7 @@ def stable_length(prompt: str) -> int:
 def _fields(goal: str = "", report: str = "", move: str = "", example: str = "") -> dict[str, Any]:
     lists: dict[str, Any] = {name: [] for name in ("files", "context", "tries", "inspirations")}
     texts = {"goal": goal, "report": report, "move": move, "example": example, "unshown": ""}
-    brief = f"{goal.strip()}\n\n{report}\n\n## The next step\n\n{move}"
-    return {**lists, **texts, "brief": brief, "mate": None}
+    return {**lists, **texts, "brief": briefs.joined(goal, report, move), "mate": None}
 
 
 def _context_files(problem: Problem, largest: int) -> Iterator[Part]:

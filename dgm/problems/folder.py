@@ -17,6 +17,7 @@ from dgm.problems.functions import FunctionScorer
 from dgm.problems.problem import Problem
 from dgm.problems.scripts import scripts_of, sources_in
 from dgm.problems.suite import SuitePaths
+from dgm.problems.typed_files import ignore_rules
 from dgm.problems.yaml_file import read_yaml
 from dgm.settings.schema import ScoreSettings, Settings
 from dgm.settings.sections import Section, normal_key
@@ -49,9 +50,8 @@ def load_folder(path: Path, overrides: Mapping[str, Any]) -> Problem:
     suite = SuitePaths.of(settings, folder)
     secrets = tuple(_secrets(folder, folder / "scoring", *suite.given.values()))
     extras = dict(_extras(folder, secrets))
-    scorer = (suite.scorer if suite.given else FunctionScorer.find)(
-        given, settings, context, extras
-    )
+    find_scorer = suite.scorer if suite.given else FunctionScorer.find
+    scorer = find_scorer(given, settings, context, extras)
     commands = settings.gate.compile, settings.gate.smoke, settings.mutator.self_
     own = {name: path for name, path in scorer.sources.items() if name not in suite.sources}
     scripts = scripts_of((*commands, settings.suite.agent), folder) | sources_in(own)
@@ -111,6 +111,5 @@ def _extras(folder: Path, secrets: tuple[Path, ...]) -> Iterator[tuple[str, Path
 
 def _ignoring(folder: Path) -> Callable[[str], bool]:
     """What git would ignore, and the dot folders in which tools keep their caches."""
-    rules = folder / ".gitignore"
-    lines = rules.read_text("utf-8-sig", "replace").splitlines() if rules.is_file() else []
-    return GitIgnoreSpec.from_lines([*lines, "/.*", "!/scoring", "!/scoring/**"]).match_file
+    rules = [*ignore_rules(folder), "/.*", "!/scoring", "!/scoring/**"]
+    return GitIgnoreSpec.from_lines(rules).match_file

@@ -6,28 +6,19 @@ import ast
 import logging
 import symtable
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from archive.records import Failure, Purpose, Result, Score
 from dgm.errors import InputError
-from dgm.problems.problem import Scoring
 from dgm.problems.results import read_result
+from dgm.problems.scorer import Scorer, Scoring
 from dgm.settings.schema import Settings
 
 log = logging.getLogger("dgm")
 
 
-@dataclass(frozen=True)
-class FunctionScorer:
-    sources: Mapping[str, Path]
-    mounts: Mapping[str, Path]
-    refereed: bool
-    has_holdout: bool
-    has_tasks: bool
-    module: str | None = "scoring.score"
-    terms: Mapping[str, str] = field(default_factory=dict)
-
+class FunctionScorer(Scorer):
     @classmethod
     def find(
         cls,
@@ -61,7 +52,14 @@ class FunctionScorer:
         sources = {"scoring": file.parent.resolve(), **context}
         # A dot file may hold keys, which a variant in the scorer's box could read.
         plain = {name: path for name, path in extras.items() if not name.startswith(".")}
-        return cls(sources, {**plain, **sources}, refereed, "holdout" in used, has_tasks)
+        return cls(
+            sources=sources,
+            mounts={**plain, **sources},
+            module="scoring.score",
+            refereed=refereed,
+            has_holdout="holdout" in used,
+            has_tasks=has_tasks,
+        )
 
     def score(self, scoring: Scoring) -> Result | Failure:
         """Go through the stages for as long as the variant meets their thresholds."""
@@ -70,13 +68,14 @@ class FunctionScorer:
             return _call(scoring, "holdout", settings.last_stage)
         metrics: dict[str, object] = {}
         for number, stage in enumerate([*settings.stages, None], 1):
-            result = _call(scoring, stage.function if stage else "score", number)
-            if isinstance(result, Failure):
-                return result
+            outcome = _call(scoring, stage.function if stage else "score", number)
+            if isinstance(outcome, Failure):
+                return outcome
+            result = outcome
             metrics |= result.metrics
             if stage and settings.direction.better(Score(stage.threshold, number), result.score):
                 break
-        return replace(result, metrics=metrics) if isinstance(result, Result) else result
+        return replace(result, metrics=metrics)
 
 
 def _call(scoring: Scoring, function: str, stage: int) -> Result | Failure:

@@ -7,70 +7,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from pathspec import GitIgnoreSpec
 
-from archive.records import Failure, Purpose, Result
 from archive.tree import File, Tree
 from dgm.errors import InputError
 from dgm.problems.checkout import Checkout, Unreadable
+from dgm.problems.scorer import Scorer
 from dgm.problems.scripts import programs_in
 from dgm.problems.tools import Toolchains, toolchains
-from dgm.settings.schema import ScoreSettings, Settings
+from dgm.settings.schema import Settings
 from viability.checks import Scope
-from viability.running import Outcome
-
-
-class Scoring(Protocol):
-    """What a scorer may do with a variant that has passed the gate."""
-
-    settings: ScoreSettings
-    purpose: Purpose
-
-    def call(self, function: str) -> Any:
-        """What a function of the scorer's `module` returns, as JSON, or else a Failure."""
-
-    def run(self, command: str) -> Outcome | Failure:
-        """Run a shell command in the variant's box. It fails unless it exits with 0."""
-
-    def failure(self, reason: str) -> Failure:
-        """A failure of the `score` stage, with advice if the sandbox may be to blame."""
-
-    def warn(self, warning: str) -> None:
-        """Tell the problem's author something."""
-
-
-class Scorer(Protocol):
-    @property
-    def sources(self) -> Mapping[str, Path]:
-        """The files and folders whose content is the scorer's version, by name."""
-
-    @property
-    def terms(self) -> Mapping[str, str]:
-        """Hashes, by name, of the rest of its version: what a run has its own copy of."""
-
-    @property
-    def mounts(self) -> Mapping[str, Path]:
-        """What it needs in its box, which is the variant's too unless it is refereed."""
-
-    @property
-    def module(self) -> str | None:
-        """The Python module among those that holds its functions."""
-
-    @property
-    def refereed(self) -> bool:
-        """Whether it runs apart from the variant."""
-
-    @property
-    def has_holdout(self) -> bool: ...
-
-    @property
-    def has_tasks(self) -> bool:
-        """Whether its module has `tasks` and `trial`, which then stand in for `score`."""
-
-    def score(self, scoring: Scoring) -> Result | Failure:
-        """Score a variant that has passed the gate."""
 
 
 @dataclass(frozen=True)

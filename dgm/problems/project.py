@@ -13,6 +13,7 @@ from pathspec import GitIgnoreSpec
 
 from dgm.folders import HOME, is_run
 from dgm.problems.checkout import LITTER
+from dgm.problems.typed_files import ignore_rules
 
 _UNLESS_TRACKED = GitIgnoreSpec.from_lines(
     [".env", ".env.*", ".envrc", "node_modules", ".*_cache/", ".claude/", ".autoimprove/", HOME]
@@ -79,9 +80,7 @@ class Project:
         for above in PurePosixPath(path).parents:
             prefix = f"{above}/".removeprefix("./")
             if prefix not in self._rules:
-                file = self.folder / prefix / ".gitignore"
-                text = file.read_text("utf-8-sig", "replace") if os.path.isfile(file) else ""
-                self._rules[prefix] = GitIgnoreSpec.from_lines(text.splitlines())
+                self._rules[prefix] = GitIgnoreSpec.from_lines(ignore_rules(self.folder / prefix))
             verdict = self._rules[prefix].check_file(path.removeprefix(prefix)).include
             if verdict is not None:
                 return verdict

@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from archive.records import Failure, Result, Score
+from archive.records import MAX_FEEDBACK, Failure, Result, Score
 
-MAX_FEEDBACK = 20_000
 MAX_TRACE = 1 << 20
 MAX_DEPTH = 32
 

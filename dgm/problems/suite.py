@@ -70,7 +70,7 @@ class SuitePaths:
         elif settings.score.direction is not Direction.MAXIMIZE or settings.score.stages:
             raise InputError("a suite's score has no stages, and its direction is maximize")
         else:
-            scorer = FunctionScorer(context, {}, True, False, True, module=None)
+            scorer = FunctionScorer(sources=context, refereed=True, has_tasks=True)
         share = suite.holdout if isinstance(suite.holdout, float) else None
         rules = repr(
             (suite.agent, share, suite.only, suite.match, suite.network, suite.keep_processes)

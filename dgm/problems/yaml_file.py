@@ -10,8 +10,8 @@ from typing import Any
 import yaml
 
 from dgm.errors import InputError
+from dgm.problems.typed_files import read_typed
 
-MAX_BYTES = 1 << 20
 MAX_NODES = 100_000
 """With aliases written out, since a few lines of them can stand for billions of values."""
 
@@ -53,14 +53,7 @@ class _Loader(yaml.SafeLoader):
 
 def read_yaml(path: Path) -> dict[Any, Any]:
     """The mapping in a file, or an InputError that names the line."""
-    try:
-        with path.open("rb") as file:
-            text = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if len(text) > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of 1 MiB")
-    data = parse_yaml(text, str(path))
+    data = parse_yaml(read_typed(path), str(path))
     if not isinstance(data, dict):
         found = "is empty" if data is None else "is not a list of settings"
         raise InputError(f"{path} {found}; write `key: value` lines")

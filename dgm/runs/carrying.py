@@ -34,7 +34,10 @@ def carry(starts: Starts, settings: Settings, problem: Problem | None, ledger: L
     for start in [starts] if isinstance(starts, Run | Mapping | str | os.PathLike) else starts:
         if isinstance(start, str | os.PathLike) and _is_run(Path(start)):
             start = open_run(start)
-        carrier.run(history_of(start)) if isinstance(start, Run) else carrier.seed(start)
+        if isinstance(start, Run):
+            carrier.run(history_of(start))
+        else:
+            carrier.seed(start)
     carrier.finish()
 
 

@@ -98,10 +98,10 @@ def run(
         inherited = folders.notes_of(earlier, "overrides")[0] or {}
         overrides = {**inherited, **overrides, "mutator.replay": str(earlier)}
     path = None if out is None else Path(out)
-    if is_resumed := bool(resume and path and folders.is_run(path)):
-        loaded, overrides = _load_again(Path(out or ""), problem, overrides)
-    else:
-        loaded = load_problem(problem, overrides)
+    is_resumed = bool(resume and path and folders.is_run(path))
+    if path and is_resumed:
+        overrides = _with_stored(path, overrides)
+    loaded = load_problem(problem, overrides)
     origin = origin_notes(loaded, overrides)
     if not is_resumed:
         path = _place_for(loaded, path, is_fresh=not start_from)
@@ -141,22 +141,29 @@ def resume(
             The run records it.
         track: as for `dgm.run`. A run does not keep it.
     """
-    track = resolved(track)
-    given = {"stop.attempts": attempts, "search.workers": workers}
-    overrides = {**{k: v for k, v in given.items() if v is not None}, **(settings or {})}
     found = folders.find_run(None if path is None else Path(path))
-    loaded, overrides = _load_again(found, problem, overrides)
-    parts, origin = _parts(loaded, found, cluster), origin_notes(loaded, overrides)
-    recipe = Recipe(loaded.settings, loaded.seed, parts, found, True, accept_changes, origin=origin)
-    return drive(recipe, progress, track)
+    with closing(folders.open_ledger(found)) as ledger:
+        problem = problem or stored_problem(ledger, found)
+    return run(
+        problem,
+        attempts=attempts,
+        workers=workers,
+        settings=settings,
+        out=found,
+        resume=True,
+        accept_changes=accept_changes,
+        cluster=cluster,
+        progress=progress,
+        track=track,
+    )
 
 
 def _parts(
     problem: Problem,
     path: Path | None,
     cluster: object,
-    mutate: Mutate | None = None,
-    sandbox: Sandbox | None = None,
+    mutate: Mutate | None,
+    sandbox: Sandbox | None,
 ) -> Callable[[Ledger], AbstractContextManager[Parts]]:
     def open_runner(ledger: Ledger) -> AbstractContextManager[ProblemRunner]:
         if cluster is None:
@@ -175,15 +182,13 @@ def _parts(
     return parts
 
 
-def _load_again(
-    path: Path, moved: PathLike | None, overrides: Mapping[str, Any]
-) -> tuple[Problem, dict[str, Any]]:
-    with closing(folders.open_ledger(path)) as ledger:
-        if ledger.note("swarm"):
-            again = f"dgm evaluate --out {shlex.quote(str(path))}"
-            raise InputError(f"{path} is a swarm's run; carry it on with `{again}`")
-        merged = {**without_replaced(ledger.note("overrides") or {}, overrides), **overrides}
-        return load_problem(moved or stored_problem(ledger, path), merged), merged
+def _with_stored(path: Path, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """On top of those that the run was given before."""
+    is_swarm, stored = folders.notes_of(path, "swarm", "overrides")
+    if is_swarm:
+        again = f"dgm evaluate --out {shlex.quote(str(path))}"
+        raise InputError(f"{path} is a swarm's run; carry it on with `{again}`")
+    return {**without_replaced(stored or {}, overrides), **overrides}
 
 
 def _place_for(problem: Problem, out: Path | None, is_fresh: bool) -> Path:
@@ -220,10 +225,11 @@ def origin_notes(problem: Problem, overrides: Mapping[str, Any]) -> dict[str, An
         for name, value in problem.settings.flat().items()
         if name in touched or name.partition(".")[0] in touched
     }
-    notes = {"problem": str(problem.path), "root": str(problem.root), "overrides": kept}
-    return notes | (
-        {"task_versions": task_versions(problem)} if problem.settings.suite.path else {}
-    )
+    notes: dict[str, Any] = {"problem": str(problem.path), "root": str(problem.root)}
+    notes["overrides"] = kept
+    if problem.settings.suite.path:
+        notes["task_versions"] = task_versions(problem)
+    return notes
 
 
 def stored_problem(ledger: Ledger, path: Path) -> Path:

@@ -47,8 +47,7 @@ class Reuse:
         self, old: History, new: Ledger, settings: Settings, problem: Problem | None
     ) -> None:
         self._old, self._is_noisy = old, settings.score.noisy
-        scorer = problem and ScorerVersion(problem.scorer.sources, problem.scorer.terms)
-        self._version = scorer.fingerprint if scorer else None
+        self._version = problem.scorer.version().fingerprint if problem else None
         self._is_same = self._version == old.ledger.note("scorer")
         before, now = (ledger.note("task_versions") or {} for ledger in (old.ledger, new))
         self._same_tasks = {task for task, version in now.items() if before.get(task) == version}

@@ -16,16 +16,15 @@ from typing import Any, Self
 import numpy as np
 
 from archive.ledger import Ledger
-from archive.records import Failure, Purpose
+from archive.records import Failure, Result
 from archive.state import RuleError
 from archive.tree import Files, Tree
 from dgm.engine.engine import Engine
-from dgm.engine.jobs import Child, MutationJob, Verdict
+from dgm.engine.jobs import Child, MutationJob, TrialJob, Verdict
 from dgm.engine.trials import trial_job
 from dgm.errors import InputError, RunError
-from dgm.evaluation.gate import guarded
+from dgm.evaluation.gate import FileGate, guarded
 from dgm.execution.workers import Parts
-from dgm.models.embedding import Embedder
 from dgm.mutators.briefs import markdown
 from dgm.problems.goal import goal
 from dgm.problems.results import is_result, read_result
@@ -94,8 +93,8 @@ class Search:
         tree, path = seed_of(files), None if out is None else Path(out).absolute()
 
         def parts(ledger: Ledger) -> AbstractContextManager[Parts]:
-            self._gate = gate_for(ledger, chosen, tree)
-            return nullcontext(Parts(None, None))
+            self._told = _Told(gate_for(ledger, chosen, tree))
+            return nullcontext(Parts(None, self._told))
 
         # A notebook's cell that is run again makes the new search before it drops the old one.
         if resume and path and (earlier := _writers.get(path.resolve())):
@@ -106,14 +105,7 @@ class Search:
                 chosen, lambda: tree, parts, path, resume, accept_changes, own, records=True
             )
             started = stack.enter_context(start(recipe))
-            self._ledger, self._engine, self._intake = (
-                started.ledger,
-                started.engine,
-                started.intake,
-            )
-            encoder, meter = started.parts.encoder, started.parts.meter
-            self._embed = encoder and Embedder(encoder, tree)
-            self._save_calls = meter.keep_in(self._ledger) if meter else lambda: None
+            self._started, self._ledger, self._engine = started, started.ledger, started.engine
             self._run, ending = started.open(), stack.enter_context(started.running())
             self._name = self._ledger.note("search") or secrets.token_hex(8)
             self._ledger.add_notes({"search": self._name})
@@ -195,7 +187,7 @@ class Search:
             raise InputError("this search was closed, or resumed by another; use a resumed one")
         before, self._clock = self._clock, time.monotonic()
         self._engine.pass_time(self._clock - before)
-        self._intake.take()
+        self._started.intake.take()
         return self._engine
 
     def _asked(self, job: Job) -> MutationJob:
@@ -213,11 +205,11 @@ class Search:
         if not self._engine.state.lineage.records:
             if score is None:
                 raise InputError("give the seed's result as score=")
-            self._save_score(0, seed, None, score, None)
+            self._save_score(0, seed, seed, score, None)
         self._engine.advance()
 
     def _save_score(
-        self, attempt: int, child: Tree, parent: Tree | None, score: object, failure: str | None
+        self, attempt: int, child: Tree, parent: Tree, score: object, failure: str | None
     ) -> None:
         settings, metric = self._settings, self._settings.score.name
         if failure is None and not is_result(score, metric):
@@ -227,15 +219,29 @@ class Search:
         given = score if isinstance(score, Mapping) else {metric: score}
         if failure is None and (missing := settings.score.objectives.keys() - given.keys()):
             raise InputError(f"the score lacks the objective {min(missing)!r}: {score!r:.80}")
-        if not self._ledger.trials(child.hash):
-            said = read_result(score, metric) if failure is None else Failure("score", str(failure))
-            outcome = self._gate.inspect(child, parent) or guarded(said, Purpose.SEARCH, settings)
-            job = trial_job(settings, attempt, child, parent or child)
-            try:
-                embedding = self._embed(attempt, child) if self._embed else None
-            finally:
-                self._save_calls()
-            self._engine.tell(job, Verdict(outcome, embedding=embedding), 0.0)
+        if self._ledger.trials(child.hash):
+            return
+        said = read_result(score, metric) if failure is None else Failure("score", str(failure))
+        self._told.outcome = said
+        job = trial_job(settings, attempt, child, parent)
+        try:
+            verdict = self._started.parts.evaluator.evaluate(job)
+        finally:
+            self._started.save_calls()
+        self._engine.tell(job, verdict, 0.0)
+
+
+class _Told:
+    """The evaluator of a search: the gate, and then the `outcome` that the user has just told."""
+
+    outcome: Result | Failure
+
+    def __init__(self, gate: FileGate) -> None:
+        self._gate = gate
+
+    def evaluate(self, job: TrialJob) -> Verdict:
+        failure = self._gate.inspect(job.tree, job.passed if job.attempt else None)
+        return Verdict(failure or guarded(self.outcome, job.purpose, self._gate.settings))
 
 
 def _end(stack: ExitStack, engine: Engine, ending: dict[str, Any], run: Run) -> None:

@@ -103,16 +103,16 @@ class Started:
         ways = recipe.breeds, recipe.briefs, recipe.records
         self.engine = Engine(ledger, settings, strategy, parts.scorer, *ways)
         self.intake = Intake(self.engine, ledger, newer)
+        self.save_calls = parts.meter.keep_in(ledger) if parts.meter else lambda: None
         self.ending: dict[str, Any] | None = None
         self._run: Run | None = None
 
     def drive(self, watch: Watcher, proposals: Proposals | None = None) -> None:
         """Have the parts carry out the engine's jobs until it stops."""
         parts, count = self.parts, self._recipe.settings.search.workers
-        save_calls = parts.meter.keep_in(self.ledger) if parts.meter else lambda: None
         with (
             between_steps(watch) if parts.sandbox else nullcontext(watch) as watch,
-            closing(Workers(parts, count, save_calls)) as workers,
+            closing(Workers(parts, count, self.save_calls)) as workers,
             self.running() as ending,
         ):
             saving = Poll(partial(save_overview, self.ledger, self.engine.state), OVERVIEW_PAUSE)
@@ -121,10 +121,8 @@ class Started:
                 watch(engine)
                 saving()
 
-            stop = Driver(
-                self.engine, workers, look, self.intake.take, proposals, parts.meter
-            ).run()
-            ending |= {"state": "finished", "stopped_by": stop}
+            driver = Driver(self.engine, workers, look, self.intake.take, proposals, parts.meter)
+            ending |= {"stopped_by": driver.run(), "state": "finished"}
             if unscored := len(unused_offers(self.ledger)):
                 log.warning(
                     "%s of yours not scored yet; resume with room in the budget.",

@@ -71,7 +71,7 @@ def _check(name: str, faults: Iterator[str]) -> Check:
 def _broken_rules(ledger: Ledger, state: SearchState) -> Iterator[str]:
     """The four rules, checked with no use of the strategy."""
     settings, lineage, chosen = Settings.of(ledger), state.lineage, choices(ledger)
-    keeps_best = settings.search.strategy.partition("@")[0] == DEFAULT
+    keeps_best = settings.search.strategy_name == DEFAULT
     keeps_best &= settings.search.allocation != "minibatch"
     for commit in ledger.commits():
         attempt, update = commit.attempt, commit.update

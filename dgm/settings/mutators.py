@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
+from dgm.settings.presets import preset_command
 from dgm.settings.sections import (
     Command,
     Count,
@@ -65,15 +66,23 @@ class Endpoint(Section):
 Preset = Annotated[Literal["claude", "codex", "gemini"], BeforeValidator(lambda v: str(v).lower())]
 
 
-class MixedIn(Endpoint):
+class AgentOrModel(Endpoint):
+    command: Command | None = None
+    """An agent: a shell command that edits `state/`, run on the host."""
+    preset: Preset | None = None
+    """An agent by name: `claude`, `codex` or `gemini`."""
+
+    @property
+    def agent(self) -> str | None:
+        """The command to run, if it is an agent."""
+        return self.command or (self.preset and preset_command(self.preset))
+
+
+class MixedIn(AgentOrModel):
     """One of several mutators that share a run."""
 
     name: str | None = None
     """What the history calls it; by default its model, preset or command."""
-    command: Command | None = None
-    """An agent, in place of a model."""
-    preset: Preset | None = None
-    """An agent by name, in place of a model."""
     weight: Annotated[Number, Field(gt=0)] = 1
     """Its share of the attempts."""
 
@@ -105,11 +114,7 @@ def without_replaced(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> di
     return {name: value for name, value in earlier.items() if name not in gone}
 
 
-class MutatorSettings(Endpoint):
-    command: Command | None = None
-    """An agent: a shell command that edits `state/`, run on the host."""
-    preset: Preset | None = None
-    """An agent by name: `claude`, `codex` or `gemini`."""
+class MutatorSettings(AgentOrModel):
     self_: Command | None = Field(None, alias="self")
     """The parent's own improver: a command that runs in the sandbox."""
     plugin: str | None = None

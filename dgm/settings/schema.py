@@ -133,13 +133,13 @@ class GateSettings(Section):
     """Bytes that a variant may hold."""
 
 
-Allocation = Literal["adaptive", "all", "staged", "huxley", "minibatch"]
+AllocationName = Literal["adaptive", "all", "staged", "huxley", "minibatch"]
 
 
 class SearchSettings(Section):
     strategy: Name = "archive"
     """A short name, perhaps with a version as in `archive@1`, or `module:object`."""
-    allocation: Annotated[Allocation, BeforeValidator(short_name)] = "adaptive"
+    allocation: Annotated[AllocationName, BeforeValidator(short_name)] = "adaptive"
     """Who is tried on which of the scorer's tasks: `adaptive`, `all`, `staged`, `huxley` or
     `minibatch`."""
     capacity: Annotated[Count, Field(le=10_000)] = 64
@@ -155,6 +155,11 @@ class SearchSettings(Section):
     embeddings: Annotated[NamedEndpoint, AfterValidator(_with_model)] | None = None
     """Measure novelty by a model's embeddings: `local`, a model's name, or settings as for the
     mutator's model."""
+
+    @property
+    def strategy_name(self) -> str:
+        """Without its version."""
+        return self.strategy.partition("@")[0]
 
 
 class StopSettings(Section):

@@ -19,10 +19,10 @@ from dgm.problems.problem import Problem
 from dgm.results.export.git_command import GitError
 from dgm.runs.start import Started
 from dgm.swarm.clone import Clone
-from dgm.swarm.intake import Intake
 from dgm.swarm.journal import Head, Journal, Progress, commit_in
 from dgm.swarm.pages import outcome
 from dgm.swarm.publisher import Publisher
+from dgm.swarm.vetting import Vetter
 
 PUBLISH_EVERY = 30.0
 """Seconds that results may wait while the queue is long. A new best never waits."""
@@ -80,7 +80,7 @@ class ProposalInbox:
         self._logged = len(sources)
         sources |= {mutation.attempt: mutation.mutator for mutation in ledger.pending()}
         self._judged = {commit_in(name): id_ for id_, name in sources.items()}
-        self._intake = Intake(clone, ledger, problem.scope, self._judged)
+        self._vetter = Vetter(clone, ledger, problem.scope, self._judged)
         self._publisher = Publisher(
             clone, journal, ledger, problem.settings, started.engine.strategy
         )
@@ -103,7 +103,7 @@ class ProposalInbox:
             child = Child(Failure("merge", "was withdrawn before it could be fetched"))
             engine.offer(engine.state.archive.best.id, child, head.source)
         else:
-            engine.offer(*self._intake.child_of(head, engine.state), head.source)
+            engine.offer(*self._vetter.child_of(head, engine.state), head.source)
         self._judged[head.commit] = len(self._judged)
         return True
 

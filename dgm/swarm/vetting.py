@@ -32,14 +32,14 @@ MAX_NAME, MAX_PATH = 255, 1024
 TIMEOUT = 60.0
 
 
-class Refusal(Exception):
+class Rejected(Exception):
     """Its reason is published, so it may hold only our words and the proposer's."""
 
     def __init__(self, stage: str, reason: str) -> None:
         self.failure = Failure(stage, one_line(reason, 500))
 
 
-class Intake:
+class Vetter:
     """`judged` gives the attempt of each commit that has had one."""
 
     def __init__(self, clone: Clone, ledger: Ledger, scope: Scope, judged: Mapping[str, int]):
@@ -61,8 +61,8 @@ class Intake:
             if parent is None:
                 log = f"It branched from {fork}, which is no member, and was merged onto {best.id}."
                 outcome = merged(self._git, start, self._ledger.content.get(best.tree), outcome)
-        except Refusal as refusal:
-            outcome = refusal.failure
+        except Rejected as rejected:
+            outcome = rejected.failure
         except Conflict as path:
             reason = f"its start has left the archive, and {path} conflicts with the best"
             outcome = Failure("merge", one_line(reason, 500))
@@ -82,7 +82,7 @@ class Intake:
         own = list(takewhile(lambda id_: id_ not in self._clone.trusted, walk))
         if len(own) == len(walk):
             base = self._layout.base
-            raise Refusal("merge", f"is not within {MAX_COMMITS} commits of {base} or a member")
+            raise Rejected("merge", f"is not within {MAX_COMMITS} commits of {base} or a member")
         return own, walk[len(own)]
 
     def _parent(self, own: list[str], start: Tree, state: SearchState) -> int | None:
@@ -100,13 +100,13 @@ class Intake:
         entries = [entry for entry in entries if not is_litter(entry.path)]
         for entry in entries:
             if fault := _fault(entry):
-                raise Refusal("scope", f"{entry.path[:200]} {fault}")
+                raise Rejected("scope", f"{entry.path[:200]} {fault}")
             if self._layout.in_variant(entry.path) is None:
-                raise Refusal("scope", f"changed what is not mutable: {entry.path}")
+                raise Rejected("scope", f"changed what is not mutable: {entry.path}")
         self._check_history(fork, commit)
         files = [entry.object for entry in entries if entry.mode != ABSENT]
         if reason := self._scope.excess(len(files), self._size(files)):
-            raise Refusal("scope", f"the child {reason}")
+            raise Rejected("scope", f"the child {reason}")
         return entries
 
     def _check_expansion(self, own: list[str], fork: str) -> None:
@@ -116,7 +116,7 @@ class Intake:
         for commit in own:
             self._git.run(*listing, commit, limit=limit)
             if time.monotonic() > deadline:
-                raise Refusal("scope", "has too many commits to check in time; squash them")
+                raise Rejected("scope", "has too many commits to check in time; squash them")
 
     def _check_history(self, fork: str, commit: str) -> None:
         """Landing makes all of it part of every clone, also what a later commit took back."""
@@ -125,10 +125,10 @@ class Intake:
         )
         rows = [os.fsdecode(line).partition(" ") for line in listing.split(b"\n") if line]
         if secret := next((path for _, _, path in rows if self._layout.is_secret(path)), None):
-            raise Refusal("scope", f"its history holds {secret}")
+            raise Rejected("scope", f"its history holds {secret}")
         objects = [id_ for id_, _, _ in rows]
         if reason := self._scope.excess(0, self._size(objects)):
-            raise Refusal("scope", f"its history {reason}")
+            raise Rejected("scope", f"its history {reason}")
         wanted = "".join(f"{id_}\n" for id_ in objects).encode()
         pack = self._git.run("pack-objects", "-q", "--stdout", given=[wanted])
         with TemporaryDirectory() as folder:

@@ -21,17 +21,17 @@ def climbed(*scores):
     return line
 
 
-def test_ties_and_crumbs_stay_in_a_design_until_they_add_up():
+def test_ties_and_tiny_gains_stay_in_a_design_until_they_add_up():
     designs = climbed(10, 10, 12, 14, 17, 8).archive.lineage.follow(Designs)
     assert list(designs.of.values()) == [0, 1, 1, 1, 1, 5, 6]
     assert designs.tries == {0: 1, 1: 4, 5: 1}
 
 
-def test_crumbs_do_not_pass_for_progress():
+def test_tiny_gains_do_not_pass_for_progress():
     strides = climbed(*range(1, 46))
-    crumbs = climbed(1, 2, 3, 4, *(5 + number / 1000 for number in range(41)))
+    tiny_gains = climbed(1, 2, 3, 4, *(5 + number / 1000 for number in range(41)))
     assert strides.shares(200) == {45: 1}
-    assert crumbs.shares(200)[4] > 0.5
+    assert tiny_gains.shares(200)[4] > 0.5
 
 
 def test_patience_grows_where_gains_are_slow():

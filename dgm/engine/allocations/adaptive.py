@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from archive.front import front
+from archive.novelty import Floats, Rows
 from archive.records import Decision, Room
 from archive.strategies.archive_1 import Itinerant
 from archive.strategies.stepping_stones import SteppingStones
 from archive.strategy import Strategy
 from dgm.engine.allocations.revising import FIRST_TRIALS, Revising
-from dgm.engine.belief import Belief, Floats, Rows
+from dgm.engine.belief import Belief
 from dgm.engine.budget import LATE
 from dgm.engine.seeds import derive_rng
 from dgm.engine.statistics import Z
@@ -29,7 +30,7 @@ DOUBT, UNBOUNDED_DOUBT = 1.4, 2.0
 
 It is further off for unbounded scores, which it takes to add up though they often multiply.
 """
-WEAR = 60
+OVERUSED = 60
 """After this many trials a task is taken to tell half as much, so that none is overfitted."""
 FRONT_SHARE = 0.6
 """With several objectives, the share of further trials for the least tried variant on the front."""
@@ -98,9 +99,9 @@ class Adaptive(Revising):
 
     def _worth(self, row: int, rival: int, rng: np.random.Generator) -> Floats:
         """By task. The jitter also keeps rounding from choosing among tasks that are alike."""
-        wear = 1 + self._counts.sum(axis=0) / WEAR
+        overuse = 1 + self._counts.sum(axis=0) / OVERUSED
         jitter = rng.lognormal(0, 0.3, len(self._tasks))
-        worth: Floats = self._belief.information(row, rival) * jitter / wear
+        worth: Floats = self._belief.information(row, rival) * jitter / overuse
         return worth
 
     def _draws(self, rows: Rows, rng: np.random.Generator, count: int) -> list[int]:

@@ -35,7 +35,7 @@ class Contrast(NamedTuple):
     better: Trace | None
 
 
-class Change(NamedTuple):
+class ChildAndParent(NamedTuple):
     """An attempt beside the parent that it was made from."""
 
     attempt: Attempt
@@ -46,8 +46,8 @@ class Change(NamedTuple):
 class Digest:
     """The largest gains, the latest losses, and the latest attempts that left a lesson."""
 
-    worked: tuple[Change, ...] = ()
-    failed: tuple[Change, ...] = ()
+    worked: tuple[ChildAndParent, ...] = ()
+    failed: tuple[ChildAndParent, ...] = ()
     noted: tuple[Attempt, ...] = ()
 
 

@@ -79,13 +79,13 @@ class Briefer:
     def _with_move(
         self, brief: Brief, others: list[Attempt], progress: float, mates: bool, sees_others: bool
     ) -> Brief:
-        """The more worn the parent's design is, the likelier a bold change, until the run's end."""
+        """The staler the parent's design is, the likelier a bold change, until the run's end."""
         seed, designs = self._settings.search.seed, self._lineage.follow(Designs)
         rng, parent = derive_rng(seed, brief.attempt, "mate"), brief.parent.id
         if mates and others and rng.random() < self._settings.mutator.crossover:
             mate = others[int(rng.integers((len(others) + 1) // 2))]
             return replace(brief, move=Move.COMBINE, partner=mate, mate=self._shown(mate))
-        boldness = 0.0 if progress > POLISH else min(BOLDEST, designs.wear(parent))
+        boldness = 0.0 if progress > POLISH else min(BOLDEST, designs.staleness(parent))
         unlike = (other for other in others if designs.of[other.id] != designs.of[parent])
         draw, partner = rng.random(), next(unlike, None)
         if sees_others and partner and draw < COMBINING * boldness:

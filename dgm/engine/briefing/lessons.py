@@ -10,7 +10,7 @@ from itertools import islice
 
 from archive.lineage import Lineage
 from archive.records import Attempt
-from dgm.engine.briefing.brief import Change, Digest
+from dgm.engine.briefing.brief import ChildAndParent, Digest
 
 SHOWN, REMEMBERED = 6, 200
 """Entries of each kind in a digest, and those from which it is drawn."""
@@ -51,9 +51,9 @@ class Lessons:
         """Without the changes that the brief has `told` of elsewhere."""
         by_id = self._lineage.attempts
 
-        def changes(attempts: Iterable[Attempt]) -> tuple[Change, ...]:
+        def changes(attempts: Iterable[Attempt]) -> tuple[ChildAndParent, ...]:
             new = self._distinct((a for a in attempts if a.id not in told), lambda a: a.title)
-            return tuple(Change(attempt, by_id[attempt.parents[0]]) for attempt in new)
+            return tuple(ChildAndParent(attempt, by_id[attempt.parents[0]]) for attempt in new)
 
         worked = changes(by_id[id_] for _, id_ in self._gains)
         return Digest(

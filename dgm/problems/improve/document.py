@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NoReturn
 
 from dgm.errors import InputError
+from dgm.problems.typed_files import read_typed
 from dgm.settings.schema import SandboxSettings
 from dgm.settings.sections import normal_key
 
-MAX_BYTES = 1 << 20
 KEYS = {
     "change": ("scope", "exclude", "context"),
     "check": (
@@ -71,11 +71,7 @@ class Document:
 
 def read_document(path: Path) -> Document:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is larger than the limit of 1 MiB")
-        return parse_document(path.read_text("utf-8-sig"), path)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
+        return parse_document(read_typed(path).decode("utf-8-sig"), path)
     except UnicodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
 

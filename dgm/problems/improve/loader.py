@@ -43,8 +43,9 @@ def load_improve(file: Path, overrides: Mapping[str, Any]) -> Problem:
         never += [entry] * (is_named(entry + "/" * (folder / entry).is_dir()) and not holds_scope)
     mutable = [*(settings.mutable or ["*"]), *(f"!{pattern}" for pattern in never)]
     settings = settings.override({"mutable": list(dict.fromkeys(mutable))})
-    if keeps_ties(document) and (name := settings.search.strategy).partition("@")[0] == "greedy":
-        settings = settings.override({"search.strategy": name.replace("greedy", "greedy-ties")})
+    if keeps_ties(document) and settings.search.strategy_name == "greedy":
+        with_ties = settings.search.strategy.replace("greedy", "greedy-ties")
+        settings = settings.override({"search.strategy": with_ties})
     settings = tools.with_own_python(settings, folder)
 
     project, sandbox = Project(folder), settings.sandbox
@@ -53,7 +54,7 @@ def load_improve(file: Path, overrides: Mapping[str, Any]) -> Problem:
     inside = {str(p.relative_to(folder)): p for p in places if p.is_relative_to(folder)}
     data = {name: place.resolve() for name, place in inside.items() if name != "."}
     commands = [document.text("run"), settings.gate.smoke or "", settings.gate.compile or ""]
-    scorer = CommandScorer(commands[0], readings_of(document), data, {})
+    scorer = CommandScorer(commands[0], readings_of(document), sources=data)
     problem = Problem(
         path=folder / file.name,
         folder=folder,

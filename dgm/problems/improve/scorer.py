@@ -3,28 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 
 from archive.records import Failure, Result, Score
 from dgm.problems.improve.readings import Reading, number
-from dgm.problems.problem import Scoring
+from dgm.problems.scorer import Scorer, Scoring
 from viability.running import Outcome
 
 
 @dataclass(frozen=True)
-class CommandScorer:
+class CommandScorer(Scorer):
     """`readings` are by metric, the score first. Of several matches, the last counts."""
 
     command: str
     readings: Mapping[str, Reading]
-    sources: Mapping[str, Path]
-    terms: Mapping[str, str]
-    mounts: Mapping[str, Path] = field(default_factory=dict)
-    module: None = None
-    refereed: bool = False
-    has_holdout: bool = False
-    has_tasks: bool = False
 
     def score(self, scoring: Scoring) -> Result | Failure:
         if isinstance(outcome := scoring.run(self.command), Failure):

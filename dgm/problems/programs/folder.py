@@ -7,7 +7,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,10 @@ from dgm.errors import InputError
 from dgm.folders import holds_run
 from dgm.problems import tools
 from dgm.problems.checkout import LITTER
-from dgm.problems.problem import Problem, Scorer, escaped
+from dgm.problems.problem import Problem, escaped
 from dgm.problems.programs.redaction import Redacted, redacted
 from dgm.problems.project import is_environment
+from dgm.problems.scorer import Scorer
 from dgm.problems.scripts import sources_in
 from dgm.settings.schema import Settings
 from viability.checks import has_blocks
@@ -100,7 +101,13 @@ class ProgramFolder:
         return settings.override(overrides)
 
     def problem(self, settings: Settings, scorer: Scorer) -> Problem:
-        """The variant is the program alone."""
+        """The variant is the program alone. The scorer calls the adapter in the variant's box."""
+        scorer = replace(
+            scorer,
+            terms={**self._terms(settings.imported.args), **scorer.terms},
+            mounts={**self.beside, ADAPTER.name: ADAPTER},
+            module=ADAPTER.stem,
+        )
         hidden = [self.evaluator, *self._configs.values(), *self._matching(".env*", *_OUTPUTS)]
         name, is_folder = self.program.name, self.program.is_dir()
         for omission in self._omissions():
@@ -153,7 +160,7 @@ class ProgramFolder:
                 names += [n for n in self.beside if n not in names and n.split(".")[0] in words]
         return {name: self.beside[name] for name in names}
 
-    def terms(self, args: Mapping[str, Any]) -> dict[str, str]:
+    def _terms(self, args: Mapping[str, Any]) -> dict[str, str]:
         """Its arguments, and a configuration that it reads, less the budget of attempts."""
         read = {name: r.text for name, r in self._redacted.items() if self._is_read(name)}
         texts = {name: re.sub(r"(?m)^max_iterations:.*\n", "", text) for name, text in read.items()}
@@ -213,15 +220,3 @@ def _file(start: Path, name: str, what: str) -> Path:
     if not file.is_file():
         raise InputError(f"the {what} {file} does not exist")
     return file.parent.resolve() / file.name
-
-
-class ProgramScorer:
-    """Calls a function of the adapter, in the variant's box."""
-
-    refereed = has_holdout = has_tasks = False
-    module = ADAPTER.stem
-
-    def __init__(self, source: ProgramFolder, settings: Settings) -> None:
-        self.sources = source.sources
-        self.terms: Mapping[str, str] = source.terms(settings.imported.args)
-        self.mounts = {**source.beside, ADAPTER.name: ADAPTER}

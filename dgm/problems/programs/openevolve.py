@@ -5,17 +5,18 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from archive.records import Failure, Result
 from dgm.errors import InputError
 from dgm.problems.functions import forms_in
-from dgm.problems.problem import Problem, Scoring
-from dgm.problems.programs.folder import METRIC, ProgramFolder, ProgramScorer
+from dgm.problems.problem import Problem
+from dgm.problems.programs.folder import METRIC, ProgramFolder
 from dgm.problems.programs.openevolve_config import Config, read_config
 from dgm.problems.results import read_result
-from dgm.settings.schema import Settings
+from dgm.problems.scorer import Scorer, Scoring
 
 STAGES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
 ERRORS = ("error", "error_message")
@@ -24,27 +25,17 @@ ERRORS = ("error", "error_message")
 log = logging.getLogger("dgm")
 
 
-class OpenEvolveScorer(ProgramScorer):
-    def __init__(
-        self,
-        source: ProgramFolder,
-        settings: Settings,
-        functions: Sequence[str],
-        features: Sequence[str],
-    ) -> None:
-        super().__init__(source, settings)
-        self._functions, self._features = functions, features
-        self.terms = {
-            **self.terms,
-            "the stages and feature dimensions": " ".join([*functions, *features]),
-        }
+@dataclass(frozen=True)
+class OpenEvolveScorer(Scorer):
+    functions: Sequence[str]
+    features: Sequence[str]
 
     def score(self, scoring: Scoring) -> Result | Failure:
         """Go through the cascade. The numbers of a later stage overwrite those of earlier ones."""
         thresholds = [stage.threshold for stage in scoring.settings.stages]
         numbers: dict[str, float] = {}
         artifacts: dict[str, str] = {}
-        for stage, function in enumerate(self._functions, 1):
+        for stage, function in enumerate(self.functions, 1):
             if isinstance(said := scoring.call(function), Failure):
                 return said
             numbers |= {name: said["metrics"][name] for name in said["numeric"]}
@@ -55,7 +46,7 @@ class OpenEvolveScorer(ProgramScorer):
                 numbers.pop("error", None)
             if stage > len(thresholds) or not _fitness(numbers, ["error"]) >= thresholds[stage - 1]:
                 break
-        value = _fitness(numbers, self._features)
+        value = _fitness(numbers, self.features)
         feedback = "\n".join(f"{name}: {text}" for name, text in artifacts.items())
         if error not in (None, "None") and (value == 0 or not math.isfinite(value)):
             reason = f"the evaluator reports: {error:.2000}\n{feedback[:2000]}".strip()
@@ -64,7 +55,7 @@ class OpenEvolveScorer(ProgramScorer):
             names = ", ".join(name for name, each in numbers.items() if not math.isfinite(each))
             reason = f"the score is {value}, since the evaluator gave no finite {names or 'number'}"
             return scoring.failure(f"{reason}\n{feedback[:2000]}".strip())
-        behavior = [numbers[name] for name in self._features if name in numbers]
+        behavior = [numbers[name] for name in self.features if name in numbers]
         ours = {"behavior": behavior, "feedback": feedback}
         metrics = {METRIC: value, **numbers, **said["metrics"]}
         return read_result(metrics | {n: v for n, v in ours.items() if v}, METRIC, stage)
@@ -106,10 +97,10 @@ def load_openevolve(source: ProgramFolder, overrides: Mapping[str, Any]) -> Prob
     )
     if functions and settings.imported.args:
         log.warning("As in OpenEvolve, the stages of a cascade do not get evaluator_args.")
-    features = config.database__feature_dimensions
-    return source.problem(
-        settings, OpenEvolveScorer(source, settings, functions or ["evaluate"], features)
-    )
+    functions, features = functions or ["evaluate"], config.database__feature_dimensions
+    terms = {"the stages and feature dimensions": " ".join([*functions, *features])}
+    scorer = OpenEvolveScorer(functions, features, sources=source.sources, terms=terms)
+    return source.problem(settings, scorer)
 
 
 def _config_of(source: ProgramFolder) -> Path | None:

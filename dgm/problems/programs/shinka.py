@@ -11,14 +11,15 @@ from typing import Any
 
 from archive.records import Failure, Result
 from dgm.errors import InputError
-from dgm.problems.problem import Problem, Scoring
-from dgm.problems.programs.folder import METRIC, ProgramFolder, ProgramScorer
+from dgm.problems.problem import Problem
+from dgm.problems.programs.folder import METRIC, ProgramFolder
 from dgm.problems.results import read_result
+from dgm.problems.scorer import Scorer, Scoring
 
 log = logging.getLogger("dgm")
 
 
-class ShinkaScorer(ProgramScorer):
+class ShinkaScorer(Scorer):
     def score(self, scoring: Scoring) -> Result | Failure:
         """Of the metrics, only the score and the public ones are kept, since briefs show them."""
         if isinstance(said := scoring.call("shinka"), Failure):
@@ -48,7 +49,7 @@ def load_shinka(source: ProgramFolder, overrides: Mapping[str, Any]) -> Problem:
         log.warning("%s computes extra_cmd_args; give them with --set imported.args.", script.name)
     imported = {"args": args if isinstance(args, dict) else {}}
     settings = source.settings("".join(texts[:1]), overrides, imported=imported)
-    return source.problem(settings, ShinkaScorer(source, settings))
+    return source.problem(settings, ShinkaScorer(sources=source.sources))
 
 
 def _literals(script: Path) -> dict[str, object]:

@@ -10,15 +10,13 @@ from archive.tree import Tree
 from dgm.errors import InputError, RunError
 from dgm.execution.local import LocalRunner
 from dgm.mutators import briefs
-from dgm.mutators.agent import Agent
 from dgm.mutators.edits import Editor
 from dgm.mutators.replies import BadReply
-from dgm.settings.presets import preset_command
 from dgm.text import fenced
 
 
 @dataclass(frozen=True)
-class Advice:
+class Consultation:
     """What was said, and the project as it was left."""
 
     text: str
@@ -31,18 +29,15 @@ def consult(
     task: str,
     shown: Iterable[str] = (),
     may_write: Callable[[str], bool] | None = None,
-) -> Advice:
+) -> Consultation:
     """An agent reads what it likes. A model is given the list of files, and the `shown` ones."""
-    problem, boxes = runner.problem, runner.boxes
-    mutator = problem.settings.mutator
+    mutator = runner.problem.settings.mutator
     chosen = mutator.mix[0] if mutator.mix else mutator
-    if command := chosen.command or (chosen.preset and preset_command(chosen.preset)):
-        meter = runner.models.current_meter
-        agent = Agent(command, problem, runner.host, boxes.scratch, boxes.cancel, meter)
-        child = agent.work(tree, {briefs.BRIEF: task}, {})
+    if chosen.agent:
+        child = runner.agent(chosen.agent).work(tree, {briefs.BRIEF: task}, {})
         if isinstance(child.outcome, Failure):
             raise RunError(child.outcome.reason)
-        return Advice(child.log, child.outcome)
+        return Consultation(child.log, child.outcome)
     if not chosen.model:
         raise InputError("this needs an agent or a model; pass `-a COMMAND` or `--model NAME`")
     prompt = _with_files(task, tree, shown, mutator.prompt_size)
@@ -51,7 +46,7 @@ def consult(
     messages = [{"role": "user", "content": prompt}]
     text = runner.models.get(chosen).ask(0, "set up", {"messages": messages}).text
     try:
-        return Advice(text, Editor(tree, "", may_write).apply(text)[0] if may_write else tree)
+        return Consultation(text, Editor(tree, "", may_write).apply(text)[0] if may_write else tree)
     except BadReply as fault:
         raise RunError(f"the model's reply cannot be used: {fault}") from None
 

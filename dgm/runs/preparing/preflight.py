@@ -37,7 +37,7 @@ log = logging.getLogger("dgm")
 
 
 @dataclass(frozen=True)
-class Finding:
+class Remark:
     text: str
     is_warning: bool = False
 
@@ -46,33 +46,31 @@ def score(problem: Problem) -> Result:
     """What a run would record for the seed."""
     with local_runner(problem) as runner:
         result = _passing(runner, verdict := _evaluate(runner, problem.seed(), most=None))
-        for finding in _zero(runner, verdict):
-            log.warning("%s", finding.text)
+        for remark in _zero(runner, verdict):
+            log.warning("%s", remark.text)
         return result
 
 
-def examine(load: Load) -> Iterator[Finding]:
+def examine(load: Load) -> Iterator[Remark]:
     """Raises InputError for what would stop a run."""
     problem = load({})
     settings, seed = problem.settings, problem.seed()
     mutable = [path for path, _ in seed.files() if problem.scope.is_mutable(path)]
-    yield Finding(f"{settings.name}: {settings.score.direction} {settings.score.name}")
+    yield Remark(f"{settings.name}: {settings.score.direction} {settings.score.name}")
     yield _scope(problem, mutable)
     if isinstance(problem.scorer, CommandScorer):
         yield from _commands(problem, problem.scorer, mutable)
     with local_runner(problem) as runner:
         if problem.scorer.has_tasks:
             tasks, held_out = map(len, runner.task_ids())
-            yield Finding(
-                f"tasks: {tasks}, and {held_out} held out; up to {SAMPLED} are tried here"
-            )
+            yield Remark(f"tasks: {tasks}, and {held_out} held out; up to {SAMPLED} are tried here")
         if isinstance((first := _evaluate(runner, seed)).outcome, Failure):
             said = [_explained(runner, first.outcome, first.log), *_cure(load, runner, first)]
             raise InputError("\n".join(said))
         results = [first.outcome]
         sample = " on those" * problem.scorer.has_tasks
-        yield Finding(f"the seed passes the gate and scores {results[0].score.value:.6g}{sample}")
-        yield from (Finding(warning, is_warning=True) for warning in first.warnings)
+        yield Remark(f"the seed passes the gate and scores {results[0].score.value:.6g}{sample}")
+        yield from (Remark(warning, is_warning=True) for warning in first.warnings)
         yield from _zero(runner, first)
         results += [_passing(runner, _evaluate(runner, seed, repeat=n)) for n in range(1, REPEATS)]
         yield _noise([result.score.value for result in results], problem)
@@ -82,7 +80,7 @@ def examine(load: Load) -> Iterator[Finding]:
             job = trial_job(settings, 0, seed, seed, Purpose.HOLDOUT)
             if isinstance(outcome := runner.evaluate(job).outcome, Failure):
                 raise InputError(f"holdout fails on the seed: {outcome.reason}")
-            yield Finding(f"the seed scores {outcome.score.value:.6g} held out")
+            yield Remark(f"the seed scores {outcome.score.value:.6g} held out")
     yield _exposure(problem)
 
 
@@ -145,7 +143,7 @@ def _quietly() -> Iterator[None]:
         log.setLevel(level)
 
 
-def _zero(runner: LocalRunner, verdict: Verdict) -> Iterator[Finding]:
+def _zero(runner: LocalRunner, verdict: Verdict) -> Iterator[Remark]:
     """Many scorers catch every error, and then give 0."""
     result = verdict.outcome
     if isinstance(result, Failure) or result.score.value:
@@ -154,7 +152,7 @@ def _zero(runner: LocalRunner, verdict: Verdict) -> Iterator[Finding]:
     if errors := re.findall(r"(?im)^.*(?:error|exception|failed|not found|timed? ?out).*$", output):
         advice = hint(runner.problem, runner.boxes.policy, output)
         said = f"the seed scores 0, and the scorer says: {one_line(errors[-1], 300)}"
-        yield Finding(f"{said}\n{advice.text}" if advice else said, is_warning=True)
+        yield Remark(f"{said}\n{advice.text}" if advice else said, is_warning=True)
 
 
 def _passing(runner: LocalRunner, verdict: Verdict) -> Result:
@@ -169,65 +167,63 @@ def _explained(runner: LocalRunner, failure: Failure, log: str) -> str:
     return f"{said}\n{advice.text}" if advice and advice.text not in said else said
 
 
-def _scope(problem: Problem, mutable: list[str]) -> Finding:
+def _scope(problem: Problem, mutable: list[str]) -> Remark:
     if problem.described_scope:
         fix = "`dgm run` has your agent or model resolve it; to do without, list paths"
-        return Finding(f"the scope is prose: {fix}.", is_warning=True)
+        return Remark(f"the scope is prose: {fix}.", is_warning=True)
     more = ", ..." * (len(mutable) > NAMED)
-    return Finding(f"mutable files: {len(mutable)} ({', '.join(mutable[:NAMED])}{more})")
+    return Remark(f"mutable files: {len(mutable)} ({', '.join(mutable[:NAMED])}{more})")
 
 
-def _commands(problem: Problem, scorer: CommandScorer, mutable: list[str]) -> Iterator[Finding]:
+def _commands(problem: Problem, scorer: CommandScorer, mutable: list[str]) -> Iterator[Remark]:
     test = problem.settings.gate.smoke
     if not test:
         fix = "Add a `test:` line; `dgm bootstrap` says what to test"
-        yield Finding(f"nothing checks that a variant still works. {fix}.", is_warning=True)
+        yield Remark(f"nothing checks that a variant still works. {fix}.", is_warning=True)
     words = words_in(scorer.command, test)
     named = [path for path in mutable if words.issuperset(path.split("/"))]
     if named and not problem.described_scope:
         fix = "If it tests or measures, list it under `exclude:`"
-        yield Finding(f"a command names {named[0]}, which may change. {fix}.", is_warning=True)
+        yield Remark(f"a command names {named[0]}, which may change. {fix}.", is_warning=True)
     if problem.dependencies:
-        yield Finding(f"shown read-only, and not stored: {', '.join(problem.dependencies)}")
+        yield Remark(f"shown read-only, and not stored: {', '.join(problem.dependencies)}")
 
 
-def _noise(values: list[float], problem: Problem) -> Finding:
+def _noise(values: list[float], problem: Problem) -> Remark:
     marked = problem.settings.score.noisy
     if len(set(values)) == 1:
         waste = ", so score.noisy may only cost repeats" * marked
-        return Finding(f"no noise: {len(values)} scores of the seed are equal{waste}")
+        return Remark(f"no noise: {len(values)} scores of the seed are equal{waste}")
     spread = f"{len(values)} scores of the seed have a standard deviation of {stdev(values):.3g}"
     if marked:
-        return Finding(f"noisy, as marked: {spread}")
+        return Remark(f"noisy, as marked: {spread}")
     if problem.may_be_noisy:
-        return Finding(f"noisy, as a run will find too: {spread}")
+        return Remark(f"noisy, as a run will find too: {spread}")
     way = "Set `noisy: true` under `score:`" if problem.state else "Pass `--set score.noisy=true`"
     if isinstance(problem.scorer, CommandScorer):
         way = "Add `noisy: true` under ## Check"
     fix = f"{way}, or a lucky draw will win"
-    return Finding(f"the score is noisy: {spread}. {fix}.", is_warning=True)
+    return Remark(f"the score is noisy: {spread}. {fix}.", is_warning=True)
 
 
-def _blindness(broken: Verdict, results: list[Result]) -> Finding:
+def _blindness(broken: Verdict, results: list[Result]) -> Remark:
     """Under noise, "the same" is within three times the range of the seed's own scores."""
     values = [result.score.value for result in results]
     if isinstance(broken.outcome, Failure):
-        return Finding("a broken copy of the seed fails, as it should")
+        return Remark("a broken copy of the seed fails, as it should")
     value = broken.outcome.score.value
     if abs(value - values[0]) > 3 * (max(values) - min(values)):
-        return Finding(f"a broken copy of the seed scores differently: {value:.6g}")
+        return Remark(f"a broken copy of the seed scores differently: {value:.6g}")
     fix = "Check that the scorer reads the mutable files, by paths relative to its working folder"
-    return Finding(
-        f"a broken copy of the seed scores the same as the seed. {fix}.", is_warning=True
-    )
+    return Remark(f"a broken copy of the seed scores the same as the seed. {fix}.", is_warning=True)
 
 
-def _exposure(problem: Problem) -> Finding:
+def _exposure(problem: Problem) -> Remark:
     if problem.scorer.refereed:
-        return Finding("scoring is refereed: variants can neither read the scorer nor set a score")
+        return Remark("scoring is refereed: variants can neither read the scorer nor set a score")
     if not problem.state:
-        return Finding("scoring shares a sandbox with the variant, so read the winner's change")
-    return Finding(
+        return Remark("scoring shares a sandbox with the variant, so read the winner's change")
+    return Remark(
         "the scorer shares its sandbox with the variant, so a hostile variant could read or fool "
         "it. The refereed form, `def score(variant):`, keeps them apart.",
         is_warning=True,
