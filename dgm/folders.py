@@ -111,7 +111,7 @@ def blaming_disks(folder: Path | None) -> Iterator[None]:
             raise RunError(str(no_room())) from error
         cause = "its disk is full" if _has_no_room(folder) else "it is read-only, or its disk fails"
         raise RunError(
-            f"cannot write to {folder}: {cause} ({error}). Mend that, or copy the run elsewhere."
+            f"cannot write to {folder}: {cause} ({error}). Fix that, or copy the run elsewhere."
         ) from error
 
 

@@ -80,6 +80,11 @@ def settings_page() -> str:
     endpoint = ", ".join(f"`{name}`" for name in Endpoint.model_fields)
     lines += [f"\n`gateway`, and each entry of `mutator.mix`, may also have its own {endpoint}."]
     lines += ["\n## An entry of mutator.mix\n", *rows(MixedIn, "", tuple(Endpoint.model_fields))]
+    lines += [
+        "\n## git\n",
+        "`problem.yaml` may also have a section `git`, which only a [swarm](../how-to/swarm.md) "
+        "reads. It cannot be given with `--set`.",
+    ]
     return "\n".join(lines) + "\n"
 
 

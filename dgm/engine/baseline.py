@@ -13,7 +13,7 @@ LOOKS_FOR_NOISE = 3
 
 
 def check_seed(trials: Trials, found: list[Trial] | Failure) -> None:
-    """A seed that fails the gate, or every one of its first trials, is the user's to mend."""
+    """A seed that fails the gate, or every one of its first trials, is the user's to fix."""
     if isinstance(found, Failure):
         tree = trials.ledger.seed().hash
         saved = [*trials.ledger.trials(tree, Purpose.GATE), *trials.ledger.trials(tree)]

@@ -108,6 +108,6 @@ def comparable_scores(trials: Sequence[Trial]) -> list[Score]:
 
 def explain_seed(failure: Failure, log: str) -> str:
     """The reason leaves out what the scorer printed, which its author needs to see."""
-    message = f"the seed fails at the {failure.stage} stage, so mend it first: {failure.reason}"
+    message = f"the seed fails at the {failure.stage} stage, so fix it first: {failure.reason}"
     said = [line for line in log.splitlines() if line not in failure.reason][-12:]
     return "\n".join([message, *(f"  | {line[:200]}" for line in said if failure.stage == "score")])

@@ -70,7 +70,7 @@ class VariantBox:
         return self.advised(outcome.explain(subject))
 
     def advised(self, reason: str) -> str:
-        """A failure of the seed is the user's to mend, and may be the sandbox's doing."""
+        """A failure of the seed is the user's to fix, and may be the sandbox's doing."""
         advice = (
             None
             if self.job.attempt

@@ -130,8 +130,8 @@ class MutatorSettings(AgentOrModel):
     confine: bool = True
     """Hide the scorer and the runs from the agent."""
     repairs: Annotated[Whole, Field(le=20)] = 2
-    """How often a model gets a bad reply or a failure of the gate back, to mend it, and how often
-    any mutator gets a near-duplicate back."""
+    """How often a mutator may try again: a model after a bad reply or a failure of the gate, and
+    any mutator after a child that is too similar to an earlier one."""
     max_similarity: Annotated[Number, Field(gt=0, lt=1)] | None = None
     """Send a child back unscored if it shares more than this of its change with an earlier one."""
     traces: bool = True

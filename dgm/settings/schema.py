@@ -86,7 +86,7 @@ class ScoreSettings(Section):
     noisy: bool = False
     """Whether the same trial can give another score. An improve.md finds that out itself."""
     timed: bool | None = None
-    """Whether a noisy score is a measured time, so that nothing of ours may run beside a trial.
+    """Whether a noisy score is a measured time, so that dgm runs nothing beside a trial.
     By default it is if the score's name says so, and in an improve.md."""
     min_gain: Annotated[Number, Field(ge=0)] = 0
     """The least gain over the seed that is worth claiming, in the unit of the score."""
@@ -149,9 +149,10 @@ class SearchSettings(Section):
     workers: Annotated[Count, Field(le=MOST_WORKERS)] = 1
     """Jobs in progress at once: mutations and trials."""
     scorers: Count | None = None
-    """Of those, how many may be in the gate or the scorer. Above 1, even timed trials overlap."""
+    """How many jobs may be in the gate or the scorer at once. Above 1, timed trials overlap."""
     window: Annotated[Count, Field(le=100_000)] | None = None
-    """Step *i* sees exactly the steps up to *i - window*, which makes a run repeatable."""
+    """Makes a run with several workers repeatable. Step *i* is decided from exactly the steps up to
+    *i - window*, so choose at least as many as there are workers."""
     embeddings: Annotated[NamedEndpoint, AfterValidator(_with_model)] | None = None
     """Measure novelty by a model's embeddings: `local`, a model's name, or settings as for the
     mutator's model."""
@@ -166,7 +167,8 @@ class StopSettings(Section):
     attempts: Whole | None = None
     """Attempts of the mutator, failed ones too."""
     trials: Count | None = None
-    """All trials, those of the seed and those that confirm the winner too, but no held-out one."""
+    """Trials in all. Those of the seed and those that confirm the winner count, and held-out ones
+    do not."""
     time: Seconds | None = None
     """Running time after the seed is scored, summed over resumes."""
     target: Number | None = None
