@@ -1,6 +1,6 @@
 """Run the bin-packing study and write its table. A second call carries on where the first stopped.
 
-python -m experiments.binpack.study FOLDER
+python -m experiments.binpack.study FOLDER [ATTEMPTS]
 """
 
 import re
@@ -34,12 +34,12 @@ def self_edits(run: dgm.Run) -> dict[str, int]:
     }
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, attempts: int = 5000) -> None:
     comparison = dgm.compare(
         agent.problem(),
         arms=ARMS,
         seeds=10,
-        attempts=5000,
+        attempts=attempts,
         settings={"search.window": 4},
         out=folder,
         progress=True,
@@ -53,4 +53,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))

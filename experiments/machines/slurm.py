@@ -1,4 +1,4 @@
-"""Runs docs/slurm.sh under a real Slurm of one node on loopback, and disturbs it in three ways.
+"""Runs docs/how-to/slurm.sh under a real Slurm of one node, and disturbs it in three ways.
 
 As root, with Debian's slurmctld, slurmd and slurm-client installed:
 
@@ -18,7 +18,7 @@ from pathlib import Path
 
 import dgm
 
-SCRIPT = Path(__file__).parents[2] / "docs/slurm.sh"
+SCRIPT = Path(__file__).parents[2] / "docs/how-to/slurm.sh"
 ATTEMPTS = 40
 AGENT = "echo $(( $(cat state/x.txt) + DGM_SEED % 9 - 4 )) > state/x.txt"
 FILES = {

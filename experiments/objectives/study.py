@@ -1,7 +1,7 @@
 """Hypervolume against pymoo's NSGA-II, with the same mutation and the same number of evaluations.
 
     pip install pymoo
-    python -m experiments.objectives.study
+    python -m experiments.objectives.study [--evaluations N ...] [--seeds N]
 
 Both start from the same random point, and are judged on the front of all that they evaluated.
 NSGA-II runs with three populations, and the best of those medians is the one to beat. Both also run
@@ -10,6 +10,7 @@ from the same 20 random points, and so does NSGA-II with crossover, which a muta
 
 from __future__ import annotations
 
+import argparse
 import json
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
@@ -39,7 +40,7 @@ PROBLEMS = {
     "dtlz7": (1.1, 1.1, 26.0),
 }
 """With a reference point that a random start usually betters."""
-BUDGETS, SEEDS, POPULATIONS = (300, 2000), range(20), (4, 10, 30)
+POPULATIONS = (4, 10, 30)
 ETA = 20
 
 problem_of = cache(get_problem)
@@ -116,9 +117,10 @@ def measure(job: tuple[str, int, int, str]) -> dict[str, Any]:
     return {"problem": name, "evaluations": budget, "arm": arm, "hypervolume": volume}
 
 
-def main() -> None:
+def main(evaluations: list[int], seeds: int) -> None:
+    jobs = product(PROBLEMS, evaluations, range(seeds), ARMS)
     with ProcessPoolExecutor() as pool:
-        runs = pd.DataFrame(pool.map(measure, product(PROBLEMS, BUDGETS, SEEDS, ARMS), chunksize=9))
+        runs = pd.DataFrame(pool.map(measure, jobs, chunksize=9))
     table = runs.pivot_table("hypervolume", ["problem", "evaluations"], "arm", "median")
     table["ratio"] = table["dgm"] / table.filter(regex=r"^nsga2-\d+$").max(axis=1)
     table["tuned_on"] = table.index.get_level_values("problem").isin(TUNED_ON)
@@ -127,4 +129,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--evaluations", type=int, nargs="+", default=[300, 2000])
+    parser.add_argument("--seeds", type=int, default=20)
+    main(**vars(parser.parse_args()))

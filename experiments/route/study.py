@@ -1,6 +1,6 @@
 """Compare the route example's improver with frozen ones, in the sandbox. A second call carries on.
 
-python -m experiments.route.study FOLDER
+python -m experiments.route.study FOLDER [SEEDS]
 """
 
 import re
@@ -15,7 +15,6 @@ from dgm.examples import EXAMPLES
 
 TABLE = Path(__file__).with_name("results.csv")
 FROZEN = {"mutator.frozen": True}
-SEEDS = 20
 
 
 def tutored(folder: Path) -> Path:
@@ -26,15 +25,15 @@ def tutored(folder: Path) -> Path:
     return folder
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, seeds: int = 20) -> None:
     arms = {"self-editing": {"mutator.frozen": False}, "frozen": FROZEN}
     comparison = dgm.compare(
-        EXAMPLES["route"], arms=arms, baseline="frozen", seeds=SEEDS, out=folder / "comparison"
+        EXAMPLES["route"], arms=arms, baseline="frozen", seeds=seeds, out=folder / "comparison"
     )
     print(comparison)
     rows = comparison.runs()[["arm", "seed", "best"]].to_dict("records")
     problem = tutored(folder / "tutored")
-    for seed in range(SEEDS):
+    for seed in range(seeds):
         out = folder / f"tutored-{seed}"
         run = (
             dgm.resume(out)
@@ -46,4 +45,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))

@@ -1,11 +1,11 @@
 """Run parts of the suite, and write their rows of its table. A second call carries on.
 
-python -m experiments.suite.study FOLDER [PART ...]
+python -m experiments.suite.study FOLDER [PART ...] [--seeds N]
 """
 
-import sys
+import argparse
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -120,9 +120,10 @@ PARTS = {
 }
 
 
-def run_part(part: str, folder: Path) -> pd.DataFrame:
+def run_part(part: str, folder: Path, seeds: int | None) -> pd.DataFrame:
     summaries, curves = [], {}
-    for scoring in PARTS[part]:
+    for usual in PARTS[part]:
+        scoring = replace(usual, seeds=seeds or usual.seeds)
         comparison = scoring.run(folder / part)
         summaries.append(scoring.summary(comparison))
         print(summaries[-1].round(3).to_string(index=False), end="\n\n", flush=True)
@@ -132,11 +133,15 @@ def run_part(part: str, folder: Path) -> pd.DataFrame:
     return pd.concat(summaries).round(4).assign(part=part)
 
 
-def main(folder: Path, parts: Sequence[str]) -> None:
+def main(folder: Path, parts: Sequence[str], seeds: int | None) -> None:
     for part in parts:
-        rows, table = run_part(part, folder), pd.read_csv(TABLE)
+        rows, table = run_part(part, folder, seeds), pd.read_csv(TABLE)
         pd.concat([table[table.part != part], rows]).to_csv(TABLE, index=False)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:] or list(PARTS))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
+    parser.add_argument("--seeds", type=int)
+    main(**vars(parser.parse_args()))

@@ -1,10 +1,11 @@
-"""Allocations on simulated agents: python -m experiments.trials.study [PART ...] [--seeds N]
+"""Allocations on simulated agents: python -m experiments.trials.study FOLDER [PART ...] [--seeds N]
 
-Each row goes into results.csv as soon as it is measured, in place of the old one. `table` prints
-them, and `--missing` goes on with a study that was interrupted.
+Each row goes into results.csv as soon as it is measured, in place of the old one. The outcome of
+each run is kept in FOLDER, so a second call carries on, and may add seeds.
 """
 
 import argparse
+import json
 import os
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
@@ -21,11 +22,11 @@ RESULTS = Path(__file__).with_name("results.csv")
 KEY = ["part", "kind", "allocation"]
 UNEQUAL = {**TUNED_ON, **NOT_TUNED_ON}
 KINDS = {**UNEQUAL, "equal": Equal}
-ALLOCATIONS = ("adaptive", "huxley", "staged", "minibatch", "all")
-RIVALS = ALLOCATIONS[:2]
+RIVALS = ("adaptive", "huxley")
 USUAL = {"tasks": 60, "trials": 800, "held_out": 40, "window": None}
 PARTS = {
-    "main": (UNEQUAL, ALLOCATIONS, {}),
+    "main": (UNEQUAL, (*RIVALS, "staged"), {}),
+    "more rivals": (UNEQUAL, ("all", "minibatch"), {}),
     "400 trials": (UNEQUAL, RIVALS[:1], {"trials": 400}),
     "200 trials": (UNEQUAL, RIVALS[:1], {"trials": 200}),
     "20 tasks": (UNEQUAL, RIVALS, {"tasks": 20}),
@@ -46,7 +47,7 @@ def one_run(kind, allocation, seed, tasks, trials, held_out, window):
         trial=world.trial,
         holdout_tasks=world.held_out,
         direction=world.direction,
-        strategy="dgm" if allocation == "staged" else "archive@1",
+        strategy="dgm" if allocation == "staged" else "archive",
         attempts=55,
         seed=seed,
         window=window,
@@ -66,20 +67,28 @@ def one_run(kind, allocation, seed, tasks, trials, held_out, window):
     }
 
 
-def measure(pool, part, kind, allocation, seeds):
-    given = {**USUAL, **PARTS[part][2]}
-    started = [pool.submit(one_run, KINDS[kind], allocation, n, **given) for n in range(seeds)]
+def kept_run(folder, part, kind, allocation, seed):
+    file = folder / part / f"{kind}-{allocation}-{seed}.json"
+    if not file.exists():
+        outcome = one_run(KINDS[kind], allocation, seed, **{**USUAL, **PARTS[part][2]})
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(outcome))
+    return json.loads(file.read_text())
+
+
+def measure(pool, folder, key, seeds):
+    started = [pool.submit(kept_run, folder, *key, seed) for seed in range(seeds)]
     runs = pd.DataFrame([future.result() for future in started])
     return {"seeds": seeds, **runs.mean().round(4), "gain_error": round(runs.gain.sem(), 4)}
 
 
-def study(part, seeds, jobs, only_missing):
+def study(folder, part, seeds, jobs):
     rows = pd.read_csv(RESULTS, index_col=KEY).to_dict("index") if RESULTS.exists() else {}
     with ProcessPoolExecutor(jobs) as pool:
         for key in product([part], *PARTS[part][:2]):
             # Huxley counts passes, and so has no meaning for a cost.
-            if key[1:] != ("costs", "huxley") and not (only_missing and key in rows):
-                rows[key] = measure(pool, *key, seeds)
+            if key[1:] != ("costs", "huxley"):
+                rows[key] = measure(pool, folder, key, seeds)
                 print(*key, *rows[key].values(), sep="\t", flush=True)
                 pd.DataFrame.from_dict(rows, "index").to_csv(RESULTS, index_label=KEY)
 
@@ -93,13 +102,11 @@ def table():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=[*PARTS, "table"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
     parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    parser.add_argument("--missing", action="store_true")
     given = parser.parse_args()
     for part in given.parts:
-        if part == "table":
-            table()
-        else:
-            study(part, given.seeds, given.jobs, given.missing)
+        study(given.folder, part, given.seeds, given.jobs)
+    table()
