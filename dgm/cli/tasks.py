@@ -34,13 +34,17 @@ def tasks(
     total = held_out = unusable = flawed = 0
     with proving.problem_with(path or Path(), settings) as problem:
         for row in (proving.proven if check else proving.listed)(problem):
-            say_json(_as_json(row, check)) if as_json else _say(row)
+            if as_json:
+                say_json(_as_json(row, check))
+            else:
+                _say(row)
             total, unusable = total + 1, unusable + bool(row.error)
             held_out += row.held_out and not row.error
             flawed += bool(row.flaw and not row.error)
     if not as_json:
         usable = f"{total - unusable} can run, {held_out} of them held out"
-        note(f"{counted(total, 'task')}: {usable}." + f" Failed the check: {flawed}." * check)
+        failed = f" Failed the check: {flawed + unusable}." if check else ""
+        note(f"{counted(total, 'task')}: {usable}.{failed}")
     raise typer.Exit(int(check and bool(flawed or unusable)))
 
 
