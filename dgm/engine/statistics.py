@@ -65,11 +65,15 @@ def signed_ranks(values: Sequence[float]) -> list[float]:
 
 
 def chance_of_no_difference(first: Sequence[Score], second: Sequence[Score]) -> float:
-    """The p-value of Welch's two-sided t-test."""
+    """A two-sided p-value, by Welch's t-test.
+
+    Where scores repeat, as passes and failures do, a few alike would look like certainty to that
+    test. A permutation test is used there.
+    """
     from scipy import stats
 
     a, b = ([score.value for score in scores] for scores in (first, second))
-    if stdev(a) == stdev(b) == 0:
-        return float(a[0] == b[0])
-    facts = (fmean(a), stdev(a), len(a), fmean(b), stdev(b), len(b))
-    return float(stats.ttest_ind_from_stats(*facts, equal_var=False).pvalue)
+    if len({*a, *b}) == len(a) + len(b):
+        return float(stats.ttest_ind(a, b, equal_var=False).pvalue)
+    method = stats.PermutationMethod(19_999, batch=100, rng=0)
+    return float(stats.mannwhitneyu(a, b, method=method).pvalue)

@@ -12,7 +12,7 @@ from statistics import fmean
 
 from archive.ledger import Ledger
 from archive.lineage import Lineage
-from archive.records import Attempt, Failure, Purpose, Result, Score, Status, Update
+from archive.records import Attempt, Failure, Purpose, Result, Score, Status, Trial, Update
 from archive.state import RuleError, SearchState
 from dgm.engine.statistics import chance_of_no_difference
 from dgm.engine.stops import Stop
@@ -22,7 +22,7 @@ from dgm.execution.local import local_runner
 from dgm.problems import load_problem
 from dgm.runs.launch import stored_problem
 from dgm.runs.replay import choices, divergences
-from dgm.settings.schema import Settings
+from dgm.settings.schema import ScoreSettings, Settings
 from dgm.settings.strategies import DEFAULT, make_strategy, own_part, strategy_of
 
 MAX_FAULTS = 10
@@ -51,11 +51,8 @@ def verify(ledger: Ledger, path: Path, moved: Path | None) -> Iterator[Check]:
         if not state.lineage.records:
             return
         try:
-            own, has_objectives = (
-                own_part(settings.search.strategy),
-                bool(settings.score.objectives),
-            )
-            strategy = make_strategy(own, strategy_of(ledger), has_objectives)
+            own = own_part(settings.search.strategy)
+            strategy = make_strategy(own, strategy_of(ledger), bool(settings.score.objectives))
         except InputError as error:
             yield Check("replay", None, (str(error),))
         else:
@@ -138,16 +135,9 @@ def _rescore(ledger: Ledger, state: SearchState, path: Path, moved: Path | None)
         return Check("winner", None, ("it was scored in process, by a function that is not kept",))
     problem = load_problem(moved or stored_problem(ledger, path), Settings.of(ledger).flat())
     settings, winner = problem.settings, state.lineage.best
-    found = {purpose: ledger.trials(winner.tree, purpose, state.scorer) for purpose in Purpose}
-    before = found[Purpose.SEARCH]
-    if settings.score.noisy:  # Those that chose it were lucky by selection.
-        before = found[Purpose.CONFIRM] or before[1:] or before
-    before = [t for t in before if isinstance(t.outcome, Result)][: settings.score.repeats]
-    before = before if settings.score.noisy or problem.scorer.has_tasks else before[:1]
-    job, now = (
-        partial(trial_job, settings, winner.id, ledger.content.get(winner.tree), ledger.seed()),
-        [],
-    )
+    before = _to_repeat(ledger, state, settings.score)
+    job = partial(trial_job, settings, winner.id, ledger.content.get(winner.tree), ledger.seed())
+    now = []
     with local_runner(problem, path) as runner:
         if any(trial.scorer != runner.version.fingerprint for trial in before):
             return Check("winner", False, ("the scorer has changed since it scored the winner",))
@@ -157,9 +147,8 @@ def _rescore(ledger: Ledger, state: SearchState, path: Path, moved: Path | None)
             if isinstance(outcome, Result):
                 now.append(outcome.score)
             elif not (settings.score.noisy and old.task):
-                return Check(
-                    "winner", False, (f"it now fails at {outcome.stage}: {outcome.reason}",)
-                )
+                said = f"it now fails at {outcome.stage}: {outcome.reason}"
+                return Check("winner", False, (said,))
     then = [trial.outcome.score for trial in before if isinstance(trial.outcome, Result)]
     if not (then and now):
         return Check("winner", False if then else None, ("none of its trials gives a score",))
@@ -170,6 +159,18 @@ def _rescore(ledger: Ledger, state: SearchState, path: Path, moved: Path | None)
     means = [fmean(score.value for score in scores) for scores in (then, now)]
     said = f"attempt {winner.id} was given {means[0]:.10g}, and now scores {means[1]:.10g}"
     return Check("winner", same, (said + f" in {len(now)} trials" * (len(now) > 1),))
+
+
+def _to_repeat(ledger: Ledger, state: SearchState, score: ScoreSettings) -> list[Trial]:
+    """Some of the winner's trials. Under noise, those that chose it were lucky, and so go last."""
+    tree = state.lineage.best.tree
+    found = {purpose: ledger.trials(tree, purpose, state.scorer) for purpose in Purpose}
+    trials = found[Purpose.SEARCH]
+    if score.noisy:
+        held_out = [trial for trial in found[Purpose.HOLDOUT] if trial.task]
+        trials = found[Purpose.CONFIRM] or held_out or trials[1:] or trials
+    most = score.repeats if score.noisy or state.evidence.by_task else 1
+    return [trial for trial in trials if isinstance(trial.outcome, Result)][:most]
 
 
 def _is_same(a: Score, b: Score) -> bool:

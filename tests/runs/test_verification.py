@@ -4,8 +4,10 @@ from contextlib import closing
 import pytest
 
 import dgm
+from archive.records import Score
+from dgm.engine.statistics import chance_of_no_difference
 from dgm.folders import open_ledger
-from dgm.runs.verification import verify
+from dgm.runs.verification import FALSE_ALARMS, verify
 from tests.support import cli, strict_json, write_problem
 
 
@@ -59,3 +61,14 @@ def test_a_lucky_winner_fails_unless_the_noise_was_declared(tmp_path, noisy, fai
     scorer = f"import random\ndef score(variant):\n    return {draw}.random()"
     problem = write_problem(tmp_path / "p", scorer, score={"noisy": noisy, "repeats": 3})
     assert failed_checks(dgm.run(problem, agent="true", attempts=0, out="run")) == failed
+
+
+def test_a_few_passes_and_failures_by_chance_do_not_fail_a_winner():
+    def chance(then, now):
+        return chance_of_no_difference(list(map(Score, then)), list(map(Score, now)))
+
+    assert chance([1, 1], [0, 0]) == pytest.approx(1 / 3)
+    assert chance([1] * 8, [1] + [0] * 7) > FALSE_ALARMS
+    assert chance([1] * 8, [1] * 8) == 1
+    assert chance([1] * 8, [0] * 8) < FALSE_ALARMS
+    assert chance([1.0, 1.1, 0.9], [9.0, 9.1, 8.9]) < FALSE_ALARMS
