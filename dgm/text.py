@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _UNUSUAL = re.compile(r"[^\n\t -~]")
 
@@ -27,6 +27,12 @@ def fenced(text: str, label: str = "") -> str:
     """A code block that no text can close early."""
     fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`+", text)), 0)
     return f"{fence}{label}\n{text}{'' if text.endswith(chr(10)) else chr(10)}{fence}"
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A table's lines."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def format_duration(total: float) -> str:

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from archive.records import Direction
 from dgm.cli.options import to_type
 from dgm.cli.terminal import say, say_table
-from dgm.results.numbers import readable
+from dgm.results.numbers import readable, which_is_better
 from dgm.results.overview import Overview, overview_of
 from dgm.results.run import Run, unread_history
 from dgm.results.summary import (
@@ -109,8 +110,7 @@ def _chart(overview: Overview, name: str, direction: str, **_: object) -> Iterat
     span = (high / 2 - low / 2) or 1.0  # Halved, since the difference may not fit a float.
     steps = HEIGHT * 8 - 1
     bars = [0 if at < 0 else 1 + round((values[at] / 2 - low / 2) / span * steps) for at in places]
-    way = "higher" if direction == "maximize" else "lower"
-    yield f"{'':>12}  best {name} so far ({way} is better)"
+    yield f"{'':>12}  best {name} so far ({which_is_better(Direction(direction))})"
     digits = digits_for([low, high], 3) if overview["is_estimated"] else 6
     for row in reversed(range(HEIGHT)):
         label = {HEIGHT - 1: readable(high, digits), 0: readable(low, digits)}.get(row, "")

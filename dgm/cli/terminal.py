@@ -13,6 +13,7 @@ from pathlib import Path
 import typer
 
 from dgm.errors import RunError
+from dgm.text import aligned
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -42,9 +43,8 @@ def say_json(value: object) -> None:
 def say_table(rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns, with each cell on one line. The first row is the heading."""
     cells = [[inert(" ".join(str(cell).split())) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    for line in aligned(cells):
+        print(line)
 
 
 class Notices(logging.Handler):

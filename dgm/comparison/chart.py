@@ -8,18 +8,17 @@ import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter
 
 from dgm.comparison import wording
 from dgm.comparison.study import Study
 from dgm.comparison.tables import spent_in
-from dgm.results.numbers import readable
+from dgm.results.drawing import COLOURS, new_axes, tick_amounts
+from dgm.results.numbers import readable, which_is_better
 from dgm.text import one_line
 
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-"""Okabe and Ito's, which colour-blind readers can tell apart. Markers do the same in grey."""
-
 MARKERS = "os^Dv<>PX*h"
+"""They tell the arms apart in grey."""
 HATCHES = ("", "////", "....", "xxxx", "----", "||||", "oo")
 LEGEND_INSIDE = 4
 NARROW = 5.5
@@ -28,7 +27,7 @@ NARROW = 5.5
 
 def draw(study: Study, curves: pd.DataFrame, table: pd.DataFrame, ax: Axes | None) -> Axes:
     """A broken arm has no curve."""
-    ax, unit = ax or _new_axes(), curves.columns[1]
+    ax, unit = ax or new_axes(), curves.columns[1]
     curves = curves[~curves.arm.isin(table.index[table.broken])]
     looks = zip(cycle(COLOURS), cycle(MARKERS))
     shade = min(0.15, 0.6 / len(study.arms))
@@ -64,18 +63,20 @@ def draw(study: Study, curves: pd.DataFrame, table: pd.DataFrame, ax: Axes | Non
     has_band = bool((curves.best_low < curves.best_high).any())
     _add_title(ax, study, wording.averaged(table.runs[~table.broken], has_band))
     seen = ("\n" if _is_narrow(ax) else ", ") + "as the search saw it" if study.noisy else ""
-    ax.set_ylabel(f"Best {_literal(study.metric)} so far{seen}\n({wording.better(study)})")
+    ax.set_ylabel(
+        f"Best {_literal(study.metric)} so far{seen}\n({which_is_better(study.direction)})"
+    )
     ax.yaxis.set_major_formatter(FuncFormatter(lambda score, _: readable(round(score, 14), 12)))
     _keep_means_apart(ax, [*curves.best, *([] if study.target is None else [study.target])])
     end = study.budget[unit] if unit == study.unit else max(curves[unit], default=1)
     ax.set_xlim(0, end * 1.01)
-    _count(ax, unit, wording.UNITS.get(unit, unit).capitalize())
+    _label_amounts(ax, unit, wording.UNITS.get(unit, unit).capitalize())
     ax.grid(axis="y", color="#e5e5e5", linewidth=0.6)
     return ax
 
 
 def draw_spending(study: Study, spending: pd.DataFrame, ax: Axes | None) -> Axes:
-    ax, unit = ax or _new_axes(), spent_in(spending)
+    ax, unit = ax or new_axes(), spent_in(spending)
     arms = list(dict.fromkeys(spending.arm))
     amounts = spending.pivot(index="arm", columns="purpose", values=unit).reindex(arms).fillna(0)
     purposes = [name for name in amounts.sum().sort_values().index[::-1] if amounts[name].any()]
@@ -89,16 +90,9 @@ def draw_spending(study: Study, spending: pd.DataFrame, ax: Axes | None) -> Axes
     ax.set(xlim=(0, ends.max() * 1.03 or 1), ylim=(len(arms) - 0.4, -0.6))
     _add_legend(ax, handles, list(map(_literal, purposes)), is_crowded=True)
     _add_title(ax, study, "what a run spent on what")
-    _count(
-        ax, unit, f"{'Seconds of work' if unit == 'seconds' else unit.capitalize()}, mean of runs"
-    )
+    name = "Seconds of work" if unit == "seconds" else unit.capitalize()
+    _label_amounts(ax, unit, f"{name}, mean of runs")
     return ax
-
-
-def _new_axes() -> Axes:
-    from matplotlib import pyplot
-
-    return pyplot.subplots(figsize=(6.4, 3.8), dpi=150, layout="constrained")[1]
 
 
 def _is_narrow(ax: Axes) -> bool:
@@ -127,12 +121,8 @@ def _keep_means_apart(ax: Axes, means: list[float]) -> None:
         ax.set_ylim(max(low, min(means) - span / 4), min(high, max(means) + span / 2))
 
 
-def _count(ax: Axes, unit: str, label: str) -> None:
-    is_whole = unit in wording.COUNTED
-    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=is_whole))
-    ax.xaxis.set_major_formatter(
-        FuncFormatter(lambda x, _: f"{x:,.0f}" if x >= 1e4 else readable(x))
-    )
+def _label_amounts(ax: Axes, unit: str, label: str) -> None:
+    tick_amounts(ax.xaxis, unit)
     ax.set_xlabel(label)
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_axisbelow(True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import math
 import os
 from functools import cached_property
@@ -15,6 +14,7 @@ from dgm.comparison import tables, wording
 from dgm.comparison.store import Store, Summaries
 from dgm.comparison.study import Study
 from dgm.errors import InputError
+from dgm.results.conclusion import Conclusion
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -105,26 +105,16 @@ class Comparison:
         }
 
     def __repr__(self) -> str:
-        study = self._study
-        cells = wording.cells(study, self._table)
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-        return "\n".join([wording.heading(study), "", *lines, "", *self._notes, "", self.verdict])
+        return self._conclusion().text()
 
     def _repr_html_(self) -> str:
-        header, *rows = wording.cells(self._study, self._table)
-        notes = "<br>".join(map(html.escape, self._notes))
-        # The classes keep MathJax from reading dollar signs in names as formulas.
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p>{html.escape(wording.heading(self._study))}</p>"
-            f"{pd.DataFrame(rows, columns=header).to_html(index=False, border=0)}"
-            f"<p><small>{notes}</small></p><p><strong>{html.escape(self.verdict)}</strong></p></div>"
-        )
+        return self._conclusion().html()
 
-    @property
-    def _notes(self) -> list[str]:
-        return list(wording.notes(self._study, self._runs, self._summaries))
+    def _conclusion(self) -> Conclusion:
+        study = self._study
+        heading, cells = wording.heading(study), wording.cells(study, self._table)
+        notes = list(wording.notes(study, self._runs, self._summaries))
+        return Conclusion(heading, cells, notes, self.verdict)
 
     @cached_property
     def _runs(self) -> pd.DataFrame:

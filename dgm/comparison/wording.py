@@ -8,13 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from archive.records import Direction
 from dgm.comparison.statistics import ALPHA, SMALL_EFFECT, seeds_needed
 from dgm.comparison.store import Summaries
 from dgm.comparison.study import Study
 from dgm.comparison.tables import broken_arms, judged_on, seeds_to_tell, spent_in
-from dgm.results.numbers import readable, rounded
-from dgm.text import counted, format_duration, one_line
+from dgm.results.numbers import bracketed, readable, which_is_better
+from dgm.text import counted, digits_for, format_duration, one_line
 
 SHOWN_ERRORS = 5
 FEW_SEEDS = 5
@@ -25,12 +24,8 @@ UNITS = {"seconds": "time in seconds"}
 
 
 def heading(study: Study) -> str:
-    seeds = counted(len(study.seeds), "seed")
-    return f"{one_line(study.name, 100)}: {seeds} of {_budget(study)}, {better(study)}"
-
-
-def better(study: Study) -> str:
-    return f"{'higher' if study.direction is Direction.MAXIMIZE else 'lower'} is better"
+    seeds, better = counted(len(study.seeds), "seed"), which_is_better(study.direction)
+    return f"{one_line(study.name, 100)}: {seeds} of {_budget(study)}, {better}"
 
 
 def averaged(runs: pd.Series[int], has_band: bool) -> str:
@@ -216,17 +211,13 @@ def _budget(study: Study) -> str:
 
 def _digits(means: pd.Series[float]) -> int:
     """Four significant digits, or as many as it takes to tell the arms apart."""
-    distinct = {f"{mean:.10g}" for mean in means}
-    return next(d for d in range(4, 18) if len({f"{m:.{d}g}" for m in means}) >= len(distinct))
+    return digits_for((float(f"{mean:.10g}") for mean in means.dropna()), 4)
 
 
 def _interval(row: dict[Any, Any], name: str, digits: int) -> str:
     if math.isnan(row[name]):
         return "-"
-    mean, low, high = (row[name + end] for end in ("", "_low", "_high"))
-    if not low < high:
-        return readable(mean, digits)
-    return f"{readable(mean, digits)} [{rounded(low, low, high)}, {rounded(high, low, high)}]"
+    return readable(row[name], digits) + bracketed(row[f"{name}_low"], row[f"{name}_high"])
 
 
 def _cell(name: str, value: Any) -> str:

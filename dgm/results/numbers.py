@@ -6,7 +6,7 @@ import math
 import re
 from decimal import Decimal
 
-from archive.records import Estimate
+from archive.records import Direction, Estimate
 
 _NOISY_DIGITS = 3
 """For a score whose interval is unknown."""
@@ -43,6 +43,11 @@ def span(low: float | None, high: float | None) -> str:
     return f"{rounded(low, low, high)} to {rounded(high, low, high)}"
 
 
+def bracketed(low: float, high: float) -> str:
+    """An interval as it follows a mean in a table, or nothing if it has no width."""
+    return f" [{rounded(low, low, high)}, {rounded(high, low, high)}]" if low < high else ""
+
+
 def _is_point(low: float, high: float) -> bool:
     """Whether they differ only by the rounding of arithmetic."""
     return math.isclose(low, high, rel_tol=1e-13)
@@ -54,6 +59,10 @@ def score_text(estimate: Estimate | None) -> str:
 
 def with_sign(text: str) -> str:
     return text if text.startswith("-") or not text.strip("0.") else f"+{text}"
+
+
+def which_is_better(direction: Direction) -> str:
+    return f"{'higher' if direction is Direction.MAXIMIZE else 'lower'} is better"
 
 
 def plain_reason(reason: str) -> str:

@@ -12,7 +12,7 @@ from archive.diff import unified_diff
 from archive.ledger import Ledger
 from archive.tree import Files, Tree
 from dgm import folders
-from dgm.results.ablation import Ablation, ablation_of
+from dgm.results.ablation.result import Ablation, ablation_of
 from dgm.results.gain import Fresh
 from dgm.results.history import History
 from dgm.results.overview import saved_overview

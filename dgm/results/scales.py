@@ -9,9 +9,9 @@ import numpy as np
 
 from archive.lineage import Lineage
 from archive.records import Direction
-from dgm.results.numbers import readable
+from dgm.results.numbers import readable, which_is_better
 from dgm.settings.schema import ScoreSettings
-from dgm.text import one_line
+from dgm.text import digits_for, one_line
 
 _TICKS = 5
 _LOG_RATIO = 20
@@ -39,7 +39,7 @@ def score_label(score: ScoreSettings) -> str:
 
 
 def axis_label(name: str, direction: Direction) -> str:
-    return f"{name} ({'higher' if direction is Direction.MAXIMIZE else 'lower'} is better)"
+    return f"{name} ({which_is_better(direction)})"
 
 
 def shades(lineage: Lineage) -> Shades:
@@ -72,5 +72,5 @@ def score_axis(lineage: Lineage, highlighted: Collection[int]) -> ScoreAxis:
 
 def _distinct_labels(values: Collection[float]) -> dict[float, str]:
     """Three significant digits, or as many as tell the values apart."""
-    digits = next(n for n in range(3, 18) if len({f"{v:.{n}g}" for v in values}) == len(values))
+    digits = digits_for(values, 3)
     return {v: readable(float(f"{v:.{digits}g}"), digits) for v in values}

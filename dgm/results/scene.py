@@ -6,7 +6,7 @@ from functools import cached_property
 
 from dgm.errors import InputError
 from dgm.results import layout, scales
-from dgm.results.ablation import Ablation, stored_ablation
+from dgm.results.ablation.result import Ablation, stored_ablation
 from dgm.results.gain import Fresh
 from dgm.results.grid import Grid
 from dgm.results.history import History

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import dgm
 from archive.records import Direction
 from archive.tree import File, Tree
-from dgm.results.ablation import stored_ablation
+from dgm.results.ablation.result import stored_ablation
 from dgm.results.run import history_of
 from dgm.runs.ablation.contrasts import Contrasts
 from dgm.runs.ablation.edits import Edits

@@ -5,10 +5,11 @@ from __future__ import annotations
 import logging
 from pathlib import Path
 
+from archive.tree import Tree
 from dgm.errors import InputError
 from dgm.results.export import git
 from dgm.results.export.files import write_files
-from dgm.results.export.output import check_free, explained, write_text
+from dgm.results.export.output import explained
 from dgm.results.export.tables import write_graphml, write_tables
 from dgm.results.history import History
 from dgm.results.status import status_of
@@ -47,6 +48,15 @@ def export(history: History, to: str, format: str | None, id: int | None, force:
     return f"Wrote the run as {format} to {to}"
 
 
+def export_tree(history: History, variant: Tree, place: Path, force: bool) -> None:
+    """Write a variant that is none of the run's attempts, as a patch or into a folder."""
+    with explained(place):
+        if _implied_format(place) == "patch":
+            git.write_patch(history, variant, place, force)
+        else:
+            write_files(variant, history.tree(0), place, force)
+
+
 def _implied_format(place: Path) -> str:
     suffix = place.suffix.lower().removeprefix(".")
     return suffix if suffix in _SUFFIXES and not place.is_dir() else "files"
@@ -61,6 +71,5 @@ def _export_variant(history: History, id: int, to: str, format: str, force: bool
         return f"Wrote the files of attempt {id} to {to}"
     if history.tree(id).hash == history.tree(0).hash:
         raise InputError(f"attempt {id} has the seed's files, so a patch would be empty")
-    check_free([Path(to)], force)
-    write_text(Path(to), git.patch(history, id))
+    git.write_patch(history, history.tree(id), Path(to), force)
     return f"Wrote the change from the seed to attempt {id} to {to}"

@@ -14,20 +14,21 @@ from archive.tree import Change, Tree
 from dgm.errors import InputError
 from dgm.results.export.files import in_git_folder
 from dgm.results.export.git_command import Git
+from dgm.results.export.output import check_free, write_text
 from dgm.results.history import History
 from dgm.text import one_line
 
 
-def patch(history: History, id: int | Tree) -> Iterator[str]:
+def write_patch(history: History, variant: Tree, place: Path, force: bool) -> None:
     """The change from the seed, with paths from the top of the repository, else of the problem."""
+    check_free([place], force)
     prefix = ""
     if root := _root(history):
         problem = Path(history.ledger.note("problem"))
         below = root.relative_to(problem).parts if root.is_relative_to(problem) else ()
         found = Git(root).answer("rev-parse", "--show-prefix") if shutil.which("git") else None
         prefix = "".join(f"{name}/" for name in below) if found is None else found
-    variant = id if isinstance(id, Tree) else history.tree(id)
-    return unified_diff(history.tree(0), variant, prefix, binary=True)
+    write_text(place, unified_diff(history.tree(0), variant, prefix, binary=True))
 
 
 def write_branch(history: History, id: int, name: str) -> None:

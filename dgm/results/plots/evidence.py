@@ -8,14 +8,22 @@ from statistics import fmean
 
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import MaxNLocator
 
+from dgm.results.drawing import (
+    BLUE,
+    GREY,
+    INK,
+    PALE,
+    VERMILION,
+    tick_whole_numbers,
+)
 from dgm.results.numbers import rounded, span, with_sign
 from dgm.results.plots import marks
 from dgm.results.scene import Scene
 from dgm.text import counted
 
 _MOST_LABELS = 20
+_IN_THE_SEARCH = "in the search"
 
 
 def plot_gain(scene: Scene, ax: Axes) -> None:
@@ -26,28 +34,25 @@ def plot_gain(scene: Scene, ax: Axes) -> None:
     for pair in pairs:
         by_task[pair.task or pair.repeat].append(pair.gain)
     gains = list(enumerate(sorted(map(fmean, by_task.values()), reverse=True), 1))
-    for name, colour, sign in (
-        ("winner better", marks.BLUE, 1),
-        ("seed better", marks.VERMILION, -1),
-    ):
+    for name, colour, sign in (("winner better", BLUE, 1), ("seed better", VERMILION, -1)):
         if bars := [(x, y) for x, y in gains if y * sign > 0]:
             places, heights = zip(*bars, strict=True)
             ax.bar(places, heights, color=colour, label=f"{name} ({len(bars)})")
     ties = {x: (x, y) for x, y in gains if not y}
-    marks.scatter(ax, ties, ties, f"tied ({len(ties)})", s=9, color=marks.GREY, linewidths=0)
+    marks.scatter(ax, ties, ties, f"tied ({len(ties)})", s=9, color=GREY, linewidths=0)
     low, high = gain["interval"] or (None, None)
-    ax.axhline(0, color=marks.GREY, linewidth=0.6, zorder=0)
+    ax.axhline(0, color=GREY, linewidth=0.6, zorder=0)
     mean = with_sign(rounded(gain["mean"], low, high))
-    ax.axhline(gain["mean"], color=marks.INK, linewidth=1.4, label=f"mean {mean}")
+    ax.axhline(gain["mean"], color=INK, linewidth=1.4, label=f"mean {mean}")
     if bounds := span(low, high):
         band = f"95% interval {bounds}"
-        ax.axhspan(*gain["interval"], color=marks.INK, alpha=0.12, linewidth=0, label=band)
+        ax.axhspan(*gain["interval"], color=INK, alpha=0.12, linewidth=0, label=band)
     kind = {"holdout": "held-out ", "confirm": "freshly tried ", "exact": ""}[gain["on"]]
     ax.set_xlabel(f"{kind}{'tasks' if pairs[0].task else 'pairs'}, sorted by gain")
     ax.set_ylabel("winner's gain over the seed")
     ax.use_sticky_edges = False
     ax.margins(0.02, 0.06)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    tick_whole_numbers(ax.xaxis)
     marks.add_legend(ax, width=110)
 
 
@@ -55,37 +60,27 @@ def plot_scores(scene: Scene, ax: Axes, ids: Sequence[int] | None = None) -> Non
     """What the search made of each variant, and below that what fresh trials said."""
     chosen, names = scene.leaders if ids is None else ids, []
     for row, id_ in enumerate(chosen):
-        estimate, fresh = (
-            scene.history.estimate(id_),
-            scene.fresh.of(id_) if id_ in (0, scene.winner) else None,
-        )
-        names.append(
-            scene.name(id_) + (f": {counted(estimate.trials, 'trial')}" if estimate else "")
-        )
+        estimate = scene.history.estimate(id_)
+        fresh = scene.fresh.of(id_) if id_ in (0, scene.winner) else None
+        trials = f": {counted(estimate.trials, 'trial')}" if estimate else ""
+        names.append(scene.name(id_) + trials)
         if estimate:
-            place = row - 0.17 * bool(fresh)
-            _interval(
-                ax, place, estimate.score.value, estimate[1:3], "o", marks.BLUE, "in the search"
-            )
+            point = estimate.score.value, row - 0.17 * bool(fresh)
+            _draw_interval(ax, point, (estimate.low, estimate.high), _IN_THE_SEARCH)
         if fresh:
             where = "held out" if scene.fresh.is_held_out else "in fresh trials"
-            _interval(ax, row + 0.17, fresh["mean"], fresh["interval"], "s", marks.VERMILION, where)
+            _draw_interval(ax, (fresh["mean"], row + 0.17), fresh["interval"], where)
     ax.set_yticks(range(len(names)), names, fontsize="small")
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.set_xlabel(f"{scene.score_label}, with 95% intervals", parse_math=False)
     marks.add_legend(ax)
 
 
-def _interval(
-    ax: Axes,
-    row: float,
-    value: float,
-    bounds: Sequence[float | None],
-    mark: str,
-    colour: str,
-    name: str,
+def _draw_interval(
+    ax: Axes, point: tuple[float, float], bounds: Sequence[float | None], name: str
 ) -> None:
-    low, high = bounds
+    (value, row), (low, high) = point, bounds
+    mark, colour = ("o", BLUE) if name == _IN_THE_SEARCH else ("s", VERMILION)
     if low is not None and high is not None:
         ax.hlines(row, low, high, colors=colour, linewidth=1.5)
     is_named = name in ax.get_legend_handles_labels()[1]
@@ -100,30 +95,27 @@ def plot_steps(scene: Scene, ax: Axes) -> None:
     ends = [(points[id_][0], e.low, e.high) for id_, e in shown.items() if e.low != e.high]
     if ends:
         places, lows, highs = zip(*ends, strict=True)
-        ax.vlines(places, lows, highs, colors="#c4c4c4", linewidth=3, label="95% interval")
+        ax.vlines(places, lows, highs, colors=PALE, linewidth=3, label="95% interval")
     is_few, lines = len(points) <= _MOST_LABELS, defaultdict(list)
     for step in (step for step in scene.steps if {step.id, step.parent} <= points.keys()):
         is_sure = step.dip and bool(step.beyond_noise)
         lines[step.dip, is_sure].append((points[step.parent], points[step.id]))
     for key, name, colour, width, dashes in (
-        ((False, False), "gain or tie", marks.BLUE, 1.4, "-"),
-        ((True, False), "dip that may be noise", marks.VERMILION, 1.4, ":"),
-        ((True, True), "dip beyond the noise" if ends else "dip", marks.VERMILION, 2.6, "-"),
+        ((False, False), "gain or tie", BLUE, 1.4, "-"),
+        ((True, False), "dip that may be noise", VERMILION, 1.4, ":"),
+        ((True, True), "dip beyond the noise" if ends else "dip", VERMILION, 2.6, "-"),
     ):
         if key in lines:
-            ax.add_collection(
-                LineCollection(
-                    lines[key], colors=colour, linewidths=width, linestyles=dashes, label=name
-                )
-            )
+            path = LineCollection(lines[key], colors=colour, lw=width, ls=dashes, label=name)
+            ax.add_collection(path)
     area = 22 if is_few else 4
-    marks.scatter(ax, points, points, s=area, color=marks.INK, linewidths=0, zorder=3)
+    marks.scatter(ax, points, points, s=area, color=INK, linewidths=0, zorder=3)
     marks.scatter(ax, points, scene.stones, c="white", **marks.stone_style(scene, area / 4))
-    marks.scatter(ax, points, [scene.winner], c=marks.INK, **marks.winner_style(scene))
+    marks.scatter(ax, points, [scene.winner], c=INK, **marks.winner_style(scene))
     for id_ in points.keys() - {scene.winner} if is_few else ():
         marks.label(ax, str(id_ or "seed"), points[id_], 11)
     ax.margins(0.05, 0.09)
     marks.label_scores(ax, scene)
     ax.set_xlabel("generation")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    tick_whole_numbers(ax.xaxis)
     marks.add_legend(ax, width=100)

@@ -8,6 +8,9 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from dgm.errors import InputError
+from dgm.results.drawing import (
+    new_axes,
+)
 from dgm.results.plots.behavior import plot_behavior
 from dgm.results.plots.course import plot_diversity, plot_failures, plot_progress
 from dgm.results.plots.evidence import plot_gain, plot_scores, plot_steps
@@ -68,10 +71,7 @@ def plot(scene: Scene, kind: str, ax: Axes | None, ids: Iterable[int] | None = N
     if reason := lack(scene, kind):
         raise InputError(f"this run has no {kind} plot, since {reason}")
     chosen = [] if ids is None else [_checked(scene, kind, ids)]
-    if ax is None:
-        from matplotlib import pyplot
-
-        _, ax = pyplot.subplots(figsize=SIZE, layout="constrained")
+    ax = ax or new_axes(SIZE, dpi=None)
     ax.spines[["top", "right"]].set_visible(False)
     KINDS[kind](scene, ax, *chosen)
     return ax

@@ -7,9 +7,12 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import MaxNLocator
 
 from archive.records import Status
+from dgm.results.drawing import (
+    PALE,
+    tick_whole_numbers,
+)
 from dgm.results.plots import marks
 from dgm.results.scene import Scene
 
@@ -20,7 +23,7 @@ def plot_lineage(scene: Scene, ax: Axes) -> None:
     attempts = scene.lineage.attempts.values()
     points = {id_: (depth, scene.heights[id_]) for id_, depth in scene.lineage.generation.items()}
     area = marks.mark_area(ax, len(points))
-    thin: dict[str, Any] = {"colors": "#c4c4c4", "linewidths": math.sqrt(area) / 9, "zorder": 1}
+    thin: dict[str, Any] = {"colors": PALE, "linewidths": math.sqrt(area) / 9, "zorder": 1}
     first = [(points[a.parents[0]], points[a.id]) for a in attempts if a.parents]
     ax.add_collection(LineCollection(first, **thin))
     if second := [(points[parent], points[a.id]) for a in attempts for parent in a.parents[1:]]:
@@ -34,7 +37,7 @@ def plot_lineage(scene: Scene, ax: Axes) -> None:
         _label_stones(ax, scene, points)
     ax.margins(0.03)
     ax.set(xlabel="generation", yticks=[])
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    tick_whole_numbers(ax.xaxis)
     ax.spines["left"].set_visible(False)
     marks.add_legend(ax)
 

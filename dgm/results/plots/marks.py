@@ -16,14 +16,16 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from archive.records import Origin
+from dgm.results.drawing import (
+    GREEN,
+    INK,
+    VERMILION,
+)
 from dgm.results.numbers import readable
 from dgm.results.scene import Scene
 
 Points = Mapping[int, tuple[float, float]]
 
-# From Okabe and Ito's palette for colour-blind readers.
-BLUE, VERMILION, GREEN = "#0072b2", "#d55e00", "#009e73"
-GREY, INK = "#999999", "#1a1a1a"
 SHADES = ListedColormap(colormaps["viridis"](np.linspace(0.96, 0, 256)))
 """Better is darker, also when printed in grey."""
 _GIVEN = {
@@ -75,10 +77,9 @@ def draw_variants(ax: Axes, scene: Scene, points: Points, path_width: float) -> 
 def draw_given(ax: Axes, scene: Scene, points: Points) -> None:
     """A frame around each variant that the user gave."""
     style = {"s": mark_area(ax, len(points)) + 90, "facecolors": "none", "linewidths": 1.2}
+    attempts = scene.lineage.attempts.values()
     for origin, (marker, name) in _GIVEN.items():
-        ids = [
-            attempt.id for attempt in scene.lineage.attempts.values() if attempt.origin is origin
-        ]
+        ids = [attempt.id for attempt in attempts if attempt.origin is origin]
         scatter(ax, points, ids, name, marker=marker, edgecolors=GREEN, zorder=6.5, **style)
 
 

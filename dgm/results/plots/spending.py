@@ -6,14 +6,19 @@ from collections import defaultdict
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from dgm.results.numbers import readable
+from dgm.results.drawing import (
+    BLUE,
+    GREY,
+    INK,
+    VERMILION,
+    tick_amounts,
+)
 from dgm.results.plots import marks
 from dgm.results.scene import Scene
 from dgm.results.spending import FATES
 
-_FILLS = ((marks.VERMILION, ""), (marks.BLUE, ""), (marks.GREY, "////"), ("#dddddd", ".."))
+_FILLS = ((VERMILION, ""), (BLUE, ""), (GREY, "////"), ("#dddddd", ".."))
 
 
 def plot_best_against(column: str, scene: Scene, ax: Axes) -> None:
@@ -22,21 +27,19 @@ def plot_best_against(column: str, scene: Scene, ax: Axes) -> None:
     rows = [row for row in scene.progress if row.id in records and row.best is not None]
     points = {row.id: (getattr(row, column), row.best or 0.0) for row in rows}
     last, best = points[scene.winner]
-    used, bests = zip(
-        *points.values(), (max(last, scene.account.totals()[column]), best), strict=True
-    )
-    ax.step(used, bests, where="post", color=marks.BLUE, linewidth=2.2, label="best so far")
+    end = max(last, scene.account.totals()[column]), best
+    used, bests = zip(*points.values(), end, strict=True)
+    ax.step(used, bests, where="post", color=BLUE, linewidth=2.2, label="best so far")
     bounds = [(e.low, e.high) if e else (None, None) for e in map(scene.history.estimate, points)]
     if any(low != high for low, high in bounds):
         lows, highs = np.array([*bounds, bounds[-1]], float).T
         band = "its 95% interval"
-        ax.fill_between(
-            used, lows, highs, step="post", color=marks.BLUE, alpha=0.15, lw=0, label=band
-        )
-    marks.scatter(ax, points, [scene.winner], c=marks.INK, **marks.winner_style(scene))
+        ax.fill_between(used, lows, highs, step="post", color=BLUE, alpha=0.15, lw=0, label=band)
+    marks.scatter(ax, points, [scene.winner], c=INK, **marks.winner_style(scene))
     marks.label_scores(ax, scene)
     ax.set_xlim(left=0)
-    _count(ax, column, column)
+    ax.set_xlabel(column)
+    tick_amounts(ax.xaxis, column)
     marks.add_legend(ax)
 
 
@@ -59,14 +62,6 @@ def plot_spending(scene: Scene, ax: Axes) -> None:
         ax.annotate(share, (end, row_number), (4, 0), textcoords="offset points", va="center")
     ax.set_yticks(rows, purposes, parse_math=False)
     ax.set(xlim=(0, 1.15 * max(ends, default=1)), ylim=(max(len(purposes), 2) - 0.5, -0.5))
-    _count(ax, column, "seconds of work" if column == "seconds" else column)
+    ax.set_xlabel("seconds of work" if column == "seconds" else column)
+    tick_amounts(ax.xaxis, column)
     marks.add_legend(ax, width=100)
-
-
-def _count(ax: Axes, column: str, label: str) -> None:
-    is_whole = column in ("tokens", "trials")
-    ax.xaxis.set_major_locator(MaxNLocator(5, integer=is_whole, steps=[1, 2, 5, 10]))
-    ax.xaxis.set_major_formatter(
-        FuncFormatter(lambda x, _: f"{x:,.0f}" if x >= 1000 else readable(x))
-    )
-    ax.set_xlabel(label)

@@ -8,8 +8,14 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter
 
+from dgm.results.drawing import (
+    BLUE,
+    GREY,
+    VERMILION,
+    tick_whole_numbers,
+)
 from dgm.results.plots import marks
 from dgm.results.scene import Scene
 from dgm.results.space import evenly
@@ -39,7 +45,7 @@ def plot_grid(scene: Scene, ax: Axes, ids: Sequence[int] | None = None) -> None:
     bar.set_label(scene.score_label if grid.has_tasks else "value of the case", parse_math=False)
     bar.ax.spines[:].set_visible(False)
     if held_out := sum(map(grid.is_held_out, tasks)):
-        ax.axvline(len(tasks) - held_out, color=marks.VERMILION, label="held out, to the right")
+        ax.axvline(len(tasks) - held_out, color=VERMILION, label="held out, to the right")
     width, height = marks.size_in_points(ax)
     named = _labelled(len(rows), height / 1.2 / _LABEL_HEIGHT)
     ax.set_yticks([at + 0.5 for at in named], [scene.name(rows[at]) for at in named], size="small")
@@ -66,14 +72,14 @@ def _share(shown: int, total: int) -> str:
 def plot_learned(scene: Scene, ax: Axes) -> None:
     steps, places = scene.steps, range(len(scene.steps))
     good, bad = ("newly solved", "broken") if scene.grid.is_binary else ("better", "worse")
-    ax.bar(places, [len(step.solved) for step in steps], 0.7, color=marks.BLUE, label=good)
-    ax.bar(places, [-len(step.broken) for step in steps], 0.7, color=marks.VERMILION, label=bad)
-    ax.axhline(0, color=marks.GREY, linewidth=0.6)
+    ax.bar(places, [len(step.solved) for step in steps], 0.7, color=BLUE, label=good)
+    ax.bar(places, [-len(step.broken) for step in steps], 0.7, color=VERMILION, label=bad)
+    ax.axhline(0, color=GREY, linewidth=0.6)
     named = _labelled(len(steps), marks.size_in_points(ax)[0] / (8 + 5 * len(str(scene.winner))))
     ax.set_xticks(named, [f"{steps[at].id}\n({steps[at].shared})" for at in named], size="small")
     noun = "tasks" if scene.grid.has_tasks else "cases"
     ax.set(xlabel=f"attempt ({noun} shared with its parent)", ylabel=noun)
     ax.use_sticky_edges = False
-    ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    tick_whole_numbers(ax.yaxis)
     ax.yaxis.set_major_formatter(FuncFormatter(lambda count, _: f"{abs(count):.0f}"))
     marks.add_legend(ax)

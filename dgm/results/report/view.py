@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import flask
 
-from dgm.results.ablation import stored_ablation
+from dgm.results.ablation.result import stored_ablation
 from dgm.results.history import History
 from dgm.results.report import details, pages, trials
 from dgm.results.scene import Scene

@@ -10,7 +10,7 @@ from statistics import fmean, stdev
 from archive.evidence import failing_score
 from archive.records import Direction, Failure
 from dgm.engine.statistics import CONFIDENCE, FEWEST_ALIKE
-from dgm.results.ablation_findings import Difference
+from dgm.results.ablation.findings import Difference
 
 Scores = Sequence[float | Failure]
 """One variant's, block by block."""

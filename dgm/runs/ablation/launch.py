@@ -21,7 +21,7 @@ from dgm.execution.workers import Parts, Workers
 from dgm.problems import load_problem
 from dgm.problems.problem import Problem
 from dgm.problems.tasks import Tasks
-from dgm.results.ablation import FOLDER, IN_MEMORY, NOTE, Ablation, ablation_of
+from dgm.results.ablation.result import FOLDER, IN_MEMORY, NOTE, Ablation, ablation_of
 from dgm.results.history import History
 from dgm.results.run import Run, history_of, open_run
 from dgm.runs.ablation.edits import Edits

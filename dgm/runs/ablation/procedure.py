@@ -7,7 +7,7 @@ from itertools import count
 
 from dgm.engine.seeds import derive_rng
 from dgm.errors import InputError
-from dgm.results.ablation_findings import Difference, EditFinding, Finding, Findings, Smallest
+from dgm.results.ablation.findings import Difference, EditFinding, Finding, Findings, Smallest
 from dgm.runs.ablation.contrasts import Contrasts, Scores, failure_of
 from dgm.runs.ablation.edits import Edits
 from dgm.runs.ablation.measuring import Block, Measurer

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from dgm.results.ablation_findings import Difference, EditFinding, Findings
-from dgm.results.numbers import readable, rounded
+from dgm.results.ablation.findings import Difference, EditFinding, Findings
+from dgm.results.numbers import bracketed, readable, rounded
 from dgm.text import clipped, counted, one_line
 
 _MOST_REASONS = 5
@@ -21,11 +21,6 @@ def heading(found: Findings) -> str:
 
 def place(edit: EditFinding) -> str:
     return edit.path + f":{edit.line}" * bool(edit.line)
-
-
-def axis(found: Findings) -> str:
-    bars = "" if found.is_exact else "\n(95% intervals that hold together)"
-    return f"How much worse {one_line(found.metric, 30)} is without it{bars}"
 
 
 def cells(found: Findings) -> list[list[str]]:
@@ -91,7 +86,5 @@ def _difference(difference: Difference) -> str:
 
 
 def _with_bounds(mean: float, low: float | None, high: float | None) -> str:
-    said = rounded(mean, low, high)
-    if low is None or high is None:
-        return f"{said} [no interval]"
-    return said + f" [{rounded(low, low, high)}, {rounded(high, low, high)}]" * (low < high)
+    bounds = " [no interval]" if low is None or high is None else bracketed(low, high)
+    return rounded(mean, low, high) + bounds
