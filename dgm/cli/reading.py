@@ -1,6 +1,6 @@
 """`dgm status`, `dgm history`, `dgm leaderboard` and `dgm show`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,7 +11,10 @@ from dgm.results.numbers import readable, rounded, span, with_sign
 from dgm.text import counted, digits_for
 
 if TYPE_CHECKING:
+    from dgm.results.history import AttemptRow, History
     from dgm.results.run import Run
+
+_HEADER = "id,parent,status,score,trials,95% interval,change,archive,note"
 
 
 def status(run: RunArgument = None, as_json: Json = False) -> None:
@@ -28,8 +31,8 @@ def history(run: RunArgument = None, as_json: Json = False, _: Dir = None) -> No
     """List every attempt."""
     from dgm.results.run import history_of, open_run
 
-    rows = list(history_of(open_run(run)).rows())
-    _say_attempts(rows, rows, as_json)
+    history = history_of(open_run(run))
+    _say_attempts(history, sorted(history.lineage.attempts), as_json)
 
 
 def leaderboard(run: RunArgument = None, as_json: Json = False, _: Dir = None) -> None:
@@ -37,12 +40,7 @@ def leaderboard(run: RunArgument = None, as_json: Json = False, _: Dir = None) -
     from dgm.results.run import history_of, open_run
 
     history = history_of(open_run(run))
-    rows, lineage = {row["id"]: row for row in history.rows()}, history.lineage
-    ranked = sorted(
-        lineage.scored.values(), key=lambda m: lineage.direction.key(m.score), reverse=True
-    )
-    ids = dict.fromkeys([history.best(), *(member.id for member in ranked)] if ranked else ())
-    _say_attempts([rows[id_] for id_ in ids], rows.values(), as_json)
+    _say_attempts(history, history.ranked(), as_json)
 
 
 def show(
@@ -58,69 +56,56 @@ def show(
             say(f"== {heading}\n{text.rstrip()}\n")
 
 
-def _say_attempts(
-    listed: Iterable[dict[str, Any]], every: Iterable[dict[str, Any]], as_json: bool
-) -> None:
+def _say_attempts(history: "History", ids: list[int], as_json: bool) -> None:
+    rows: dict[int | None, AttemptRow] = {row.id: row for row in history.attempt_rows()}
     if as_json:
-        for row in listed:
-            say_json(row)
+        for id_ in ids:
+            say_json(rows[id_]._asdict())
         return
-    by_id = {row["id"]: row for row in every}
-    scores = [row["score"] for row in by_id.values() if row["score"] is not None]
-    is_exact = all(
-        row["trials"] <= 1 and row["score_low"] == row["score_high"] for row in by_id.values()
-    )
+    scores = [row.score for row in rows.values() if row.score is not None]
+    is_exact = all(row.trials <= 1 and row.score_low == row.score_high for row in rows.values())
     digits = digits_for(scores) if is_exact else 4
-    heading = (
-        "id",
-        "parent",
-        "status",
-        "score",
-        "trials",
-        "95% interval",
-        "change",
-        "archive",
-        "note",
-    )
-    table = [heading, *(_cells(row, by_id.get(row["parent"]), digits) for row in listed)]
+    table = [
+        _HEADER.split(","),
+        *(_cells(rows[id_], rows.get(rows[id_].parent), digits) for id_ in ids),
+    ]
     say_table(row[:4] + row[6:] if is_exact else row for row in table)
 
 
-def _change(row: dict[str, Any], parent: dict[str, Any] | None) -> str:
-    """From the parent's score, in percent."""
-    if not (parent and parent["score"] and row["score_stage"] == parent["score_stage"]):
-        return ""
-    return (
-        with_sign(readable(100 * (row["score"] - parent["score"]) / abs(parent["score"]), 3)) + "%"
-    )
-
-
-def _cells(row: dict[str, Any], parent: dict[str, Any] | None, digits: int) -> tuple[object, ...]:
-    note = row["title"]
-    if row["stage"]:
-        note = f"{row['stage']}: {row['reason']}"
-    elif row["duplicate_of"] is not None:
-        note = f"the same as {row['duplicate_of']}"
-    if row["origin"] and not note.startswith(row["origin"]):
-        note = f"{row['origin']}: {note}"
-    parents = ",".join(map(str, row["parents"]))
-    low, high, score = row["score_low"], row["score_high"], ""
-    if row["score"] is not None:
-        score = readable(row["score"], digits) if low == high else rounded(row["score"], low, high)
-    if row["status"] == "scored" and not score:
-        score = "outdated"
-    left = "" if row["evicted_at"] is None else f"until {row['evicted_at']}"
-    return (
-        row["id"],
-        parents,
-        row["status"],
+def _cells(row: "AttemptRow", parent: "AttemptRow | None", digits: int) -> list[Any]:
+    low, high = row.score_low, row.score_high
+    if row.score is None:
+        score = "outdated" if row.status == "scored" else ""
+    else:
+        score = readable(row.score, digits) if low == high else rounded(row.score, low, high)
+    left = "" if row.evicted_at is None else f"until {row.evicted_at}"
+    return [
+        row.id,
+        ",".join(map(str, row.parents)),
+        row.status,
         score,
-        row["trials"] or "",
+        row.trials or "",
         span(low, high),
-        _change(row, parent),
-        "yes" if row["in_archive"] else left,
-        note[:100],
-    )
+        _change(row, parent) if parent else "",
+        "yes" if row.in_archive else left,
+        _note(row)[:100],
+    ]
+
+
+def _change(row: "AttemptRow", parent: "AttemptRow") -> str:
+    """From the parent's score, in percent."""
+    if row.score is None or not parent.score or row.score_stage != parent.score_stage:
+        return ""
+    return with_sign(readable(100 * (row.score - parent.score) / abs(parent.score), 3)) + "%"
+
+
+def _note(row: "AttemptRow") -> str:
+    note = row.title
+    if row.stage:
+        note = f"{row.stage}: {row.reason}"
+    elif row.duplicate_of is not None:
+        note = f"the same as {row.duplicate_of}"
+    return f"{row.origin}: {note}" if row.origin and not note.startswith(row.origin) else note
 
 
 def _sections(run: "Run", id: int) -> Iterator[tuple[str, str]]:
@@ -147,13 +132,12 @@ def _sections(run: "Run", id: int) -> Iterator[tuple[str, str]]:
         lines += [f"[{'assistant' if r == 'reply' else r}]\n{text}" for r, text in messages]
         yield f"{call.model} for {call.purpose}: {spent}", "\n".join(lines)
     yield "model calls", "\n".join(f"{name}: {total}" for name, total in totals.lines().items())
-    for purpose in Purpose if attempt.tree and attempt.original is None else ():
-        for evaluation in history.trials(id, purpose):
-            outcome = evaluation.outcome
-            said = f"score {outcome.score.value}" if isinstance(outcome, Result) else outcome.reason
-            what = f"trial on {evaluation.task}" if evaluation.task else "evaluation"
-            if not (purpose is Purpose.GATE and isinstance(outcome, Result)):
-                yield f"{what} for {purpose}, seed {evaluation.seed}", f"{said}\n{evaluation.log}"
+    for trial in history.own_trials(id):
+        outcome = trial.outcome
+        said = f"score {outcome.score.value}" if isinstance(outcome, Result) else outcome.reason
+        what = f"trial on {trial.task}" if trial.task else "evaluation"
+        if not (trial.purpose is Purpose.GATE and isinstance(outcome, Result)):
+            yield f"{what} for {trial.purpose}, seed {trial.seed}", f"{said}\n{trial.log}"
     if attempt.tree and attempt.parent is not None:
         yield f"changes from {attempt.parent}", run.diff(attempt.parent, id) or "none"
     elif attempt.tree:

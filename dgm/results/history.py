@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from archive.evidence import Evidence, mean_metrics
 from archive.ledger import Ledger
@@ -30,31 +30,46 @@ from dgm.settings.schema import Settings
 if TYPE_CHECKING:
     import networkx as nx
 
-COLUMNS = (
-    "id",
-    "parent",
-    "parents",
-    "generation",
-    "status",
-    "stage",
-    "reason",
-    "score",
-    "score_stage",
-    "metrics",
-    "tree",
-    "in_archive",
-    "evicted_at",
-    "eviction_reason",
-    "duplicate_of",
-    "title",
-    "mutator",
-    "score_low",
-    "score_high",
-    "trials",
-    "move",
-    "lesson",
-    "origin",
-)
+
+Metrics = dict[str, Any]
+
+
+class AttemptRow(NamedTuple):
+    """A line of `dgm history --json`. `stage` and `reason` are those of a failure."""
+
+    id: int
+    parent: int | None
+    parents: list[int]
+    generation: int
+    status: str
+    stage: str | None
+    reason: str | None
+    score: float | None
+    score_stage: int | None
+    metrics: Metrics
+    tree: str | None
+    in_archive: bool
+    evicted_at: int | None
+    eviction_reason: str | None
+    duplicate_of: int | None
+    title: str
+    mutator: str
+    score_low: float | None
+    score_high: float | None
+    trials: int
+    move: str | None
+    lesson: str | None
+    origin: str | None
+
+
+COLUMNS = AttemptRow._fields
+
+
+def score_columns(
+    estimate: Estimate | None,
+) -> tuple[float | None, float | None, float | None, int]:
+    """A score, its two bounds and its number of trials, as tables have them."""
+    return (estimate.score.value, *estimate[1:]) if estimate else (None, None, None, 0)
 
 
 class History:
@@ -109,9 +124,11 @@ class History:
             raise InputError("this run has no best yet, since its seed has not been scored")
         return self.lineage.best.id
 
-    def eviction(self, id: int) -> tuple[int, str] | None:
-        """If it is out of the archive, the attempt that put it out last, and why."""
-        return None if id in self.archive else self._last_evictions.get(id)
+    def ranked(self) -> list[int]:
+        """The scored attempts: the winner, and then the others from best to worst."""
+        key, scored = self.lineage.direction.key, self.lineage.scored
+        ranked = sorted(scored, key=lambda id_: key(scored[id_].score), reverse=True)
+        return list(dict.fromkeys([self.best(), *ranked])) if ranked else []
 
     def attempt(self, id: int) -> Attempt:
         if id not in self.lineage.attempts:
@@ -144,6 +161,14 @@ class History:
         """Those of an attempt's content that the present scorer gave."""
         return self.ledger.trials(self.attempt(id).tree or "", purpose, self._state.scorer)
 
+    def own_trials(self, id: int) -> list[Trial]:
+        """Those of every purpose. A duplicate has none of its own."""
+        attempt = self.attempt(id)
+        is_new = attempt.tree and attempt.original is None
+        return (
+            [trial for purpose in Purpose for trial in self.trials(id, purpose)] if is_new else []
+        )
+
     def all_trials(self, in_flight: bool = False) -> Iterator[tuple[int, Trial]]:
         """Each trial, with the first attempt that had its content."""
         pending = {m.outcome: m.attempt for m in reversed(self.ledger.pending()) if in_flight}
@@ -171,36 +196,55 @@ class History:
         pairs = zip(self._objectives.items(), self.lineage.points.get(id, ()), strict=False)
         return {name: way.signed(value) + 0.0 for (name, way), value in pairs}
 
-    def rows(self, ids: Iterable[int] | None = None) -> Iterator[dict[str, Any]]:
+    def attempt_rows(self, ids: Iterable[int] | None = None) -> Iterator[AttemptRow]:
         """A row for each attempt, or for each of these, by id."""
         self._is_noisy, by_id = self.settings.score.noisy, self.lineage.attempts
-        for attempt in (by_id[id_] for id_ in sorted(by_id if ids is None else ids)):
-            failure, trials = attempt.failure, self.trials(attempt.id) if attempt.score else []
-            estimate, first = self.estimate(attempt.id, trials), trials and trials[0].outcome
-            metrics = first.metrics if isinstance(first, Result) else {}
-            metrics = mean_metrics(trials) if trials and trials[0].task else metrics
-            values = (
-                attempt.id,
-                attempt.parent,
-                list(attempt.parents),
-                self.lineage.generation[attempt.id],
-                attempt.status.value,
-                *((failure.stage, failure.reason) if failure else (None, None)),
-                *(estimate.score if estimate else (None, None)),
-                {**metrics, **self.objectives(attempt.id)},
-                attempt.tree,
-                attempt.id in self.archive,
-                *(self.eviction(attempt.id) or (None, None)),
-                attempt.original,
-                attempt.title,
-                attempt.mutator,
-                *(estimate[1:] if estimate else (None, None, 0)),
-                attempt.move and attempt.move.value,
-                attempt.lesson,
-                attempt.origin and attempt.origin.value,
-            )
-            yield dict(zip(COLUMNS, values, strict=True))
+        return (self._row(by_id[id_]) for id_ in sorted(by_id if ids is None else ids))
+
+    def rows(self, ids: Iterable[int] | None = None) -> Iterator[dict[str, Any]]:
+        """The same, as JSON."""
+        return (row._asdict() for row in self.attempt_rows(ids))
+
+    def _row(self, attempt: Attempt) -> AttemptRow:
+        id_, failure = attempt.id, attempt.failure
+        trials = self.trials(id_) if attempt.score else []
+        estimate, is_member = self.estimate(id_, trials), id_ in self.archive
+        score, low, high, count = score_columns(estimate)
+        eviction = None if is_member else self._last_evictions.get(id_)
+        evicted_at, eviction_reason = eviction or (None, None)
+        return AttemptRow(
+            id=id_,
+            parent=attempt.parent,
+            parents=list(attempt.parents),
+            generation=self.lineage.generation[id_],
+            status=attempt.status.value,
+            stage=failure.stage if failure else None,
+            reason=failure.reason if failure else None,
+            score=score,
+            score_stage=estimate.score.stage if estimate else None,
+            metrics={**_metrics(trials), **self.objectives(id_)},
+            tree=attempt.tree,
+            in_archive=is_member,
+            evicted_at=evicted_at,
+            eviction_reason=eviction_reason,
+            duplicate_of=attempt.original,
+            title=attempt.title,
+            mutator=attempt.mutator,
+            score_low=low,
+            score_high=high,
+            trials=count,
+            move=attempt.move.value if attempt.move else None,
+            lesson=attempt.lesson,
+            origin=attempt.origin.value if attempt.origin else None,
+        )
 
     def _empty_state(self) -> SearchState:
         settings = self.settings
         return SearchState(self.ledger, settings.score.direction, settings.search.capacity)
+
+
+def _metrics(trials: list[Trial]) -> Mapping[str, Any]:
+    """The means over tasks, or without tasks those of the first trial."""
+    if trials and trials[0].task:
+        return mean_metrics(trials)
+    return trials[0].outcome.metrics if trials and isinstance(trials[0].outcome, Result) else {}

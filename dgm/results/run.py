@@ -19,7 +19,7 @@ from dgm.results.overview import saved_overview
 from dgm.results.status import status_of
 from dgm.results.stepping_stones import ancestors
 from dgm.results.summary import score_of
-from dgm.results.tables import TABLES, attempt_rows, beside_frame, grid_frame, table_of
+from dgm.results.tables import TABLES, beside_frame, grid_frame, table_of
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -90,10 +90,8 @@ class Run:
         """The content of any attempt that has one."""
         history = history_of(self)
         attempt, tree = history.attempt(id), history.tree(id)
-        estimate = history.estimate(id)
-        return Variant(
-            attempt.id, estimate and estimate.score.value, Fresh(history).holdout(id), tree
-        )
+        estimate, holdout = history.estimate(id), Fresh(history).holdout(id)
+        return Variant(attempt.id, estimate and estimate.score.value, holdout, tree)
 
     def diff(self, a: int, b: int) -> str:
         """The change from the files of attempt `a` to those of attempt `b`, as a unified diff."""
@@ -219,4 +217,4 @@ class Run:
         return table.frame(table.rows(history_of(self)))
 
     def _rows_of(self, ids: Iterable[int]) -> pd.DataFrame:
-        return TABLES["attempts"].frame(attempt_rows(self._history, ids))
+        return TABLES["attempts"].frame(self._history.attempt_rows(ids))

@@ -80,10 +80,9 @@ class Scene:
     @cached_property
     def leaders(self) -> list[int]:
         """The winner, its nearest rivals, and the seed, as far as they reached its stage."""
-        key, stage = self.lineage.direction.key, self.lineage.best.score.stage
-        peers = [member for member in self.lineage.scored.values() if member.score.stage == stage]
-        ranked = [member.id for member in sorted(peers, key=lambda m: key(m.score), reverse=True)]
-        return list(dict.fromkeys([self.winner, *ranked[:_LEADERS], *[0] * (0 in ranked)]))
+        scored, stage = self.lineage.scored, self.lineage.best.score.stage
+        peers = [id_ for id_ in self.history.ranked() if scored[id_].score.stage == stage]
+        return list(dict.fromkeys(peers[:_LEADERS] + [0] * (0 in peers)))
 
     def name(self, id: int) -> str:
         return f"{id} (winner)" if id == self.winner else str(id) if id else "0 (seed)"

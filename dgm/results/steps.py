@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dgm.engine.statistics import student_interval
 from dgm.results.grid import Grid
-from dgm.results.history import History
+from dgm.results.history import History, score_columns
 from dgm.results.stepping_stones import ancestors
 
 
@@ -57,7 +57,7 @@ def steps(history: History, grid: Grid | None = None) -> Iterator[Step]:
     """In the order they arrived. A child of two parents makes two steps."""
     lineage, grid = history.lineage, grid or Grid(history)
     for id_ in ancestors(lineage, lineage.best.id) if lineage.records else ():
-        attempt, own = lineage.attempts[id_], history.estimate(id_)
+        attempt = lineage.attempts[id_]
         for parent in attempt.parents:
             change = difference(history, parent, id_)
             both = [r for r in grid.beside(parent, id_) if r.gain is not None and not r.held_out]
@@ -67,13 +67,8 @@ def steps(history: History, grid: Grid | None = None) -> Iterator[Step]:
                 parent,
                 lineage.generation[id_],
                 attempt.title,
-                own and own.score.value,
-                own and own.low,
-                own and own.high,
-                own.trials if own else 0,
-                change.gain,
-                change.low,
-                change.high,
+                *score_columns(history.estimate(id_)),
+                *change,
                 (change.gain or 0) < 0,
                 change.is_beyond_noise,
                 len(both),
@@ -88,11 +83,8 @@ def difference(history: History, first: int, second: int) -> Difference:
     Two plain means over the same tasks are compared task by task. Otherwise the margins of the two
     scores add as those of independent estimates do, by Newcombe's method of squaring and adding.
     """
-    old, new, signed = (
-        history.estimate(first),
-        history.estimate(second),
-        history.lineage.direction.signed,
-    )
+    old, new = history.estimate(first), history.estimate(second)
+    signed = history.lineage.direction.signed
     if not (old and new and old.score.stage == new.score.stage):
         return Difference()
     change = new.score.value - old.score.value

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 from archive.front import front
 from archive.records import Failure, Result
 from dgm.errors import InputError
 from dgm.results.gain import Fresh, Pair
 from dgm.results.grid import Beside, Grid
-from dgm.results.history import COLUMNS, History
+from dgm.results.history import AttemptRow, History, Metrics
 from dgm.results.spending import Account, Progress, Spent
 from dgm.results.stepping_stones import SteppingStone, stepping_stones
 from dgm.results.steps import Step, difference, steps
@@ -23,50 +22,47 @@ if TYPE_CHECKING:
 
 Row = tuple[Any, ...]
 
-_TYPES = {
-    "int64": "id generation repeat seed trials waited led_to input_tokens output_tokens "
-    "best_id shared calls tokens trials_a trials_b",
-    "Int64": "parent score_stage evicted_at duplicate_of rival",
-    "float64": "score score_low score_high best_then below_best led_to_score value cost seconds "
-    "old_score old_low old_high",
-    "bool": "in_archive held_out dip",
-    "boolean": "beyond_noise",
+MOST_METRICS = 200
+"""Further metrics get no column of their own."""
+
+_DTYPES: dict[object, str] = {
+    int: "int64",
+    int | None: "Int64",
+    float: "float64",
+    float | None: "float64",
+    bool: "bool",
+    bool | None: "boolean",
 }
+"""Columns of other types are left to pandas."""
 _LACKING = {
     "front": "score.objectives is not set",
     "transfer": "it was not started from another run",
 }
-_TYPE_OF = {column: type_ for type_, columns in _TYPES.items() for column in columns.split()}
 
 
-MOST_METRICS = 200
-"""Further metrics get no column of their own."""
-
-
-@dataclass(frozen=True)
 class Table:
-    columns: tuple[str, ...]
-    rows: Callable[[History], Iterable[Row]]
-    types: Mapping[str, str] = field(default_factory=dict)
+    """A function that gives rows, and the name and type of each of their columns."""
+
+    def __init__(self, rows: Callable[[History], Iterable[Row]], /, **columns: object) -> None:
+        self.rows, self.columns = rows, columns
 
     def frame(self, rows: Iterable[Row]) -> pd.DataFrame:
         """Columns of numbers keep their types, also when they are empty or have gaps."""
         import pandas as pd
 
-        columns, rows = self.widened(rows)
-        frame = pd.DataFrame(rows, columns=list(columns))
-        types = {**_TYPE_OF, **self.types}
-        return frame.astype({name: types[name] for name in self.columns if name in types})
+        names, rows = self.widened(rows)
+        dtypes = {name: _DTYPES[kind] for name, kind in self.columns.items() if kind in _DTYPES}
+        return pd.DataFrame(rows, columns=names).astype(dtypes)
 
-    def widened(self, rows: Iterable[Row]) -> tuple[tuple[str, ...], list[Row]]:
+    def widened(self, rows: Iterable[Row]) -> tuple[list[str], list[Row]]:
         """With a column for each metric that is a number, a truth value or text.
 
         One that bears the name of a column gets the prefix `metric_`, unless it says the same.
         """
-        rows = list(rows)
-        if "metrics" not in self.columns or "metrics" in self.types:
-            return self.columns, rows
-        at, place = self.columns.index("metrics"), {n: i for i, n in enumerate(self.columns)}
+        rows, place = list(rows), {name: at for at, name in enumerate(self.columns)}
+        if self.columns.get("metrics") != Metrics:
+            return list(self.columns), rows
+        at = place["metrics"]
         names = dict.fromkeys(
             name
             for row in rows
@@ -76,18 +72,16 @@ class Table:
         )
         headed = {f"metric_{n}" if n in place else n: n for n in islice(names, MOST_METRICS)}
         wide = [(*row, *map(row[at].get, headed.values())) for row in rows]
-        return (*self.columns, *headed), wide
+        return [*self.columns, *headed], wide
 
 
 def tables_of(history: History) -> dict[str, Table]:
     """Those that apply to this run."""
     tables, objectives = dict(TABLES), history.settings.score.objectives
     if objectives:
-        tables["front"] = Table(
-            ("id", *objectives), front_rows, dict.fromkeys(objectives, "float64")
-        )
+        tables["front"] = Table(front_rows, id=int, **dict.fromkeys(objectives, float))
     if history.ledger.note("carried"):
-        tables["transfer"] = Table(Transfer._fields, transfers, {"id": "Int64"})
+        tables["transfer"] = Table(transfers, **get_type_hints(Transfer))
     return tables
 
 
@@ -102,10 +96,6 @@ def front_rows(history: History) -> Iterator[Row]:
     lineage = history.lineage
     for id_ in sorted(front(lineage), key=lineage.points.__getitem__, reverse=True):
         yield id_, *history.objectives(id_).values()
-
-
-def attempt_rows(history: History, ids: Iterable[int] | None = None) -> Iterator[Row]:
-    return (tuple(row.values()) for row in history.rows(ids))
 
 
 def _evaluations(history: History) -> Iterator[Row]:
@@ -169,47 +159,59 @@ def grid_frame(history: History, ids: Iterable[int] | None) -> pd.DataFrame:
 
 
 def beside_frame(history: History, a: int, b: int) -> pd.DataFrame:
-    rows = list(Grid(history).beside(a, b))
-    return Table(Beside._fields, lambda _: rows, _floats("score_a score_b gain")).frame(rows)
-
-
-def _floats(names: str) -> dict[str, str]:
-    return dict.fromkeys(names.split(), "float64")
-
-
-def _names(names: str) -> tuple[str, ...]:
-    return tuple(names.split())
+    table = Table(lambda history: Grid(history).beside(a, b), **get_type_hints(Beside))
+    return table.frame(table.rows(history))
 
 
 TABLES = {
-    "attempts": Table(COLUMNS, attempt_rows),
+    "attempts": Table(History.attempt_rows, **get_type_hints(AttemptRow)),
     "evaluations": Table(
-        _names(
-            "id purpose repeat seed score score_stage stage reason "
-            "metrics behavior feedback seconds"
-        ),
         _evaluations,
+        id=int,
+        purpose=str,
+        repeat=int,
+        seed=int,
+        score=float,
+        score_stage=int | None,
+        stage=str,
+        reason=str,
+        metrics=Metrics,
+        behavior=list,
+        feedback=str,
+        seconds=float,
     ),
     "trials": Table(
-        _names(
-            "id task repeat purpose score seconds cost stage reason feedback trace rival metrics"
-        ),
         _trials,
+        id=int,
+        task=str,
+        repeat=int,
+        purpose=str,
+        score=float,
+        seconds=float,
+        cost=float,
+        stage=str,
+        reason=str,
+        feedback=str,
+        trace=str,
+        rival=int | None,
+        metrics=Metrics,
     ),
-    "cases": Table(_names("id purpose repeat case value"), _cases),
-    "evictions": Table(_names("id score evicted_at reason"), _evictions),
+    "cases": Table(_cases, id=int, purpose=str, repeat=int, case=str, value=float),
+    "evictions": Table(_evictions, id=int, score=float, evicted_at=int | None, reason=str),
     "costs": Table(
-        _names("id purpose model input_tokens output_tokens cost seconds error"), _costs
+        _costs,
+        id=int,
+        purpose=str,
+        model=str,
+        input_tokens=int,
+        output_tokens=int,
+        cost=float,
+        seconds=float,
+        error=str,
     ),
-    "stepping_stones": Table((*SteppingStone._fields, "beyond_noise"), _stones),
-    "steps": Table(
-        Step._fields,
-        steps,
-        {"parent": "int64", **_floats("gain gain_low gain_high")},
-    ),
-    "gain": Table(Pair._fields, _pairs, _floats("seed_score gain")),
-    "progress": Table(
-        Progress._fields, lambda history: Account(history).progress(), _floats("best")
-    ),
-    "spending": Table(Spent._fields, lambda history: Account(history).spending),
+    "stepping_stones": Table(_stones, **get_type_hints(SteppingStone), beyond_noise=bool | None),
+    "steps": Table(steps, **get_type_hints(Step)),
+    "gain": Table(_pairs, **get_type_hints(Pair)),
+    "progress": Table(lambda history: Account(history).progress(), **get_type_hints(Progress)),
+    "spending": Table(lambda history: Account(history).spending, **get_type_hints(Spent)),
 }

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from archive.records import Estimate
-from dgm.results.history import History
+from dgm.results.history import History, score_columns
 
 
 class Transfer(NamedTuple):
@@ -34,11 +33,6 @@ class Transfer(NamedTuple):
     reason: str | None
 
 
-def figures(estimate: Estimate | None) -> tuple[float | None, float | None, float | None, int]:
-    """A score, its bounds and its trials, as a Transfer has them for each of the two runs."""
-    return (estimate.score.value, *estimate[1:]) if estimate else (None, None, None, 0)
-
-
 def transfers(history: History) -> Iterator[Transfer]:
     """For each earlier run its seed, its winner, and then the others from best to worst."""
     for tree, *then in history.ledger.note("carried") or ():
@@ -46,4 +40,4 @@ def transfers(history: History) -> Iterator[Transfer]:
         estimate = None if id_ is None else history.estimate(id_)
         failure = None if id_ is None else history.attempt(id_).failure
         reason = failure and f"{failure.stage}: {failure.reason}"
-        yield Transfer._make((id_, *then, *figures(estimate), reason))
+        yield Transfer._make((id_, *then, *score_columns(estimate), reason))

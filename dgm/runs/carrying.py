@@ -14,9 +14,8 @@ from archive.tree import Tree
 from dgm import folders
 from dgm.engine.steering import NOTE, Offer
 from dgm.problems.problem import Problem, scope_of
-from dgm.results.history import History
+from dgm.results.history import History, score_columns
 from dgm.results.run import Run, history_of, open_run
-from dgm.results.transfer import figures
 from dgm.runs.reuse import Reuse
 from dgm.runs.variants import Given, read_variant
 from dgm.settings.schema import Settings
@@ -69,7 +68,9 @@ class _Carrier:
             if tree.hash == old.attempt(id_).tree and tree.hash not in self._reused:
                 self._reuse(reuse, id_, tree)
             self._offer(tree, Origin.CARRIED, f"attempt {id_} of {Path(name).name}")
-            self._carried.append((tree.hash, name, id_, id_ == best, *figures(old.estimate(id_))))
+            self._carried.append(
+                (tree.hash, name, id_, id_ == best, *score_columns(old.estimate(id_)))
+            )
         self._names.append(name)
         if reuse.obstacle:
             log.info("No trial of %s is used again, since %s.", name, reuse.obstacle)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from dgm.results.export.output import check_free, drafting, write_text
@@ -47,11 +47,11 @@ def write_graphml(history: History, to: Path, force: bool) -> None:
         nx.write_graphml(graph, draft, named_key_ids=True)
 
 
-def _json_lines(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
+def _json_lines(columns: Iterable[str], rows: Iterable[Row]) -> Iterator[str]:
     return (json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in rows)
 
 
-def _write_csv(place: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
+def _write_csv(place: Path, columns: Iterable[str], rows: Iterable[Row]) -> None:
     with drafting(place) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(map(_cell, columns))

@@ -62,12 +62,9 @@ def _sections(history: History, attempt: Attempt, limit: int) -> Iterator[Sectio
         yield _text("Why it failed", attempt.failure.reason, limit)
     for parent in attempt.parents:
         yield from change(f"Change from {parent}", parent)
-    if attempt.tree and attempt.original is None:
-        trials = [t for purpose in Purpose for t in history.trials(attempt.id, purpose)]
-        if trials and trials[0].purpose is Purpose.GATE:
-            yield from _on_tasks(trials, limit)
-        else:
-            yield from _results(trials, limit)
+    if trials := history.own_trials(attempt.id):
+        has_tasks = trials[0].purpose is Purpose.GATE
+        yield from _on_tasks(trials, limit) if has_tasks else _without_tasks(trials, limit)
     if log := ledger.mutation(attempt.id).log:
         yield _text("Mutator's log", log, limit)
     yield from _exchange(ledger.calls(attempt.id), limit)
@@ -77,22 +74,21 @@ def _sections(history: History, attempt: Attempt, limit: int) -> Iterator[Sectio
         yield from change("Change from the seed", 0)
 
 
-def _results(evaluations: list[Trial], limit: int) -> Iterator[Section]:
-    if evaluations and isinstance(result := evaluations[0].outcome, Result):
+def _without_tasks(trials: list[Trial], limit: int) -> Iterator[Section]:
+    first, *later = trials
+    if isinstance(result := first.outcome, Result):
         behavior = {"behavior": [float(f"{x:.4g}") for x in result.behavior]}
         yield _table("Metrics", {**result.metrics, **(behavior if result.behavior else {})})
         if result.cases:
             yield _table("Cases", result.cases)
         if result.feedback:
             yield _text("Feedback", result.feedback, limit)
-    if later := {
-        f"{e.purpose} {e.repeat}" + f" beside {e.rival}" * bool(e.rival): _outcome(e)
-        for e in evaluations[1:]
-    }:
-        yield _table("Scored again", later)
+    if later:
+        names = (f"{t.purpose} {t.repeat}" + f" beside {t.rival}" * bool(t.rival) for t in later)
+        yield _table("Scored again", dict(zip(names, map(_outcome, later), strict=True)))
     # Under noise it may be a repeat that failed.
-    logged = [e for e in evaluations if e is evaluations[0] or not isinstance(e.outcome, Result)]
-    if log := "\n".join(evaluation.log for evaluation in logged if evaluation.log):
+    logged = [first, *(trial for trial in later if not isinstance(trial.outcome, Result))]
+    if log := "\n".join(trial.log for trial in logged if trial.log):
         yield _text("Gate and scoring log", log, limit)
 
 
@@ -108,8 +104,8 @@ def _on_tasks(trials: list[Trial], limit: int) -> Iterator[Section]:
         yield _text("Gate log", gate.log, limit)
 
 
-def _outcome(evaluation: Trial) -> str:
-    outcome = evaluation.outcome
+def _outcome(trial: Trial) -> str:
+    outcome = trial.outcome
     return readable(outcome.score.value, 4) if isinstance(outcome, Result) else outcome.reason
 
 

@@ -30,9 +30,8 @@ _PURPOSES = {
 
 def cells(scene: Scene) -> dict[str, Any]:
     """A row lists a task's place, the mean and the count. Of too many, the worst are left out."""
-    grid, lineage, ids, room = scene.grid, scene.lineage, list[int](), _MOST_CELLS
-    ranked = sorted(lineage.scored, key=scene.shades.of.__getitem__, reverse=True)
-    for id_ in dict.fromkeys([scene.winner, *scene.family, *ranked]):
+    grid, ids, room = scene.grid, list[int](), _MOST_CELLS
+    for id_ in dict.fromkeys([scene.winner, *scene.family, *scene.history.ranked()]):
         if room > 0:
             ids.append(id_)
             room -= len(grid.row(id_))
@@ -61,10 +60,9 @@ def traces(history: History, number: int, limit: int) -> list[list[tuple[str, li
 
 def _by_task(history: History, attempt: Attempt, limit: int) -> list[tuple[str, list[Section]]]:
     by_task = defaultdict(list)
-    for purpose in _PURPOSES if attempt.tree and attempt.original is None else ():
-        for trial in history.trials(attempt.id, purpose):
-            if trial.task:
-                by_task[printable(trial.task)].append(_section(trial, limit))
+    for trial in history.own_trials(attempt.id):
+        if trial.task:
+            by_task[printable(trial.task)].append(_section(trial, limit))
     return list(by_task.items())
 
 
