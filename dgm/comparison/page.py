@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import io
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing
@@ -19,8 +17,10 @@ from dgm.comparison.store import Store
 from dgm.comparison.study import RunKey
 from dgm.errors import InputError, RunError
 from dgm.folders import is_run
-from dgm.results.plots.files import Drawing, render
+from dgm.results.plots.files import Drawing
+from dgm.results.report.answers import Link
 from dgm.results.report.pages import page, run_page, script, write_page
+from dgm.results.report.pictures import image_address
 from dgm.results.report.view import run_site
 from dgm.results.run import history_of, open_run
 from dgm.text import one_line
@@ -30,7 +30,7 @@ WIDTH, HEIGHT, HEIGHT_PER_ARM = 4.6, 3.0, 0.2
 _MOST_OPEN = 8
 
 
-class Answer(NamedTuple):
+class Chart(NamedTuple):
     title: str
     picture: str
     cells: list[list[str]]
@@ -100,27 +100,30 @@ def _page(comparison: Comparison, links: Mapping[RunKey, str], served: bool) -> 
     runs = comparison.runs()
     header, *rows = wording.run_cells(runs)
     hrefs = [links.get(run) for run in zip(runs.arm, runs.seed, strict=True)]
+    linked = [
+        [arm, [Link(f"seed {seed}", href)] if href else seed, *rest]
+        for href, (arm, seed, *rest) in zip(hrefs, rows, strict=True)
+    ]
     return page(
         "comparison.html",
         [script([], served)],
         served,
         name=one_line(comparison.to_json()["name"], 100),
         findings=comparison._repr_html_(),
-        answers=[_answer(comparison, kind) for kind in kinds_of(comparison)],
+        charts=[_chart(comparison, kind) for kind in kinds_of(comparison)],
         header=header,
-        runs=list(zip(hrefs, rows, strict=True)),
+        runs=linked,
         has_links=bool(links),
     )
 
 
-def _answer(comparison: Comparison, kind: str) -> Answer:
+def _chart(comparison: Comparison, kind: str) -> Chart:
     table = comparison.table()
     size = WIDTH, HEIGHT + HEIGHT_PER_ARM * len(table)
-    render(partial(comparison.plot, kind=kind), svg := io.BytesIO(), "svg", size=size)
-    picture = base64.b64encode(svg.getvalue()).decode()
+    picture = image_address(partial(comparison.plot, kind=kind), size)
     if kind == "spending":
-        return Answer("Where it went", picture, wording.spending_cells(comparison.spending()))
+        return Chart("Where it went", picture, wording.spending_cells(comparison.spending()))
     curves = comparison.curves(kind)
     working = curves[curves.arm.isin(table.index[~table.broken])]
     cells = wording.curve_cells(working, curves.columns[1]) if len(working) else []
-    return Answer(f"Best score against {kind}", picture, cells)
+    return Chart(f"Best score against {kind}", picture, cells)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import KeysView
 from functools import cached_property
 
 from dgm.errors import InputError
@@ -19,27 +20,31 @@ _LEADERS = 10
 
 
 class Scene:
-    """A run at one moment. It holds until the history is next refreshed.
-
-    Attributes:
-        family: the winner and its ancestors, in the order they arrived.
-        stones: those of them that are stepping stones.
-        arrival: by id, the number of attempts that were committed earlier.
-    """
+    """A run at one moment. It holds until the history is next refreshed."""
 
     def __init__(self, history: History) -> None:
         self.history, self.lineage = history, history.lineage
         if not self.lineage.records:
             raise InputError("there is nothing to draw yet, since the seed has not been scored")
-        self.score_label = scales.score_label(history.settings.score)
+        self.winner, score = self.lineage.best.id, history.settings.score
+        self.score_label = scales.score_label(score)
         self.objective_labels = [
-            scales.axis_label(one_line(name, 60), way)
-            for name, way in history.settings.score.objectives.items()
+            scales.axis_label(one_line(name, 60), way) for name, way in score.objectives.items()
         ]
-        self.winner = self.lineage.best.id
-        self.family = dict.fromkeys(ancestors(self.lineage, self.winner)).keys()
-        self.stones = [stone.id for stone in stepping_stones(self.lineage)]
-        self.arrival = {id_: index for index, id_ in enumerate(self.lineage.attempts)}
+
+    @cached_property
+    def family(self) -> KeysView[int]:
+        """The winner and its ancestors, in the order they arrived."""
+        return dict.fromkeys(ancestors(self.lineage, self.winner)).keys()
+
+    @cached_property
+    def stones(self) -> list[int]:
+        return [stone.id for stone in stepping_stones(self.lineage)]
+
+    @cached_property
+    def records(self) -> KeysView[int]:
+        """The attempts that set a new best, in that order."""
+        return dict.fromkeys(member.id for _, member in self.lineage.records).keys()
 
     @cached_property
     def heights(self) -> dict[int, float]:

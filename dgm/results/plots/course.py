@@ -23,9 +23,9 @@ def plot_progress(scene: Scene, ax: Axes) -> None:
     """Only the winner's stage of scoring is shown, since scores of two stages do not compare."""
     lineage, axis = scene.lineage, scene.score_axis
     values = {m.id: m.score.value for m in lineage.scored.values() if m.score.stage == axis.stage}
+    arrival = {id_: index for index, id_ in enumerate(lineage.attempts)}
     points = {
-        id_: (scene.arrival[id_], min(max(value, axis.low), axis.high))
-        for id_, value in values.items()
+        id_: (arrival[id_], min(max(value, axis.low), axis.high)) for id_, value in values.items()
     }
     beyond = {id_ for id_, value in values.items() if value != points[id_][1]}
     area = marks.mark_area(ax, len(points))
@@ -33,7 +33,7 @@ def plot_progress(scene: Scene, ax: Axes) -> None:
     marks.scatter(ax, points, sorted(values.keys() - beyond), **faint, label="attempt")
     outwards = "v" if lineage.direction.signed(1) > 0 else "^"
     marks.scatter(ax, points, sorted(beyond), marker=outwards, **faint, label="off the scale")
-    records = [points[member.id] for _, member in lineage.records if member.id in points]
+    records = [points[id_] for id_ in scene.records if id_ in points]
     times, bests = zip(*records, (len(lineage.attempts) - 1, records[-1][1]), strict=True)
     ax.step(times, bests, where="post", color=BLUE, linewidth=2.4, label="best so far")
     marks.draw_family(ax, scene, points, width=1.0)

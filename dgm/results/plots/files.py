@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from dgm.errors import InputError
 from dgm.results.export.output import drafting
 from dgm.results.history import History
-from dgm.results.plots.kinds import KINDS, SIZE, lack, plot
+from dgm.results.plots.kinds import KINDS, SIZE, plot, why_not
 from dgm.results.scene import Scene
 
 Drawing = Callable[..., object]
@@ -29,7 +29,7 @@ _UNDATED: dict[str, dict[str, None]] = {
 def drawings_of(history: History, wanted: str | None = None) -> dict[str, Drawing]:
     """Those that apply to a run, and the one that is wanted, which may say why it does not."""
     scene = Scene(history)
-    kinds = [name for name in KINDS if name == wanted or not lack(scene, name)]
+    kinds = [name for name in KINDS if name == wanted or not why_not(scene, name)]
     return {name: partial(plot, scene, name) for name in kinds}
 
 

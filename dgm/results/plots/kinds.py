@@ -43,7 +43,7 @@ SIZE = (7.0, 4.2)
 """In inches: the width of a page's text."""
 
 
-def lack(scene: Scene, kind: str) -> str | None:
+def why_not(scene: Scene, kind: str) -> str | None:
     """Why a run has no such plot, unless it has."""
     match kind:
         case "front" if not scene.objective_labels:
@@ -68,7 +68,7 @@ def lack(scene: Scene, kind: str) -> str | None:
 def plot(scene: Scene, kind: str, ax: Axes | None, ids: Iterable[int] | None = None) -> Axes:
     if kind not in KINDS:
         raise InputError(f"unknown plot {kind!r}; use {', '.join(KINDS)}")
-    if reason := lack(scene, kind):
+    if reason := why_not(scene, kind):
         raise InputError(f"this run has no {kind} plot, since {reason}")
     chosen = [] if ids is None else [_checked(scene, kind, ids)]
     ax = ax or new_axes(SIZE, dpi=None)

@@ -23,8 +23,7 @@ _FILLS = ((VERMILION, ""), (BLUE, ""), (GREY, "////"), ("#dddddd", ".."))
 
 def plot_best_against(column: str, scene: Scene, ax: Axes) -> None:
     """The line goes on to the run's total, which includes the final trials."""
-    records = {member.id for _, member in scene.lineage.records}
-    rows = [row for row in scene.progress if row.id in records and row.best is not None]
+    rows = [row for row in scene.progress if row.id in scene.records and row.best is not None]
     points = {row.id: (getattr(row, column), row.best or 0.0) for row in rows}
     last, best = points[scene.winner]
     end = max(last, scene.account.totals()[column]), best

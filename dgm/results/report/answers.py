@@ -10,6 +10,8 @@ from urllib.parse import quote
 
 from archive.records import Estimate, Purpose
 from dgm.results import summary
+from dgm.results.history import History
+from dgm.results.listings import listings
 from dgm.results.numbers import readable, rounded, score_text, span, with_sign
 from dgm.results.report.details import beginning
 from dgm.results.scene import Scene
@@ -29,7 +31,7 @@ class Link(NamedTuple):
 Row = Sequence[str | list[Link]]
 
 
-class Listing(NamedTuple):
+class Table(NamedTuple):
     id: str
     caption: str
     header: Sequence[str]
@@ -44,12 +46,19 @@ class Answer(NamedTuple):
     question: str
     sentences: list[str]
     plots: Sequence[str] = ()
-    tables: Sequence[Listing] = ()
+    tables: Sequence[Table] = ()
     diffs: Sequence[tuple[str, str]] = ()
 
 
 def answers(scene: Scene, status: Mapping[str, Any]) -> list[Answer]:
     return [_gain(scene, status), _learned(scene), _cost(scene), _path(scene), _edits(scene)]
+
+
+def listing_tables(history: History) -> Iterator[Table]:
+    """Those that `dgm status` prints, with each id as a link."""
+    for caption, (header, *rows) in listings(history).items():
+        linked: list[Row] = [[id_ and _attempt(int(id_)), *rest] for id_, *rest in rows]
+        yield Table(caption.lower().replace(" ", "-"), caption, header, linked)
 
 
 def _gain(scene: Scene, status: Mapping[str, Any]) -> Answer:
@@ -69,8 +78,8 @@ def _gain(scene: Scene, status: Mapping[str, Any]) -> Answer:
         for id_ in scene.leaders
     ]
     tables = [
-        _listing("pairs", "The winner beside the seed", "task|seed|winner|gain", paired),
-        _listing("leaders", "The best in the search", "attempt|score|95% interval|trials", leaders),
+        _table("pairs", "The winner beside the seed", "task|seed|winner|gain", paired),
+        _table("leaders", "The best in the search", "attempt|score|95% interval|trials", leaders),
     ]
     has_intervals = "95% interval" in tables[1].header
     plots = ["gain"] * (len(pairs) > 1) + ["scores"] * has_intervals
@@ -98,10 +107,8 @@ def _verdict(status: Mapping[str, Any]) -> Iterator[str]:
 def _learned(scene: Scene) -> Answer:
     grid, question = scene.grid, "What did it learn?"
     if not (grid.has_tasks or grid.row(scene.winner)):
-        said = (
-            "The scorer gives only a score. Give it tasks, or have it return cases, to see a grid."
-        )
-        return Answer("learned", "Tasks", question, [said])
+        advice = "Give it tasks, or have it return cases, to see a grid."
+        return Answer("learned", "Tasks", question, ["The scorer gives only a score.", advice])
     noun = "task" if grid.has_tasks else "case"
     good, bad = ("newly solved", "broke") if grid.is_binary else ("did better on", "did worse on")
     both = [row for row in grid.beside(0, scene.winner) if row.gain is not None]
@@ -125,7 +132,7 @@ def _learned(scene: Scene) -> Answer:
         for step in scene.steps
     ]
     header = f"attempt|parent|both met|{good}|{bad}"
-    table = _listing("turned", "Each step of the winner's path", header, rows)
+    table = _table("turned", "Each step of the winner's path", header, rows)
     return Answer("learned", "Tasks", question, sentences, ["learned"], [table])
 
 
@@ -134,17 +141,15 @@ def _cost(scene: Scene) -> Answer:
     used = [f"{counted(int(totals['trials']), 'trial')} in {_duration(totals['seconds'])}"]
     used += [counted(int(totals["tokens"]), "token")] * bool(totals["tokens"])
     is_held_out = any(row.purpose == Purpose.HOLDOUT for row in spending)
-    sentences = [
-        f"{'With the holdout, the' if is_held_out else 'The'} run used {', and '.join(used)}."
-    ]
+    subject = "With the holdout, the run" if is_held_out else "The run"
+    sentences = [f"{subject} used {', and '.join(used)}."]
     if cost := totals["cost"]:
         by_purpose = Counter[str]()
         for row in spending:
             by_purpose.update({row.purpose: row.cost or 0})
         purpose, most = by_purpose.most_common(1)[0]
-        sentences += [
-            f"It cost {readable(cost, 4)}, and {most / cost:.0%} of that went on {purpose}."
-        ]
+        share = f"{most / cost:.0%} of that went on {purpose}"
+        sentences += [f"It cost {readable(cost, 4)}, and {share}."]
         if totals["tokens"] and scene.history.ledger.spending().cost is None:
             sentences += ["That leaves out calls that had no price."]
     else:
@@ -153,7 +158,6 @@ def _cost(scene: Scene) -> Answer:
         (*row[:2], *(f"{n:,}" for n in row[2:5]), _money(row.cost), _duration(row.seconds))
         for row in spending
     ]
-    records = {member.id for _, member in scene.lineage.records}
     bests: list[Row] = [
         (
             _attempt(row.id),
@@ -161,16 +165,12 @@ def _cost(scene: Scene) -> Answer:
             *(_money(row.cost), f"{row.tokens:,}", f"{row.trials:,}", _duration(row.seconds)),
         )
         for row in scene.progress
-        if row.id in records
+        if row.id in scene.records
     ]
+    about_bests = "attempt|score|cost|tokens|trials|time"
     tables = [
-        _listing("spent", "Where it went", "purpose|on|calls|trials|tokens|cost|work", spent),
-        _listing(
-            "bests",
-            "What had been used by each new best",
-            "attempt|score|cost|tokens|trials|time",
-            bests,
-        ),
+        _table("spent", "Where it went", "purpose|on|calls|trials|tokens|cost|work", spent),
+        _table("bests", "What had been used by each new best", about_bests, bests),
     ]
     plots = ("cost", "spending", "tokens", "trials", "time")
     return Answer("cost", "Cost", "What did it cost?", sentences, plots, tables)
@@ -189,9 +189,8 @@ def _path(scene: Scene) -> Answer:
     if any(step.gain_low != step.gain_high for step in scene.steps):
         sentences += ["The scores are estimates, and a few trials cannot show a small loss."]
     sentences += summary.about_stones(history)
-    sentences += ["Only a comparison can show that greedy would have done worse."] * bool(
-        scene.stones
-    )
+    if scene.stones:
+        sentences += ["Only a comparison can show that greedy would have done worse."]
     steps: list[Row] = [
         (
             _attempt(step.id),
@@ -219,8 +218,8 @@ def _path(scene: Scene) -> Answer:
     about_steps = "attempt|parent|score|gain|95% interval|a dip beyond noise|change"
     about_stones = "attempt|score|best then|gain|beyond noise|waited|led to|which scored"
     tables = [
-        _listing("steps", "Each step", about_steps, steps),
-        _listing("stones", "The stepping stones", about_stones, stones),
+        _table("steps", "Each step", about_steps, steps),
+        _table("stones", "The stepping stones", about_stones, stones),
     ]
     return Answer("path", "Stepping stones", question, sentences, ["steps"], tables)
 
@@ -231,7 +230,7 @@ def _edits(scene: Scene) -> Answer:
         said = "This run has no ablation. `dgm ablate` takes the winner's edits out one at a time."
         return Answer("edits", "Edits", question, [said])
     header, *rows = found.cells()
-    table = Listing("ablation", found.heading, header, [*rows])
+    table = Table("ablation", found.heading, header, [*rows])
     diffs = [
         (f"Edit {edit.edit}", beginning(edit.diff.splitlines(keepends=True), _LONGEST_EDIT))
         for edit in found.edits[:_MOST_ROWS]
@@ -240,13 +239,13 @@ def _edits(scene: Scene) -> Answer:
     return Answer("edits", "Edits", question, sentences, ["ablation"], [table], diffs)
 
 
-def _listing(id: str, caption: str, header: str, rows: list[Row]) -> Listing:
+def _table(id: str, caption: str, header: str, rows: list[Row]) -> Table:
     """A column with nothing in it is left out."""
     caption += f" (the first {_MOST_ROWS:,} of {len(rows):,})" * (len(rows) > _MOST_ROWS)
     names = header.split("|")
     kept = [at for at in range(len(names)) if any(row[at] for row in rows)]
     shown: list[Row] = [[row[at] for at in kept] for row in rows[:_MOST_ROWS]]
-    return Listing(id, caption, [names[at] for at in kept], shown)
+    return Table(id, caption, [names[at] for at in kept], shown)
 
 
 def _attempt(id: int) -> list[Link]:

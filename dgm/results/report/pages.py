@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import base64
-import gzip
 import hashlib
-import json
-import math
 from collections.abc import Iterable, Iterator
 from functools import partial
 from importlib.resources import files
@@ -19,10 +16,10 @@ from dgm.errors import InputError
 from dgm.results import summary
 from dgm.results.export.output import write_text
 from dgm.results.history import History
-from dgm.results.listings import listings
 from dgm.results.report import details, trials
-from dgm.results.report.answers import answers
-from dgm.results.report.overview import overview
+from dgm.results.report.answers import answers, listing_tables
+from dgm.results.report.attempts import overview
+from dgm.results.report.parts import Parts, packed
 from dgm.results.scales import score_label
 from dgm.results.scene import Scene
 from dgm.results.status import status_of
@@ -35,8 +32,6 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_MOST_WITH_DIFFS = 200
-"""A saved page of more attempts has diffs from the seed and the winner only for the best."""
 _SCRIPTS = [
     f"{name}.js"
     for name in ("store", "marks", "charts", "sections", "details", "grid", "search", "explorer")
@@ -58,6 +53,7 @@ def run_page(history: History, *, served: bool = False) -> Iterator[str]:
 
     A served one leaves out the details, traces, cells and plots, and fetches each when it needs it.
     """
+    from dgm.results.plots.kinds import why_not
     from dgm.results.report import pictures
 
     with history.ledger.snapshot():
@@ -70,38 +66,18 @@ def run_page(history: History, *, served: bool = False) -> Iterator[str]:
             served,
             **context,
             has_front=bool(history.settings.score.objectives),
-            has_grid=scene and pictures.has_picture(scene, "grid"),
-            listings=listings(history),
+            has_grid=scene and not why_not(scene, "grid"),
+            listings=listing_tables(history),
             overview=scene and packed({**overview(scene), **how}),
             answers=scene and answers(scene, context["status"]),
             plots={
                 kind: (description, "" if served else partial(pictures.picture, scene, kind))
                 for kind, description in pictures.DESCRIPTIONS.items()
-                if scene and pictures.has_picture(scene, kind)
+                if scene and not why_not(scene, kind)
             },
-            parts=_parts(scene) if scene and not served else (),
+            parts=Parts(scene) if scene and not served else None,
             licence=_asset("d3/LICENSE"),
         )
-
-
-def _parts(scene: Scene) -> Iterator[tuple[str, str]]:
-    """Each under the path from which a served page fetches it."""
-    history, count = scene.history, len(scene.lineage.attempts)
-    for number in range(math.ceil(count / details.BATCH)):
-        yield f"batch/{number}", packed(details.batch(history, number))
-    for id_ in list(scene.lineage.scored) if count <= _MOST_WITH_DIFFS else scene.leaders:
-        for other in sorted({0, scene.winner} - {id_}):
-            yield f"diff/{other}/{id_}", packed(details.diff_between(history, other, id_))
-    yield "cells", packed(trials.cells(scene))
-    limit = trials.trace_limit(history)
-    for number in range(math.ceil(count / trials.BATCH) * scene.grid.has_tasks):
-        yield f"traces/{number}", packed(trials.traces(history, number, limit))
-
-
-def packed(data: object) -> str:
-    """Compressed JSON in base 64, in which nothing can look like markup."""
-    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
-    return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
 
 
 def _summary(history: History) -> dict[str, Any]:

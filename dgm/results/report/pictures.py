@@ -9,8 +9,8 @@ from functools import partial
 
 from matplotlib import rc_context
 
-from dgm.results.plots.files import render
-from dgm.results.plots.kinds import lack, plot
+from dgm.results.plots.files import Drawing, render
+from dgm.results.plots.kinds import plot
 from dgm.results.scene import Scene
 
 _SIZE = (5.0, 3.5)
@@ -28,14 +28,14 @@ DESCRIPTIONS = {
 }
 
 
-def has_picture(scene: Scene, kind: str) -> bool:
-    return not lack(scene, kind)
-
-
 def picture(scene: Scene, kind: str) -> str:
-    """As an image's address. An SVG that is shown as an image can run no script."""
+    return image_address(partial(plot, scene, kind), _SIZE)
+
+
+def image_address(draw: Drawing, size: tuple[float, float]) -> str:
+    """It holds the whole picture. An SVG that is shown as an image can run no script."""
     file = io.BytesIO()
     with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser sets the text.
-        render(partial(plot, scene, kind), file, "svg", size=_SIZE)
+        render(draw, file, "svg", size=size)
     return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -11,7 +11,8 @@ import flask
 
 from dgm.results.ablation.result import stored_ablation
 from dgm.results.history import History
-from dgm.results.report import details, pages, trials
+from dgm.results.report import pages
+from dgm.results.report.parts import Parts
 from dgm.results.scene import Scene
 from dgm.results.status import status_of
 from dgm.serving import listen, serving
@@ -19,7 +20,6 @@ from dgm.serving import listen, serving
 Site = Callable[[str], str | None]
 """The text at a path, or None."""
 
-_NUMBER = re.compile(r"\d{1,9}")
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 """Any port, for the sake of tunnels. Another name is a web page that has rebound its own to us."""
 _HEADERS = {
@@ -37,7 +37,7 @@ def run_site(history: History, path: str) -> str | None:
     if not history.refresh().lineage.records:
         return None
     with history.ledger.snapshot():
-        return _part(history.refresh(), path)
+        return _part(Scene(history.refresh()), path)
 
 
 def _version(history: History) -> str:
@@ -47,22 +47,14 @@ def _version(history: History) -> str:
     return hashlib.sha256(ascii(known).encode()).hexdigest()
 
 
-def _part(history: History, path: str) -> str | None:
+def _part(scene: Scene, path: str) -> str | None:
+    from dgm.results.plots.kinds import why_not
     from dgm.results.report import pictures
 
-    match path.split("/")[1:]:
-        case ["batch", number] if _NUMBER.fullmatch(number):
-            return pages.packed(details.batch(history, int(number)))
-        case ["traces", number] if _NUMBER.fullmatch(number):
-            return pages.packed(trials.traces(history, int(number), trials.trace_limit(history)))
-        case ["diff", first, second] if _NUMBER.fullmatch(first) and _NUMBER.fullmatch(second):
-            return pages.packed(details.diff_between(history, int(first), int(second)))
-        case ["cells"]:
-            return pages.packed(trials.cells(Scene(history)))
-        case ["plot", kind] if kind in pictures.DESCRIPTIONS:
-            scene = Scene(history)  # The run may have moved on, and have no such plot any more.
-            return pictures.picture(scene, kind) if pictures.has_picture(scene, kind) else ""
-    return None
+    if (kind := path.removeprefix("/plot/")) in pictures.DESCRIPTIONS:
+        # The run may have moved on, and have no such plot any more.
+        return "" if why_not(scene, kind) else pictures.picture(scene, kind)
+    return Parts(scene).get(path.removeprefix("/"))
 
 
 @contextmanager

@@ -18,7 +18,7 @@ def overview(scene: Scene) -> dict[str, Any]:
         "winner": scene.winner,
         "family": list(scene.family),
         "stones": scene.stones,
-        "records": [member.id for _, member in scene.lineage.records],
+        "records": list(scene.records),
         "axis": scene.score_axis._asdict(),
         "ticks": scene.shades.ticks,
         "label": scene.score_label,
