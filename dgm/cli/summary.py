@@ -11,18 +11,10 @@ from typing import Any
 from archive.records import Direction
 from dgm.cli.options import to_type
 from dgm.cli.terminal import say, say_table
+from dgm.results import summary
 from dgm.results.numbers import readable, which_is_better
 from dgm.results.overview import Overview, overview_of
 from dgm.results.run import Run, unread_history
-from dgm.results.summary import (
-    basis,
-    holdout_of,
-    no_gain,
-    score_of,
-    steering_lines,
-    with_interval,
-    yours,
-)
 from dgm.text import by_stage, digits_for, format_duration
 
 WIDTH, HEIGHT = 60, 8
@@ -60,7 +52,7 @@ def _facts(status: dict[str, Any], overview: Overview) -> Iterator[str]:
         yield f"  changed   after attempt {change['after_attempt']}: {change['change']}"
     for source in status["started_from"]:
         yield f"  began     also from {source}"
-    for line in steering_lines(status):
+    for line in summary.steering_lines(status):
         yield f"  steered   {line}"
     if not status["best"]:
         return
@@ -69,36 +61,36 @@ def _facts(status: dict[str, Any], overview: Overview) -> Iterator[str]:
     yield f"  best      {_standing(status, 'best')} ({found})"
     if confirmed := status["best"].get("confirmed") or status["best"]["held_out"]:
         where = _FRESH[confirmed == status["best"]["held_out"]]
-        yield f"  afresh    {with_interval(confirmed)} for the best, {where}"
+        yield f"  afresh    {summary.with_interval(confirmed)} for the best, {where}"
     if (gain := status["gain"]) and gain["on"] != "exact":
-        yield f"  gain      {with_interval(gain)} over the seed, {_FRESH[gain['on'] == 'holdout']}"
-    if doubt := no_gain(status):
+        where = _FRESH[gain["on"] == "holdout"]
+        yield f"  gain      {summary.with_interval(gain)} over the seed, {where}"
+    if doubt := summary.no_gain(status):
         yield f"            {doubt}"
-    if status["trials"] > status["attempts"] + status["given"] + 1:
+    if summary.has_many_trials(status):
         yield f"  trials    {status['trials']}, failed {by_stage(Counter(status['failed_trials']))}"
     if status["given"] or status["unscored"]:
-        yield f"  yours     {yours(status)}"
+        yield f"  yours     {summary.given_variants(status)}"
     failed = by_stage(Counter(status["failures"]))
     yield f"  attempts  failed {failed}, duplicates {status['duplicates']}"
     stones = overview["stones"]
     yield f"  archive   members {status['archive']}, stepping stones on the winner's path {stones}"
-    if status.get("tokens"):
-        cost = (
-            "no price is set" if status["cost"] is None else f"cost {readable(status['cost'], 4)}"
-        )
-        yield f"  models    {status['tokens']:,} tokens, {cost}"
-    elif status["cost"]:
-        yield f"  cost      {readable(status['cost'], 4)}, as the trials reported it"
+    tokens, cost = status["tokens"], status["cost"]
+    if tokens:
+        priced = "no price is set" if cost is None else f"cost {readable(cost, 4)}"
+        yield f"  models    {tokens:,} tokens, {priced}"
+    elif cost:
+        yield f"  cost      {readable(cost, 4)}, as the trials reported it"
 
 
 def _standing(status: dict[str, Any], whose: str) -> str:
     standing, stages = status[whose], len(status["settings"]["score"]["stages"]) + 1
-    parts = [score_of(status, whose)]
+    parts = [summary.score_of(status, whose)]
     if 0 < standing["score_stage"] < stages:
         parts[0] += f" at stage {standing['score_stage']} of {stages}"
-    parts += filter(None, [basis(standing)])
+    parts += filter(None, [summary.basis(standing)])
     if standing["holdout"] is not None:
-        parts.append(f"held out {holdout_of(status, whose)}")
+        parts.append(f"held out {summary.holdout_of(status, whose)}")
     return ", ".join(parts)
 
 

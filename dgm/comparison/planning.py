@@ -19,7 +19,7 @@ SEEDS = 10
 MOST_SEEDS = 100_000
 
 _EARLY_STOPS = ("stop.target", "stop.stale")
-_YARDSTICK = ("score.objectives", "score.direction", "score.name", "score.noisy", "score.stages")
+_SCORING = ("score.objectives", "score.direction", "score.name", "score.noisy", "score.stages")
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def plan(request: Request) -> Plan:
     setups = _setups(request, problem)
     arms = {name: _arm(setup, problem) for name, setup in setups.items()}
     _check_equal(arms, [*BUDGETS, *_EARLY_STOPS], "must have an equal budget")
-    _check_equal(arms, _YARDSTICK, "must be scored alike")
+    _check_equal(arms, _SCORING, "must be scored alike")
     settings = next(iter(arms.values())).settings
     limits = [settings[name] for name in BUDGETS if settings.get(name) is not None]
     if not (limits and all(limits)):

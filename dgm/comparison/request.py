@@ -94,13 +94,8 @@ def read_study(path: Path) -> Request:
     try:
         file = _StudyFile.model_validate(data)
         arms = named_arms(file.strategies, file.arms)
-        shared = shared_changes(
-            file.settings,
-            attempts=file.attempts,
-            trials=file.trials,
-            time=file.time,
-            cost=file.cost,
-        )
+        budget = {name: getattr(file, name) for name in ("attempts", "trials", "time", "cost")}
+        shared = shared_changes(file.settings, **budget)
     except ValidationError as error:
         raise explained(error, str(path)) from None
     except InputError as error:

@@ -104,13 +104,8 @@ def compare(
     if isinstance(plan.problem, Folder):
         place, plan.problem.cluster = plan.problem.place(place, plan.study.name), cluster
     store = Store(place) if place else None
-    return _carry_out(
-        plan,
-        store,
-        jobs or (JOBS_ON_CLUSTER if cluster else _jobs_to_fill(plan)),
-        keep_runs,
-        progress,
-    )
+    jobs = jobs or (JOBS_ON_CLUSTER if cluster else _jobs_to_fill(plan))
+    return _carry_out(plan, store, jobs, keep_runs, progress)
 
 
 def _carry_out(
@@ -123,11 +118,11 @@ def _carry_out(
         summaries = store.summaries(study) if store else {}
         to_do, total = _to_do(study, summaries), len(study.runs)
         on_disk = store if keep_runs or isinstance(plan.problem, Folder) else None
-        results = in_processes(
-            partial(_perform, replace(plan, study=study), on_disk, _loud(study, to_do)), to_do, jobs
-        )
+        warning = _runs_that_warn(study, to_do)
+        perform = partial(_perform, replace(plan, study=study), on_disk, warning)
+        results = in_processes(perform, to_do, jobs)
         with closing(results), counting(total - len(to_do), total, progress) as count:
-            for run, summary in _settled(results, summaries):
+            for run, summary in _summarised(results, summaries):
                 if store:
                     store.save(*run, summary)
                 if on_disk and not keep_runs and summary.error is None:
@@ -137,10 +132,10 @@ def _carry_out(
 
 
 def _perform(
-    plan: Plan, store: Store | None, loud: set[RunKey], run: RunKey
+    plan: Plan, store: Store | None, warning: set[RunKey], run: RunKey
 ) -> RunSummary | InputError:
     """One run, in a process of its own."""
-    log.setLevel(logging.WARNING if run in loud else logging.ERROR)
+    log.setLevel(logging.WARNING if run in warning else logging.ERROR)
     arm, seed = run
     folder = store.run_folder(arm, seed) if store else None
     try:
@@ -155,7 +150,7 @@ def _perform(
         return _failed(f"{error!r} at {place.filename}:{place.lineno}")
 
 
-def _settled(
+def _summarised(
     results: Iterable[tuple[RunKey, RunSummary | InputError | Died]], summaries: Summaries
 ) -> Iterator[tuple[RunKey, RunSummary]]:
     """Add each result to `summaries`. Bad input ends everything, unless its arm has run before."""
@@ -175,7 +170,7 @@ def _failed(cause: object) -> RunSummary:
     return RunSummary(error=one_line(str(cause), 2000))
 
 
-def _loud(study: Study, runs: list[RunKey]) -> set[RunKey]:
+def _runs_that_warn(study: Study, runs: list[RunKey]) -> set[RunKey]:
     """The first run with each mutator and sandbox, which gives the warnings that all would."""
     setups = {
         name: repr([v for k, v in arm.settings.items() if k.startswith(("mutator.", "sandbox."))])

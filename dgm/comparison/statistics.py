@@ -21,13 +21,13 @@ FEWEST_ALIKE = 5
 """Fewer equal scores are too likely by chance to say that an arm does not vary."""
 
 
-class Estimate(NamedTuple):
+class Band(NamedTuple):
     mean: Floats
     low: Floats
     high: Floats
 
 
-def estimate(values: Floats) -> Estimate:
+def estimate(values: Floats) -> Band:
     """The mean over the last axis, with a 95% interval whose bounds are NaN if none can be given.
 
     Student's interval is too short on the side of a long tail, which few seeds may not even show.
@@ -38,14 +38,14 @@ def estimate(values: Floats) -> Estimate:
     mean = np.clip(values.mean(axis=-1), least, most)  # Rounding can put it beside equal numbers.
     is_alike = most - least <= 1e-12 * np.abs(mean)
     if count == 1:
-        return Estimate(mean, mean * np.nan, mean * np.nan)
+        return Band(mean, mean * np.nan, mean * np.nan)
     spread = np.where(is_alike, 1.0, values.std(axis=-1, ddof=1))
     cubes = (((values - mean[..., None]) / spread[..., None]) ** 3).sum(axis=-1)
     lean = 2 * cubes * math.sqrt(count) / ((count - 1) * max(1, count - 2))
     margin = (1 + 1 / count) * stats.t.ppf(1 - ALPHA / 2, count - 1) * spread / math.sqrt(count)
     margin = np.where(is_alike, 0.0 if count >= FEWEST_ALIKE else np.nan, margin)
     below, above = (margin * (1 + np.maximum(0, side * lean)) for side in (-1, 1))
-    return Estimate(mean, mean - below, mean + above)
+    return Band(mean, mean - below, mean + above)
 
 
 def a12(ours: Floats, theirs: Floats) -> float:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from archive.records import Failure, Point, Score
+from archive.records import Failure, Member, Point, Score
 from dgm.results.history import History
 from dgm.results.run import Run, history_of
-from dgm.results.spending import Account, Spent
+from dgm.results.spending import Spent, Usage
 from dgm.text import one_line
 
 
@@ -57,15 +57,18 @@ class RunSummary(BaseModel):
 
 def summary_of(run: Run) -> RunSummary:
     status, history = run.status(), history_of(run)
-    winner, ledger, lineage = status["best"], history.ledger, history.lineage
+    winner, lineage = status["best"], history.lineage
     confirmed = winner.get("confirmed", {"mean": winner["score"]})
-    account = Account(history)
-    used = list(account.progress())
-    seconds, names = ledger.elapsed(), list(history.settings.score.objectives)
+    usage = Usage(history)
+    progress, names = list(usage.progress()), list(history.settings.score.objectives)
 
     def by_name(point: Point) -> Point:
         """Two arms may list the same objectives in another order."""
         return tuple(value for _, value in sorted(zip(names, point, strict=False)))
+
+    def record(before: int, best: Member) -> Record:
+        used, trials = progress[before], history.trials_by[best.id]
+        return Record(before, used.seconds, used.cost or 0.0, used.tokens, best.score, trials)
 
     return RunSummary(
         best=confirmed and confirmed["mean"],
@@ -79,18 +82,8 @@ def summary_of(run: Run) -> RunSummary:
         front=tuple(dict.fromkeys(by_name(lineage.points[id_]) for id_ in status["front"] or ())),
         start=by_name(lineage.points.get(0, ())),
         crash=_crash(history),
-        spending=tuple(account.spending),
-        records=tuple(
-            Record(
-                before,
-                seconds[member.id],
-                used[before].cost or 0.0,
-                used[before].tokens,
-                member.score,
-                history.trials_by[member.id],
-            )
-            for before, member in lineage.records
-        ),
+        spending=tuple(usage.by_purpose),
+        records=tuple(record(*each) for each in lineage.records),
     )
 
 

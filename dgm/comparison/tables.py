@@ -113,7 +113,7 @@ def curves(study: Study, summaries: Summaries, unit: str) -> pd.DataFrame:
     """Against another unit than the budget's, an arm's curve ends where its dearest run did."""
     stage, rows = _top_stage(summaries), list[tuple[Any, ...]]()
     for arm in study.arms:
-        finished = [o for (name, _), o in summaries.items() if name == arm and o.records]
+        finished = [each for (name, _), each in summaries.items() if name == arm and each.records]
         if unit == study.unit:
             end = study.budget[unit]
         else:
@@ -122,7 +122,7 @@ def curves(study: Study, summaries: Summaries, unit: str) -> pd.DataFrame:
         grid = np.linspace(0, end, POINTS + 1)
         if unit in ("attempts", "trials"):
             grid = np.unique(grid.round().astype(int))
-        scores = np.array([_best_so_far(o, unit, grid, stage) for o in finished]).T
+        scores = np.array([_best_so_far(each, unit, grid, stage) for each in finished]).T
         if finished and (known := np.isfinite(scores).all(axis=1)).any():
             band = statistics.estimate(scores[known])
             rows += [(arm, *point) for point in zip(grid[known], *band, strict=True)]
@@ -158,7 +158,9 @@ def _error(summary: RunSummary) -> str | None:
 
 def _top_stage(summaries: Summaries) -> int:
     """Scores of different stages do not mix, so only the furthest that any run reached counts."""
-    return max((o.records[-1].score.stage for o in summaries.values() if o.records), default=1)
+    return max(
+        (each.records[-1].score.stage for each in summaries.values() if each.records), default=1
+    )
 
 
 def _describe(summary: RunSummary | None, study: Study, stage: int) -> dict[str, Any]:

@@ -29,14 +29,14 @@ class Pair(NamedTuple):
     gain: float
 
 
-class Fresh:
+class FreshTrials:
     """The final trials of a run's winner and seed. The run must have a best."""
 
     def __init__(self, history: History) -> None:
         self._history, self._score = history, history.settings.score
         self._winner, self._has_tasks = history.lineage.best.id, bool(history.ledger.note("tasks"))
-        self._purpose = Purpose.HOLDOUT if history.ledger.note("holdout_tasks") else Purpose.CONFIRM
-        self.is_held_out = self._purpose is Purpose.HOLDOUT
+        self.is_held_out = bool(history.ledger.note("holdout_tasks"))
+        self._purpose = Purpose.HOLDOUT if self.is_held_out else Purpose.CONFIRM
 
     def holdout(self, id: int) -> float | None:
         trials = self._trials(id, Purpose.HOLDOUT)
@@ -46,6 +46,7 @@ class Fresh:
         return outcome.value if isinstance(outcome, Score) else None
 
     def of(self, id: int, purpose: Purpose | None = None) -> dict[str, Any] | None:
+        """Their summary. By default the purpose is that of the trials behind the gain."""
         return summarised(list(self._values(id, purpose or self._purpose).values()))
 
     def pairs(self) -> list[Pair]:

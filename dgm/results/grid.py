@@ -72,7 +72,7 @@ class Grid:
             found.append(Beside(task, task in self._held_out, *scores, *counts, gain))
         yield from sorted(found, key=lambda row: (row.gain is None, -(row.gain or 0)))
 
-    def turned(self, rows: Sequence[Beside]) -> tuple[list[str], list[str]]:
+    def solved_and_broken(self, rows: Sequence[Beside]) -> tuple[list[str], list[str]]:
         """The tasks that the second newly solved, and those that it broke.
 
         To solve a task is to pass most of its trials. Where scores are not passes and failures,

@@ -23,14 +23,14 @@ def heights(lineage: Lineage, highlighted: Collection[int]) -> dict[int, float]:
     """
     from scipy.optimize import isotonic_regression
 
-    seat = _seats(lineage, highlighted)
+    place = _sibling_places(lineage, highlighted)
     generations: defaultdict[int, list[int]] = defaultdict(list)
     for attempt, generation in lineage.generation.items():
         generations[generation].append(attempt)
     height = dict.fromkeys(generations.pop(0, ()), 0.0)
     for _, ids in sorted(generations.items()):
         wanted = {id_: height[lineage.attempts[id_].parents[0]] for id_ in ids}
-        ids.sort(key=lambda id_: (wanted[id_], seat[id_]))
+        ids.sort(key=lambda id_: (wanted[id_], place[id_]))
         gaps = np.arange(len(ids)) / np.sqrt(len(ids))
         weights = [_STIFFNESS if id_ in highlighted else 1.0 for id_ in ids]
         fit = isotonic_regression(np.array([wanted[id_] for id_ in ids]) - gaps, weights=weights)
@@ -38,8 +38,8 @@ def heights(lineage: Lineage, highlighted: Collection[int]) -> dict[int, float]:
     return height
 
 
-def _seats(lineage: Lineage, highlighted: Collection[int]) -> dict[int, int]:
-    """Siblings sit at 0, 1, -1, 2, -2, ...: the highlighted, the fertile, then the best."""
+def _sibling_places(lineage: Lineage, highlighted: Collection[int]) -> dict[int, int]:
+    """In turn 0, 1, -1, 2, -2, ...: by being highlighted, then by descendants, then by score."""
     descendants: Counter[int | None] = Counter()
     for attempt in reversed(lineage.attempts.values()):
         descendants[attempt.parent] += 1 + descendants[attempt.id]
@@ -52,12 +52,12 @@ def _seats(lineage: Lineage, highlighted: Collection[int]) -> dict[int, int]:
             lineage.direction.key(score) if score else (0, 0),
         )
 
-    seated: Counter[int | None] = Counter()
-    seat = {}
+    placed: Counter[int | None] = Counter()
+    place = {}
     for id_ in sorted(lineage.attempts, key=importance, reverse=True):
         parent = lineage.attempts[id_].parent
-        turn = seated[parent]
+        turn = placed[parent]
         side = 1 if (turn + lineage.generation[id_]) % 2 else -1
-        seat[id_] = side * ((turn + 1) // 2)
-        seated[parent] += 1
-    return seat
+        place[id_] = side * ((turn + 1) // 2)
+        placed[parent] += 1
+    return place

@@ -23,17 +23,14 @@ def listings(history: History) -> dict[str, Listing]:
 def _front(history: History) -> Listing:
     """Of several attempts with the same values, the first stands for all."""
     firsts = {row[1:]: row[0] for row in reversed(list(front_rows(history)))}
-    digits = [digits_for(column, 4) for column in zip(*firsts, strict=True)]
     names, lineage = list(history.settings.score.objectives), history.lineage
     has_trials = bool(history.ledger.note("tasks")) or history.settings.score.noisy
+    digits = [3 if has_trials else digits_for(column, 4) for column in zip(*firsts, strict=True)]
     rows = [["id", *(one_line(name, 40) for name in names), *["trials"] * has_trials, "change"]]
     for values, id_ in reversed(firsts.items()):
-        cells = [
-            readable(value, 3 if has_trials else n) for value, n in zip(values, digits, strict=True)
-        ]
-        cells += (
-            [str(estimate.trials)] if has_trials and (estimate := history.estimate(id_)) else []
-        )
+        cells = list(map(readable, values, digits))
+        if has_trials and (estimate := history.estimate(id_)):
+            cells.append(str(estimate.trials))
         rows.append([str(id_), *cells, one_line(lineage.attempts[id_].title, 60)])
     return rows
 

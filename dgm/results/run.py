@@ -13,7 +13,7 @@ from archive.ledger import Ledger
 from archive.tree import Files, Tree
 from dgm import folders
 from dgm.results.ablation.result import Ablation, ablation_of
-from dgm.results.gain import Fresh
+from dgm.results.gain import FreshTrials
 from dgm.results.history import History
 from dgm.results.overview import saved_overview
 from dgm.results.status import status_of
@@ -90,7 +90,7 @@ class Run:
         """The content of any attempt that has one."""
         history = history_of(self)
         attempt, tree = history.attempt(id), history.tree(id)
-        estimate, holdout = history.estimate(id), Fresh(history).holdout(id)
+        estimate, holdout = history.estimate(id), FreshTrials(history).holdout(id)
         return Variant(attempt.id, estimate and estimate.score.value, holdout, tree)
 
     def diff(self, a: int, b: int) -> str:

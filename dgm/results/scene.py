@@ -8,10 +8,10 @@ from functools import cached_property
 from dgm.errors import InputError
 from dgm.results import layout, scales
 from dgm.results.ablation.result import Ablation, stored_ablation
-from dgm.results.gain import Fresh
+from dgm.results.gain import FreshTrials
 from dgm.results.grid import Grid
 from dgm.results.history import History
-from dgm.results.spending import Account, Progress
+from dgm.results.spending import Progress, Usage
 from dgm.results.stepping_stones import ancestors, stepping_stones
 from dgm.results.steps import Step, steps
 from dgm.text import one_line
@@ -59,8 +59,8 @@ class Scene:
         return scales.score_axis(self.lineage, self.family)
 
     @cached_property
-    def fresh(self) -> Fresh:
-        return Fresh(self.history)
+    def fresh(self) -> FreshTrials:
+        return FreshTrials(self.history)
 
     @cached_property
     def grid(self) -> Grid:
@@ -71,12 +71,12 @@ class Scene:
         return list(steps(self.history, self.grid))
 
     @cached_property
-    def account(self) -> Account:
-        return Account(self.history)
+    def usage(self) -> Usage:
+        return Usage(self.history)
 
     @cached_property
     def progress(self) -> list[Progress]:
-        return list(self.account.progress())
+        return list(self.usage.progress())
 
     @cached_property
     def ablation(self) -> Ablation | None:

@@ -9,11 +9,12 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from archive.records import Purpose, Status
+from archive.records import Purpose
 from dgm.results.history import History
 from dgm.results.stepping_stones import ancestors
 
-FATES = ("winner's path", "other variants", "failed or duplicate", "unfinished")
+SPENT_ON = ("winner's path", "other variants", "failed or duplicate", "unfinished")
+_PATH, _OTHERS, _FAILED, _UNFINISHED = SPENT_ON
 
 
 class Progress(NamedTuple):
@@ -50,7 +51,7 @@ class _Work:
     seconds: float = 0
 
 
-class Account:
+class Usage:
     """Every mutation, call and trial, with each cost counted once.
 
     The ledger says which variant made a call, but not in which trial. So a variant's trials share
@@ -59,22 +60,18 @@ class Account:
 
     def __init__(self, history: History) -> None:
         self._history, self._work = history, list[_Work]()
-        lineage, trials, calls = (
-            history.lineage,
-            list[_Work](),
-            dict[tuple[int | None, str], _Work](),
-        )
+        trials: list[_Work] = []
+        calls: dict[tuple[int, str], _Work] = {}
         pending = {mutation.outcome: mutation.attempt for mutation in history.ledger.pending()}
         for table, key, purpose, count, tokens, cost, seconds in history.ledger.usage():
             if table == "calls":
-                calls[key, purpose] = _Work(key, purpose, count, 0, tokens, cost)
+                calls[key, purpose] = _Work(key, purpose, calls=count, tokens=tokens, cost=cost)
             elif table == "mutations":
                 self._work.append(_Work(key, purpose, seconds=seconds))
             else:
-                owner = (
-                    first if (first := lineage.first_with(key)) is not None else pending.get(key)
-                )
-                trials.append(_Work(owner, purpose, 0, purpose != Purpose.GATE, 0, cost, seconds))
+                first, counts = history.lineage.first_with(key), purpose != Purpose.GATE
+                owner = pending.get(key) if first is None else first
+                trials.append(_Work(owner, purpose, trials=counts, cost=cost, seconds=seconds))
         by_caller = defaultdict(list)
         for trial in trials:
             by_caller[trial.attempt, trial.purpose].append(trial)
@@ -91,15 +88,16 @@ class Account:
         return _cost_of(self._work)
 
     @cached_property
-    def spending(self) -> list[Spent]:
+    def by_purpose(self) -> list[Spent]:
         """The dearest first."""
         lineage = self._history.lineage
-        fates = {a.id: 1 if a.status is Status.SCORED else 2 for a in lineage.attempts.values()}
-        fates |= dict.fromkeys(ancestors(lineage, lineage.best.id) if lineage.records else (), 0)
+        spent_on: dict[int | None, str] = dict.fromkeys(lineage.attempts, _FAILED)
+        spent_on.update(dict.fromkeys(lineage.scored, _OTHERS))
+        if lineage.records:
+            spent_on.update(dict.fromkeys(ancestors(lineage, lineage.best.id), _PATH))
         groups = defaultdict(list)
         for work in self._work:
-            fate = 3 if work.attempt is None else fates.get(work.attempt, 3)
-            groups[work.purpose, FATES[fate]].append(work)
+            groups[work.purpose, spent_on.get(work.attempt, _UNFINISHED)].append(work)
         rows = [
             Spent(
                 *key,
@@ -140,8 +138,8 @@ class Account:
         """By the columns of Progress, with the final trials."""
         return {
             "cost": self.cost or 0.0,
-            "tokens": sum(row.tokens for row in self.spending),
-            "trials": sum(row.trials for row in self.spending),
+            "tokens": sum(row.tokens for row in self.by_purpose),
+            "trials": sum(row.trials for row in self.by_purpose),
             "seconds": self._history.ledger.running_time(),
         }
 

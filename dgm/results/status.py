@@ -9,8 +9,8 @@ from archive.front import front
 from archive.records import Purpose, Status
 from dgm.engine.trials import comparable_scores
 from dgm.folders import has_writer
-from dgm.results.gain import Fresh, summarised
-from dgm.results.history import History
+from dgm.results.gain import FreshTrials, summarised
+from dgm.results.history import History, score_columns
 from dgm.results.steering import steering_status
 from dgm.settings.strategies import strategy_of
 
@@ -22,7 +22,10 @@ def status_of(history: History) -> dict[str, Any]:
         note, settings = history.ledger.note, history.refresh().settings
         lineage, state = history.lineage, note("state")
         attempts, spending = lineage.attempts.values(), history.ledger.spending()
-        fresh, counts = Fresh(history) if lineage.records else None, history.ledger.trial_counts()
+        fresh, counts = (
+            FreshTrials(history) if lineage.records else None,
+            history.ledger.trial_counts(),
+        )
         reused = sum((note("reused") or {}).values())
         return {
             "name": settings.name,
@@ -62,18 +65,18 @@ def _cost(history: History, of_calls: float | None) -> float | None:
     return (of_calls or 0.0) + reported
 
 
-def _standing(history: History, fresh: Fresh, id: int) -> dict[str, Any]:
-    score, estimate = history.lineage.scored[id].score, history.estimate(id)
-    standing: dict[str, Any] = {
+def _standing(history: History, fresh: FreshTrials, id: int) -> dict[str, Any]:
+    score = history.lineage.scored[id].score
+    _, low, high, trials = score_columns(history.estimate(id))
+    standing = {
         "id": id,
         "score": score.value,
         "holdout": fresh.holdout(id),
         "score_stage": score.stage,
+        "interval": None if low is None else [low, high],
+        "trials": trials,
+        "held_out": fresh.of(id, Purpose.HOLDOUT),
     }
-    is_bounded = estimate and estimate.low is not None
-    standing["interval"] = [estimate.low, estimate.high] if estimate and is_bounded else None
-    standing["trials"] = estimate.trials if estimate else 0
-    standing["held_out"] = fresh.of(id, Purpose.HOLDOUT)
     if not history.settings.score.noisy:
         return standing
     own = [trial for trial in history.trials(id) if not (trial.rival or trial.task)]

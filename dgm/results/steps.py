@@ -61,7 +61,7 @@ def steps(history: History, grid: Grid | None = None) -> Iterator[Step]:
         for parent in attempt.parents:
             change = difference(history, parent, id_)
             both = [r for r in grid.beside(parent, id_) if r.gain is not None and not r.held_out]
-            solved, broken = grid.turned(both)
+            solved, broken = grid.solved_and_broken(both)
             yield Step(
                 id_,
                 parent,

@@ -31,10 +31,10 @@ def facts(status: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         if (gain := status["gain"]) and gain["on"] != "exact":
             yield "Gain over the seed", with_interval(gain)
     yield "Attempts", f"{status['attempts']:,} in {format_duration(status['seconds'])}"
-    if status["trials"] > status["attempts"] + status["given"] + 1:
+    if has_many_trials(status):
         yield "Trials", f"{status['trials']:,}"
     if status["given"] or status["unscored"]:
-        yield "Given by you", yours(status)
+        yield "Given by you", given_variants(status)
     if status["front"]:
         yield "On the front", f"{len(status['front']):,}"
     yield "Failed", by_stage(Counter(status["failures"]))
@@ -47,14 +47,19 @@ def facts(status: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Cost", "unknown" if status["cost"] is None else readable(status["cost"], 4)
 
 
-def yours(status: Mapping[str, Any]) -> str:
+def has_many_trials(status: Mapping[str, Any]) -> bool:
+    """Whether there are more trials than one for each variant, and so worth a mention."""
+    return bool(status["trials"] > status["attempts"] + status["given"] + 1)
+
+
+def given_variants(status: Mapping[str, Any]) -> str:
     """Of the variants that were added, given as seeds or carried over."""
-    parts = [counted(status["given"], "variant")] * bool(status["given"])
-    parts += [f"{counted(status['unscored'], 'variant')} yet to be scored"] * bool(
-        status["unscored"]
-    )
-    parts += [f"{counted(status['reused_trials'], 'trial')} reused"] * bool(status["reused_trials"])
-    return ", ".join(parts)
+    parts = {
+        "given": counted(status["given"], "variant"),
+        "unscored": f"{counted(status['unscored'], 'variant')} yet to be scored",
+        "reused_trials": f"{counted(status['reused_trials'], 'trial')} reused",
+    }
+    return ", ".join(text for name, text in parts.items() if status[name])
 
 
 def steering_lines(status: Mapping[str, Any]) -> Iterator[str]:
@@ -69,9 +74,8 @@ def score_of(status: Mapping[str, Any], whose: str) -> str:
     low, high = standing["interval"] or (None, None)
     if low is None or low != high:
         return rounded(standing["score"], low, high)
-    return readable(
-        standing["score"], digits_for([status["seed"]["score"], status["best"]["score"]])
-    )
+    digits = digits_for([status["seed"]["score"], status["best"]["score"]])
+    return readable(standing["score"], digits)
 
 
 def holdout_of(status: Mapping[str, Any], whose: str) -> str:
@@ -139,9 +143,8 @@ def about_stones(history: History) -> Iterator[str]:
         yield f"{each} of its ancestors was the best of its time, so it needed no stepping stone."
         return
     total = len(ancestors(lineage, lineage.best.id)) - 1
-    were, them = (
-        ("was a stepping stone", "it") if len(stones) == 1 else ("were stepping stones", "them")
-    )
+    were = "was a stepping stone" if len(stones) == 1 else "were stepping stones"
+    them = "it" if len(stones) == 1 else "them"
     yield (
         f"Of its {total:,} ancestors, {len(stones):,} {were}: no better than the best at the time, "
         f"so a greedy ratchet would have discarded {them}."

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, get_type_hints
 from archive.front import front
 from archive.records import Failure, Result
 from dgm.errors import InputError
-from dgm.results.gain import Fresh, Pair
+from dgm.results.gain import FreshTrials, Pair
 from dgm.results.grid import Beside, Grid
 from dgm.results.history import AttemptRow, History, Metrics
-from dgm.results.spending import Account, Progress, Spent
+from dgm.results.spending import Progress, Spent, Usage
 from dgm.results.stepping_stones import SteppingStone, stepping_stones
 from dgm.results.steps import Step, difference, steps
 from dgm.results.transfer import Transfer, transfers
@@ -146,7 +146,7 @@ def _stones(history: History) -> Iterator[Row]:
 
 
 def _pairs(history: History) -> list[Pair]:
-    return Fresh(history).pairs() if history.lineage.records else []
+    return FreshTrials(history).pairs() if history.lineage.records else []
 
 
 def grid_frame(history: History, ids: Iterable[int] | None) -> pd.DataFrame:
@@ -212,6 +212,6 @@ TABLES = {
     "stepping_stones": Table(_stones, **get_type_hints(SteppingStone), beyond_noise=bool | None),
     "steps": Table(steps, **get_type_hints(Step)),
     "gain": Table(_pairs, **get_type_hints(Pair)),
-    "progress": Table(lambda history: Account(history).progress(), **get_type_hints(Progress)),
-    "spending": Table(lambda history: Account(history).spending, **get_type_hints(Spent)),
+    "progress": Table(lambda history: Usage(history).progress(), **get_type_hints(Progress)),
+    "spending": Table(lambda history: Usage(history).by_purpose, **get_type_hints(Spent)),
 }

@@ -54,11 +54,11 @@ def why_not(scene: Scene, kind: str) -> str | None:
             return "the winner has not been measured beside the seed"
         case "grid" | "learned" if not (scene.grid.has_tasks or scene.grid.row(scene.winner)):
             return "its scorer has neither tasks nor cases"
-        case "cost" if not scene.account.cost:
+        case "cost" if not scene.usage.cost:
             return "no call to a model had a price, and no trial gave a cost"
-        case "tokens" if not scene.account.totals()["tokens"]:
+        case "tokens" if not scene.usage.totals()["tokens"]:
             return "it used no tokens"
-        case "spending" if not any(r.cost or r.tokens or r.seconds for r in scene.account.spending):
+        case "spending" if not any(r.cost or r.tokens or r.seconds for r in scene.usage.by_purpose):
             return "no cost, tokens or time of work were recorded"
         case "ablation" if not scene.ablation:
             return "none was made; `dgm ablate` makes one"

@@ -16,7 +16,7 @@ from dgm.results.drawing import (
 )
 from dgm.results.plots import marks
 from dgm.results.scene import Scene
-from dgm.results.spending import FATES
+from dgm.results.spending import SPENT_ON
 
 _FILLS = ((VERMILION, ""), (BLUE, ""), (GREY, "////"), ("#dddddd", ".."))
 
@@ -26,7 +26,7 @@ def plot_best_against(column: str, scene: Scene, ax: Axes) -> None:
     rows = [row for row in scene.progress if row.id in scene.records and row.best is not None]
     points = {row.id: (getattr(row, column), row.best or 0.0) for row in rows}
     last, best = points[scene.winner]
-    end = max(last, scene.account.totals()[column]), best
+    end = max(last, scene.usage.totals()[column]), best
     used, bests = zip(*points.values(), end, strict=True)
     ax.step(used, bests, where="post", color=BLUE, linewidth=2.2, label="best so far")
     bounds = [(e.low, e.high) if e else (None, None) for e in map(scene.history.estimate, points)]
@@ -44,17 +44,17 @@ def plot_best_against(column: str, scene: Scene, ax: Axes) -> None:
 
 def plot_spending(scene: Scene, ax: Axes) -> None:
     """In money if anything had a price, or else in tokens, or else in seconds of work."""
-    spending = scene.account.spending
-    column = next((c for c in ("cost", "tokens") if scene.account.totals()[c]), "seconds")
+    spending = scene.usage.by_purpose
+    column = next((c for c in ("cost", "tokens") if scene.usage.totals()[c]), "seconds")
     amounts: defaultdict[str, dict[str, float]] = defaultdict(dict)
     for row in spending:
         if amount := getattr(row, column):
             amounts[row.purpose][row.spent_on] = amount
     purposes = sorted(amounts, key=lambda purpose: -sum(amounts[purpose].values()))
     rows, ends = range(len(purposes)), np.zeros(len(purposes))
-    for fate, (colour, hatch) in zip(FATES, _FILLS, strict=True):
-        if any(widths := [amounts[purpose].get(fate, 0) for purpose in purposes]):
-            ax.barh(rows, widths, 0.6, ends, color=colour, hatch=hatch, ec="white", label=fate)
+    for spent_on, (colour, hatch) in zip(SPENT_ON, _FILLS, strict=True):
+        if any(widths := [amounts[purpose].get(spent_on, 0) for purpose in purposes]):
+            ax.barh(rows, widths, 0.6, ends, color=colour, hatch=hatch, ec="white", label=spent_on)
             ends = ends + widths
     for row_number, end in enumerate(ends.tolist()):
         share = f"{end / ends.sum():.0%}"

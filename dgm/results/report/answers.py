@@ -112,7 +112,7 @@ def _learned(scene: Scene) -> Answer:
     noun = "task" if grid.has_tasks else "case"
     good, bad = ("newly solved", "broke") if grid.is_binary else ("did better on", "did worse on")
     both = [row for row in grid.beside(0, scene.winner) if row.gain is not None]
-    solved, broken = grid.turned(both)
+    solved, broken = grid.solved_and_broken(both)
     sentences = [
         f"The winner and the seed both met {counted(len(both), noun)}, of which the winner "
         f"{good} {len(solved):,} and {bad} {len(broken):,}."
@@ -137,7 +137,7 @@ def _learned(scene: Scene) -> Answer:
 
 
 def _cost(scene: Scene) -> Answer:
-    totals, spending = scene.account.totals(), scene.account.spending
+    totals, spending = scene.usage.totals(), scene.usage.by_purpose
     used = [f"{counted(int(totals['trials']), 'trial')} in {_duration(totals['seconds'])}"]
     used += [counted(int(totals["tokens"]), "token")] * bool(totals["tokens"])
     is_held_out = any(row.purpose == Purpose.HOLDOUT for row in spending)

@@ -61,7 +61,7 @@ class Contrasts:
 
 
 def _interval(values: list[float], reach: float, alpha: float) -> tuple[float, float] | None:
-    """Student's. Tied values hide how far another could lie, so they get company at ±`reach`.
+    """Student's. Tied values hide how far another could lie, so two are added, at ±`reach`.
 
     For passes and failures that is Bonett and Price's adjustment for paired proportions.
     """

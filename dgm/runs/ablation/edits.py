@@ -28,7 +28,7 @@ class Edit:
     """Pieces `start:stop` of the seed's file become `new`. At line 0, the whole file changes.
 
     Attributes:
-        attempt: the last ancestor that had a hand in it.
+        attempt: the last ancestor that wrote or removed a part of it.
         size: the characters that it removes and adds.
     """
 
@@ -83,7 +83,7 @@ class Edits:
         parts = [part for gap in gaps(old, new) for part in _by_writer(gap, old, new, writers)]
         for group in _parsing_groups(path, parts, old, new):
             first, last = group[0], group[-1]
-            hands = {
+            authors = {
                 writers[p.new_start] if p.new_start < p.new_stop else removers.get(p.start, 0)
                 for p in group
             }
@@ -93,7 +93,7 @@ class Edits:
             ]
             yield Edit(
                 path,
-                max(hands) or self._last_to_change(path),
+                max(authors) or self._last_to_change(path),
                 _diff(changes),
                 sum(len(lost + made) for lost, made in changes),
                 1 if by_word else first.new_start + 1,

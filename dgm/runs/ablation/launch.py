@@ -84,10 +84,9 @@ def ablate(
             opened as parts,
             _ledger(history) as ledger,
         ):
-            asked = _request(history, ledger, trials, keep)
-            with _measurer(history, ledger, chosen, parts, asked["trials"], progress) as measurer:
-                procedure = Procedure(edits, measurer, parts.scorer.tasks, *asked.values())
-                findings = procedure.run()
+            budget, keep = _request(history, ledger, trials, keep)
+            with _measurer(history, ledger, chosen, parts, budget, progress) as measurer:
+                findings = Procedure(edits, measurer, parts.scorer.tasks, budget, keep).run()
             smallest = edits.variant([number - 1 for number in findings.smallest.edits])
             ledger.add_notes({NOTE: findings.model_dump(mode="json")}, smallest)
     except MachineFault as fault:
@@ -161,13 +160,13 @@ def _ledger(history: History) -> AbstractContextManager[Ledger]:
 
 def _request(
     history: History, ledger: Ledger, trials: int | None, keep: float | None
-) -> dict[str, Any]:
+) -> tuple[int, float | None]:
     """What is not given is as it was last time, so that a bare call carries an ablation on."""
     counts, last = history.ledger.trial_counts(), ledger.note("request") or {}
     usual = max(FEWEST_BY_DEFAULT, (counts[Purpose.SEARCH] + counts[Purpose.CONFIRM]) // 2)
-    request = {"trials": trials or last.get("trials", usual), "keep": keep or last.get("keep")}
-    ledger.add_notes({"request": request})
-    return request
+    budget, keep = trials or last.get("trials", usual), keep or last.get("keep")
+    ledger.add_notes({"request": {"trials": budget, "keep": keep}})
+    return budget, keep
 
 
 @contextmanager
