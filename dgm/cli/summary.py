@@ -19,7 +19,6 @@ from dgm.text import by_stage, digits_for, format_duration
 
 WIDTH, HEIGHT = 60, 8
 MOST_ROWS = 24
-_FRESH = {True: "on held-out tasks", False: "in fresh trials"}
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 
 
@@ -60,10 +59,10 @@ def _facts(status: dict[str, Any], overview: Overview) -> Iterator[str]:
     found = f"attempt {status['best']['id']}, generation {overview['generation']}"
     yield f"  best      {_standing(status, 'best')} ({found})"
     if confirmed := status["best"].get("confirmed") or status["best"]["held_out"]:
-        where = _FRESH[confirmed == status["best"]["held_out"]]
+        where = summary.WHERE["holdout" if confirmed == status["best"]["held_out"] else "confirm"]
         yield f"  afresh    {summary.with_interval(confirmed)} for the best, {where}"
     if (gain := status["gain"]) and gain["on"] != "exact":
-        where = _FRESH[gain["on"] == "holdout"]
+        where = summary.WHERE[gain["on"]]
         yield f"  gain      {summary.with_interval(gain)} over the seed, {where}"
     if doubt := summary.no_gain(status):
         yield f"            {doubt}"

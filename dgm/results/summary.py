@@ -1,4 +1,4 @@
-"""A run in a few facts and sentences, for a notebook's cell and the top of the report."""
+"""A run in a few facts and sentences, for `dgm status`, a notebook's cell and the report."""
 
 from __future__ import annotations
 
@@ -11,6 +11,9 @@ from dgm.results.numbers import readable, rounded, score_text, span
 from dgm.results.stepping_stones import ancestors, stepping_stones
 from dgm.results.steps import difference
 from dgm.text import by_stage, counted, digits_for, format_duration, one_line
+
+WHERE = {"holdout": "on held-out tasks", "confirm": "in fresh trials"}
+"""By the purpose of the trials that a gain rests on."""
 
 
 def facts(status: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -14,7 +14,7 @@ from archive.tree import Files, Tree
 from dgm import folders
 from dgm.errors import InputError
 from dgm.results.ablation import wording
-from dgm.results.ablation.findings import EditFinding, Findings
+from dgm.results.ablation.findings import Findings
 from dgm.results.conclusion import Conclusion
 from dgm.results.history import History
 
@@ -41,6 +41,11 @@ def ablation_of(history: History) -> Ablation:
     raise InputError("this run has no ablation; make one with `dgm ablate` or dgm.ablate")
 
 
+def findings_of(ablation: Ablation) -> Findings:
+    """For dgm's own readers. It is kept off Ablation, whose members last."""
+    return ablation._found
+
+
 def _read(history: History, ledger: Ledger) -> Ablation | None:
     if not (noted := ledger.note(NOTE)):
         return None
@@ -57,29 +62,12 @@ class Ablation:
     @property
     def verdict(self) -> str:
         """What the smallest variant holds, and what is known of its gain."""
-        is_outdated = self._history.refresh().best() != self._found.winner
-        return wording.verdict(self._found, is_outdated)
+        return self._conclusion().verdict
 
     @property
     def files(self) -> Files:
         """Those of the smallest variant, as text by path."""
         return self._smallest.texts()
-
-    @property
-    def edits(self) -> tuple[EditFinding, ...]:
-        return self._found.edits
-
-    @property
-    def heading(self) -> str:
-        return wording.heading(self._found)
-
-    @property
-    def notes(self) -> list[str]:
-        return list(wording.notes(self._found))
-
-    def cells(self) -> list[list[str]]:
-        """A header, and a row for each of `edits`."""
-        return wording.cells(self._found)
 
     def diff(self) -> str:
         """The change from the seed to the smallest variant, as a unified diff."""
@@ -90,7 +78,7 @@ class Ablation:
         import pandas as pd
 
         numbers = dict.fromkeys(("effect", "effect_low", "effect_high"), "float64")
-        return pd.DataFrame([edit.model_dump() for edit in self.edits]).astype(numbers)
+        return pd.DataFrame([edit.model_dump() for edit in self._found.edits]).astype(numbers)
 
     def to_json(self) -> dict[str, Any]:
         """What `dgm ablate --json` prints."""
@@ -115,4 +103,4 @@ class Ablation:
         return self._conclusion().html()
 
     def _conclusion(self) -> Conclusion:
-        return Conclusion(self.heading, self.cells(), self.notes, self.verdict)
+        return wording.conclusion(self._found, self._history.refresh().best())

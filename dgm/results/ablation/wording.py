@@ -5,13 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from dgm.results.ablation.findings import Difference, EditFinding, Findings
+from dgm.results.conclusion import Conclusion
 from dgm.results.numbers import bracketed, readable, rounded
 from dgm.text import clipped, counted, one_line
 
 _MOST_REASONS = 5
 
 
-def heading(found: Findings) -> str:
+def conclusion(found: Findings, winner: int) -> Conclusion:
+    """`winner` is the run's as it stands now. The table has a row for each edit."""
+    stale = f"Attempt {found.winner} is no longer the winner. " * (winner != found.winner)
+    return Conclusion(_heading(found), _cells(found), list(_notes(found)), stale + _verdict(found))
+
+
+def place(edit: EditFinding) -> str:
+    return edit.path + f":{edit.line}" * bool(edit.line)
+
+
+def _heading(found: Findings) -> str:
     cost = f", at a cost of {readable(found.cost, 3)}" if found.cost else ""
     return (
         f"Attempt {found.winner} differs from the seed by {counted(len(found.edits), 'edit')}. "
@@ -19,11 +30,7 @@ def heading(found: Findings) -> str:
     )
 
 
-def place(edit: EditFinding) -> str:
-    return edit.path + f":{edit.line}" * bool(edit.line)
-
-
-def cells(found: Findings) -> list[list[str]]:
+def _cells(found: Findings) -> list[list[str]]:
     rows = [["edit", "attempt", "where", "change", "effect", "finding", "kept"]]
     for edit in found.edits:
         lines = edit.diff.splitlines()
@@ -36,7 +43,7 @@ def cells(found: Findings) -> list[list[str]]:
     return rows
 
 
-def notes(found: Findings) -> Iterator[str]:
+def _notes(found: Findings) -> Iterator[str]:
     yield f"An effect is how much worse {one_line(found.metric, 30)} is without that one edit."
     if not found.is_exact:
         pairs = max(edit.pairs for edit in found.edits)
@@ -54,12 +61,7 @@ def notes(found: Findings) -> Iterator[str]:
         yield "The budget ended the search for a smaller variant. Raise it to go on."
 
 
-def verdict(found: Findings, is_outdated: bool) -> str:
-    stale = f"Attempt {found.winner} is no longer the winner. " * is_outdated
-    return stale + _finding(found)
-
-
-def _finding(found: Findings) -> str:
+def _verdict(found: Findings) -> str:
     smallest, total, gain = found.smallest, len(found.edits), found.gain
     whole = f"The winner's gain over the seed is {_difference(gain)}. " if gain else ""
     if gain and (gain.low is None or gain.low <= 0):

@@ -11,6 +11,7 @@ from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
@@ -71,7 +72,9 @@ def draw_variants(ax: Axes, scene: Scene, points: Points, path_width: float) -> 
     shaded(scene.stones, **stone_style(scene, area))
     shaded([scene.winner], **winner_style(scene))
     draw_given(ax, scene, points)
-    _add_colorbar(ax, scene)
+    bar = add_colorbar(ax, ScalarMappable(Normalize(0, 1), SHADES), f"{scene.score_label}, by rank")
+    ranks, labels = zip(*scene.shades.ticks, strict=True)
+    bar.set_ticks(ranks, labels=labels, fontsize="small")
 
 
 def draw_given(ax: Axes, scene: Scene, points: Points) -> None:
@@ -156,9 +159,8 @@ def add_legend(ax: Axes, width: float = 78) -> None:
     )
 
 
-def _add_colorbar(ax: Axes, scene: Scene) -> None:
-    bar = ax.figure.colorbar(ScalarMappable(Normalize(0, 1), SHADES), ax=ax, aspect=35, pad=0.02)
-    ranks, labels = zip(*scene.shades.ticks, strict=True)
-    bar.set_ticks(ranks, labels=labels, fontsize="small")
-    bar.set_label(f"{scene.score_label}, by rank", parse_math=False)
+def add_colorbar(ax: Axes, scale: ScalarMappable, label: str) -> Colorbar:
+    bar = ax.figure.colorbar(scale, ax=ax, aspect=35, pad=0.02)
+    bar.set_label(label, parse_math=False)
     bar.ax.spines[:].set_visible(False)
+    return bar

@@ -31,7 +31,7 @@ def plot_grid(scene: Scene, ax: Axes, ids: Sequence[int] | None = None) -> None:
     every_id = list(scene.family if ids is None else ids)
     rows, grid = evenly(every_id, _MOST_ROWS), scene.grid
     every_task = grid.tasks(rows)
-    tasks = [every_task[at] for at in evenly(list(range(len(every_task))), _MOST_COLUMNS)]
+    tasks = evenly(every_task, _MOST_COLUMNS)
     scores = np.array([[means.get(t, np.nan) for t in tasks] for means in map(grid.means, rows)])
     untried = Rectangle((0, 0), len(tasks), len(rows), facecolor="white", edgecolor="#cccccc")
     untried.set(hatch="////", linewidth=0, zorder=0, label="not tried")
@@ -41,9 +41,7 @@ def plot_grid(scene: Scene, ax: Axes, ids: Sequence[int] | None = None) -> None:
     mesh = ax.pcolormesh(scores, cmap=shades, edgecolors="white", linewidth=gap, rasterized=not gap)
     if grid.is_binary:
         mesh.set_clim(0, 1)
-    bar = ax.figure.colorbar(mesh, ax=ax, aspect=35, pad=0.02)
-    bar.set_label(scene.score_label if grid.has_tasks else "value of the case", parse_math=False)
-    bar.ax.spines[:].set_visible(False)
+    marks.add_colorbar(ax, mesh, scene.score_label if grid.has_tasks else "value of the case")
     if held_out := sum(map(grid.is_held_out, tasks)):
         ax.axvline(len(tasks) - held_out, color=VERMILION, label="held out, to the right")
     width, height = marks.size_in_points(ax)

@@ -10,6 +10,8 @@ from urllib.parse import quote
 
 from archive.records import Estimate, Purpose
 from dgm.results import summary
+from dgm.results.ablation.result import findings_of
+from dgm.results.ablation.wording import conclusion
 from dgm.results.history import History
 from dgm.results.listings import listings
 from dgm.results.numbers import readable, rounded, score_text, span, with_sign
@@ -97,7 +99,7 @@ def _verdict(status: Mapping[str, Any]) -> Iterator[str]:
             seed, best = (summary.holdout_of(status, whose) for whose in ("seed", "best"))
             yield f"On the holdout, the seed scores {seed} and the winner {best}."
     elif gain:
-        where = "On held-out tasks" if gain["on"] == "holdout" else "In fresh trials"
+        where = summary.WHERE[gain["on"]].capitalize()
         yield f"{where}, the winner's gain over the seed is {summary.with_interval(gain)}."
         yield "These trials played no part in choosing it. Its score in the search may flatter it."
     elif status["improved"]:
@@ -226,17 +228,17 @@ def _path(scene: Scene) -> Answer:
 
 def _edits(scene: Scene) -> Answer:
     question = "Which edits mattered?"
-    if not (found := scene.ablation):
+    if not scene.ablation:
         said = "This run has no ablation. `dgm ablate` takes the winner's edits out one at a time."
         return Answer("edits", "Edits", question, [said])
-    header, *rows = found.cells()
-    table = Table("ablation", found.heading, header, [*rows])
+    found = findings_of(scene.ablation)
+    heading, (header, *rows), notes, verdict = conclusion(found, scene.winner)
+    table = Table("ablation", heading, header, [*rows])
     diffs = [
         (f"Edit {edit.edit}", beginning(edit.diff.splitlines(keepends=True), _LONGEST_EDIT))
         for edit in found.edits[:_MOST_ROWS]
     ]
-    sentences = [found.verdict, *found.notes]
-    return Answer("edits", "Edits", question, sentences, ["ablation"], [table], diffs)
+    return Answer("edits", "Edits", question, [verdict, *notes], ["ablation"], [table], diffs)
 
 
 def _table(id: str, caption: str, header: str, rows: list[Row]) -> Table:
