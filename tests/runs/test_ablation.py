@@ -204,6 +204,12 @@ def test_lower_can_be_better_and_a_line_of_json_is_split_by_value():
     assert found.files == {"p.json": "[1, 2, 1]"}
 
 
+def test_a_deletion_so_long_that_its_diff_is_cut_is_still_shown():
+    score = lambda files: -len(files["prompt"])
+    found = dgm.ablate(one_line_of_descent(["1\n" + "ab\n" * 2000, "1\n"], score), score)
+    assert "-ab" in str(found)
+
+
 FILES = st.dictionaries(
     st.sampled_from(["a", "b.py", "c/d"]),
     st.builds(File, st.text("x() \n\0", max_size=12).map(str.encode), st.just("file"))

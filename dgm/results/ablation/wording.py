@@ -34,7 +34,7 @@ def _cells(found: Findings) -> list[list[str]]:
     rows = [["edit", "attempt", "where", "change", "effect", "finding", "kept"]]
     for edit in found.edits:
         lines = edit.diff.splitlines()
-        change = next((line for line in lines if line[0] == "+" and line[1:].strip()), lines[0])
+        change = next((line for line in lines if line[:1] == "+" and line[1:].strip()), lines[0])
         effect = "-"
         if edit.effect is not None:
             effect = _with_bounds(edit.effect, edit.effect_low, edit.effect_high)
