@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import dgm
+from dgm.cli import app
 from dgm.comparison.request import read_study
 from tests.models.scripted import ScriptedServer
 from tests.support import ADD_ONE, cli, strict_json, write_files, write_problem
@@ -29,7 +31,9 @@ def test_a_study_file_runs_and_its_folder_is_enough_to_add_seeds():
     assert first.path.parent.name == ".dgm"
     assert first.table().best.to_dict() == {"greedy": 2, "double": 4}
 
-    report = strict_json(cli("compare", first.path, "--seeds", 2, "--json").stdout)
+    done = CliRunner().invoke(app, ["compare", str(first.path), "--seeds", "2", "--json"])
+    assert done.exit_code == 0, done.output
+    report = strict_json(done.stdout)
     assert [(row["runs"], row["reached"]) for row in report["table"]] == [(2, 0), (2, 2)]
     assert report["runs"][0]["seconds"] == first.runs().seconds[0]
 

@@ -6,15 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 import dgm
 from archive.records import Direction
 from archive.tree import File, Tree
+from dgm.cli import app
 from dgm.results.ablation.result import stored_ablation
 from dgm.results.run import history_of
 from dgm.runs.ablation.contrasts import Contrasts
 from dgm.runs.ablation.edits import Edits
-from tests.support import cli, start, strict_json, write_problem
+from tests.support import start, strict_json, write_problem
 
 RULES = ["check twice", "be kind", "show work", "guess", "sign off"]
 WORTH = {"check twice": 0.4, "show work": 0.3, "guess": -0.1}
@@ -249,7 +251,9 @@ def test_the_command_survives_a_signal_exports_and_leaves_the_run_as_it_was(tmp_
     assert any("Ablation" in line for line in stopped.stdout)
     stopped.send_signal(signal.SIGINT)
     assert "Carry on with: dgm ablate" in stopped.communicate()[0]
-    said = strict_json(cli("ablate", "run", "--json", "--to", "small").stdout)
+    done = CliRunner().invoke(app, ["ablate", "run", "--json", "--to", "small"])
+    assert done.exit_code == 0, done.output
+    said = strict_json(done.stdout)
     assert [edit["finding"] for edit in said["edits"]] == ["helps", "no effect", "helps"]
     assert (tmp_path / "small/x.txt").read_text() == "good\n0\n1\ngood\n"
     found = stored_ablation(history_of(run))

@@ -1,8 +1,10 @@
 import signal
 
 import pytest
+from typer.testing import CliRunner
 
 import dgm
+from dgm.cli import app
 from tests.results.scripted import valley
 from tests.support import cli, start
 
@@ -38,8 +40,9 @@ def test_the_commands_read_the_newest_run_and_say_what_they_wrote(tmp_path):
 
 
 def test_a_comparison_has_a_plot_and_a_report(browser, comparison, tmp_path):
-    assert cli("plot", comparison.path, cwd=tmp_path).stdout == "Wrote plots/comparison.png\n"
-    cli("report", comparison.path, cwd=tmp_path)
+    plot, report = (CliRunner().invoke(app, [c, str(comparison.path)]) for c in ("plot", "report"))
+    assert (plot.exit_code, report.exit_code) == (0, 0)
+    assert plot.stdout == "Wrote plots/comparison.png\n"
     browser.get((tmp_path / "report.html").as_uri())
     assert comparison.verdict in browser.one("main").text
     assert browser.texts("td").count(ARM) == 2
