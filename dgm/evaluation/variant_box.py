@@ -9,7 +9,7 @@ from pathlib import Path
 from archive.records import Failure
 from archive.tree import Tree
 from dgm.engine.jobs import TrialJob
-from dgm.evaluation.hints import hint
+from dgm.evaluation.advice import advice_for
 from dgm.problems.problem import Problem
 from dgm.workspaces.boxes import Boxes, Workspace
 from dgm.workspaces.packages import with_packages
@@ -74,7 +74,7 @@ class VariantBox:
         advice = (
             None
             if self.job.attempt
-            else hint(self.problem, self.boxes.policy, f"{self.log}\n{reason}")
+            else advice_for(self.problem, self.boxes.policy, f"{self.log}\n{reason}")
         )
         return f"{reason}\n{advice.text}" if advice else reason
 

@@ -10,13 +10,15 @@ from dgm.engine.jobs import Evaluator, TrialJob, Verdict
 from dgm.execution.workers import Parts
 from dgm.models.embedding import Embedder
 from dgm.models.models import Models
-from dgm.mutators.resemblance import Insisting
+from dgm.mutators.resemblance import NoveltyRejection
 from dgm.settings.schema import Settings
 
 
 def with_novelty(parts: Parts, settings: Settings, ledger: Ledger) -> Parts:
     if parts.mutator and (most := settings.mutator.max_similarity):
-        parts = replace(parts, mutator=Insisting(parts.mutator, most, settings.mutator.repairs))
+        parts = replace(
+            parts, mutator=NoveltyRejection(parts.mutator, most, settings.mutator.repairs)
+        )
     if settings.search.embeddings and not parts.encoder:  # Functions bring no models.
         models = Models(settings, {}, parts.cancel)
         parts = replace(parts, encoder=models.encoder(), meter=models.meter)

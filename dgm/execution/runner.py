@@ -12,7 +12,7 @@ from archive.records import Failure
 from archive.tree import Tree
 from dgm.engine.jobs import Child, MutationJob, Mutator, ScorerFacts, TrialJob, Verdict
 from dgm.errors import InputError
-from dgm.evaluation.hints import withheld_variables
+from dgm.evaluation.advice import withheld_variables
 from dgm.execution.workers import Parts
 from dgm.models.models import Models
 from dgm.mutators.function import FunctionMutator, Mutate

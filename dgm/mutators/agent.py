@@ -17,10 +17,10 @@ from dgm.engine.jobs import Child, MutationJob
 from dgm.folders import own_environment
 from dgm.models.meter import Meter
 from dgm.mutators import briefs
-from dgm.mutators.accounts import account
 from dgm.mutators.browsing import ArchiveFolders
 from dgm.mutators.children import child_in
-from dgm.mutators.tools import MeteredTool
+from dgm.mutators.descriptions import description
+from dgm.mutators.metering import MeteredTool
 from dgm.problems.checkout import Checkout, Unreadable
 from dgm.problems.problem import Problem
 from dgm.settings.presets import tool_of
@@ -106,7 +106,7 @@ class Agent:
             if isinstance(made, Tree):
                 unless_kept.pop_all()
                 self._idle.put(workspace)
-        title, reasoning, lesson = account(message, outcome.stdout)
+        title, reasoning, lesson = description(message, outcome.stdout)
         return Child(made, title, "\n\n".join(filter(None, (reasoning, outcome.output))), lesson)
 
     def _run(

@@ -12,7 +12,7 @@ from dgm.models.answers import Answer, Fault
 from dgm.models.asking import Refused
 from dgm.models.meter import OverBudget
 from dgm.models.model import Model
-from dgm.mutators.accounts import account
+from dgm.mutators.descriptions import description
 from dgm.mutators.edits import Editor
 from dgm.mutators.fragments import only_docstrings_differ
 from dgm.mutators.prompts import NoRoom, Prompter, stable_length
@@ -61,7 +61,7 @@ class ModelMutator:
                 _said("user", _AGAIN.format(complaint)),
             ]
         assert child
-        title, _, lesson = account(child.title, "\n".join(closing))
+        title, _, lesson = description(child.title, "\n".join(closing))
         return Child(child.outcome, title, "\n".join(complaints), lesson)
 
     def _ask(

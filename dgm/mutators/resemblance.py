@@ -19,7 +19,7 @@ _TOKEN = re.compile(r"(?m)^[ \t]+(?=\S)|\w+|\S")
 
 
 @dataclass(frozen=True)
-class Insisting:
+class NoveltyRejection:
     """Asks again, on a new seed and with the reason in the brief, up to `repairs` times."""
 
     mutator: Mutator
@@ -30,12 +30,11 @@ class Insisting:
         complaints = list[str]()
         for again in range(1, self.repairs + 2):
             child = self.mutator.mutate(job)
-            if (
-                isinstance(child.outcome, Failure)
-                or (twin := self._twin(job, child.outcome)) is None
-            ):
+            if isinstance(child.outcome, Failure):
                 break
-            like = "its parent" if twin == job.parents[0] else f"variant {twin}"
+            if (other := self._near_duplicate(job, child.outcome)) is None:
+                break
+            like = "its parent" if other == job.parents[0] else f"variant {other}"
             reason = f"it was nearly the same as {like}"
             complaints.append(f"sent back: {reason}")
             said = f"Your last answer was not taken, as {reason}. Make a different change."
@@ -44,7 +43,7 @@ class Insisting:
             child = replace(child, outcome=Failure("novelty", reason))
         return replace(child, log="\n".join(filter(None, [*complaints, child.log])))
 
-    def _twin(self, job: MutationJob, child: Tree) -> int | None:
+    def _near_duplicate(self, job: MutationJob, child: Tree) -> int | None:
         """similarity = 1 - edits(other, child) / edits(parent, child)"""
         most = int((1 - self.max_similarity) * _edits(job.parent, child))
         return next(

@@ -13,9 +13,9 @@ from dgm.engine.jobs import Child, MutationJob, TrialJob
 from dgm.engine.seeds import derive_seed
 from dgm.errors import InputError
 from dgm.mutators import briefs
-from dgm.mutators.accounts import MAX_TITLE, account, is_aside
 from dgm.mutators.browsing import ArchiveFolders
 from dgm.mutators.children import child_in
+from dgm.mutators.descriptions import MAX_TITLE, description, is_aside
 from dgm.problems.checkout import Checkout
 from dgm.problems.goal import goal
 from dgm.problems.problem import Problem
@@ -116,5 +116,5 @@ class SelfRewrite:
                     return Child(failure, log=outcome.output), outcome
                 child = child_in(workspace.checkout, problem, parent, workspace.mounted)
         said = [line for line in outcome.stdout.rstrip().split("\n") if not is_aside(line)]
-        title, lesson = "".join(said[-1:])[:MAX_TITLE], account("", outcome.stdout).lesson
+        title, lesson = "".join(said[-1:])[:MAX_TITLE], description("", outcome.stdout).lesson
         return Child(child, title, outcome.output, lesson), outcome

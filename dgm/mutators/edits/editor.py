@@ -59,8 +59,8 @@ class Editor:
             if parent.within(claim.path) not in changed:
                 raise BadReply(claim.complaint)
         if not (files or edits.all):
-            hint = "; put each file's path on the line above its block" if listings else ""
-            raise BadReply(f"the reply holds no edit{hint}")
+            advice = "; put each file's path on the line above its block" if listings else ""
+            raise BadReply(f"the reply holds no edit{advice}")
         return child.tree, reply.title
 
 

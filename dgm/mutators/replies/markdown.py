@@ -82,7 +82,7 @@ class _Reader:
     def __init__(self, text: str, names: Names) -> None:
         self.blocks: list[Block] = []
         self._names, self._lines = names, text.split("\n")
-        self._allowance = MAX_PASSES * len(text) + 100_000
+        self._characters_left = MAX_PASSES * len(text) + 100_000
         self._parts, self._had_unfenced_diff = count(), False
         self._wrapper: tuple[str, int] | None = None
         """The label and indentation of a fence that is open around SEARCH/REPLACE blocks."""
@@ -217,8 +217,8 @@ class _Reader:
         line = (" " * len(margin) if margin.strip() else margin) + state.src[
             start : state.eMarks[at]
         ]
-        self._allowance -= len(line) + 1
-        if self._allowance < 0:
+        self._characters_left -= len(line) + 1
+        if self._characters_left < 0:
             raise BadReply("the reply's code blocks are too tangled to read; close each one")
         return line
 

@@ -19,7 +19,7 @@ from dgm.engine.jobs import TrialJob, Verdict
 from dgm.engine.objectives import with_objectives
 from dgm.engine.trials import explain_seed, trial_job
 from dgm.errors import InputError
-from dgm.evaluation.hints import as_flags, hint
+from dgm.evaluation.advice import advice_for, as_flags
 from dgm.execution.local import LocalRunner, local_runner
 from dgm.problems.improve.scorer import CommandScorer
 from dgm.problems.problem import Problem, words_in
@@ -119,7 +119,7 @@ def _cure(load: Load, runner: LocalRunner, verdict: Verdict) -> Iterator[str]:
     for _ in range(CURES):
         assert isinstance(verdict.outcome, Failure)
         output = f"{verdict.outcome.reason}\n{verdict.log}"
-        advice = hint(runner.problem, runner.boxes.policy, output)
+        advice = advice_for(runner.problem, runner.boxes.policy, output)
         if not advice or settings == (settings := settings | dict(advice.settings)):
             break
         with _quietly(), local_runner(load(settings)) as runner:
@@ -150,7 +150,7 @@ def _zero(runner: LocalRunner, verdict: Verdict) -> Iterator[Remark]:
         return
     output = f"{verdict.log}\n{result.feedback}\n{list(result.metrics.values())}"
     if errors := re.findall(r"(?im)^.*(?:error|exception|failed|not found|timed? ?out).*$", output):
-        advice = hint(runner.problem, runner.boxes.policy, output)
+        advice = advice_for(runner.problem, runner.boxes.policy, output)
         said = f"the seed scores 0, and the scorer says: {one_line(errors[-1], 300)}"
         yield Remark(f"{said}\n{advice.text}" if advice else said, is_warning=True)
 
@@ -163,7 +163,7 @@ def _passing(runner: LocalRunner, verdict: Verdict) -> Result:
 
 def _explained(runner: LocalRunner, failure: Failure, log: str) -> str:
     said = explain_seed(failure, log)
-    advice = hint(runner.problem, runner.boxes.policy, f"{log}\n{failure.reason}")
+    advice = advice_for(runner.problem, runner.boxes.policy, f"{log}\n{failure.reason}")
     return f"{said}\n{advice.text}" if advice and advice.text not in said else said
 
 

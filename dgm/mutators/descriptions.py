@@ -10,13 +10,13 @@ MAX_TITLE, MAX_LESSON = 200, 400
 _LABELLED = re.compile(r"(?im)^[ \t*#-]*(title|reasoning|supersedes|lesson)\**:\**[ \t]*(.*)$")
 
 
-class Account(NamedTuple):
+class Description(NamedTuple):
     title: str
     reasoning: str
     lesson: str
 
 
-def account(message: str, output: str) -> Account:
+def description(message: str, output: str) -> Description:
     """The message's first line is the title, and wins over a labelled one.
 
     What is superseded becomes the end of the title, where later briefs look for it.
@@ -27,7 +27,7 @@ def account(message: str, output: str) -> Account:
     title = (title or said.get("title", ""))[:MAX_TITLE]
     ending = f" (supersedes {superseded})" if superseded else ""
     reasoning, lesson = body.strip() or said.get("reasoning", ""), said.get("lesson", "")
-    return Account((title + ending).strip(), reasoning, lesson[:MAX_LESSON])
+    return Description((title + ending).strip(), reasoning, lesson[:MAX_LESSON])
 
 
 def is_aside(line: str) -> bool:

@@ -58,7 +58,7 @@ class Advice:
     settings: Mapping[str, Any] = field(default_factory=dict)
 
 
-def hint(problem: Problem, policy: Policy, output: str) -> Advice | None:
+def advice_for(problem: Problem, policy: Policy, output: str) -> Advice | None:
     """The likeliest cause of a failure with this output, if the sandbox may be to blame."""
     return next(_Advisor(problem, policy, output[-200_000:]).advice(), None)
 

@@ -28,7 +28,7 @@ class MeteredTool:
         self.name, self._tool, self._meter = tool.name, tool, meter
         self._price = _price_of(tool, settings)
         self._dearest: list[Call] = []
-        self._blind: dict[str, str] = {}
+        self._broken_caps: dict[str, str] = {}
         """Why a cap can no longer be kept, by its name."""
 
     def run(
@@ -36,7 +36,7 @@ class MeteredTool:
     ) -> Outcome:
         """`start` runs a shell command. The outcome has the tool's words in place of its JSON."""
         meter = self._meter()
-        for cap, reason in self._blind.items():
+        for cap, reason in self._broken_caps.items():
             if getattr(meter.caps, cap) < math.inf:
                 raise RunError(f"stop.{cap} cannot be kept: {reason}")
         with meter.admit(self.name) as calls:
@@ -59,7 +59,7 @@ class MeteredTool:
             ]
         if report.usage is None and outcome.ok:
             reason = f"{self.name} did not say what it used; update it, or run with no cap"
-            self._blind = dict.fromkeys(Amount._fields, reason)
+            self._broken_caps = dict.fromkeys(Amount._fields, reason)
         calls = [
             replace(
                 blank,
@@ -86,7 +86,7 @@ class MeteredTool:
         pricing = Pricing(address_of(Endpoint(model=model)), self._price, {})
         if (cost := pricing.cost(Usage(sent, received, cached, written))) is not None:
             return cost * parts
-        self._blind["cost"] = (
+        self._broken_caps["cost"] = (
             f"{self.name} used {model}, whose price is not known; add "
             "`price: {input: 3, output: 15}` beside `preset`, or use stop.tokens"
         )
