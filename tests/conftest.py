@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from dgm.models import backoff
+from dgm.models.client import backoff
 from dgm.models.providers import PROVIDERS
 from tests.models.scripted import ScriptedServer
 from tests.support import missing

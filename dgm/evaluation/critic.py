@@ -7,8 +7,7 @@ import re
 from archive.diff import unified_diff
 from archive.records import Failure
 from dgm.engine.jobs import TrialJob
-from dgm.models.asking import Refused
-from dgm.models.model import Model
+from dgm.models.model import Model, Refused
 from dgm.problems.goal import goal
 from dgm.settings.schema import Settings
 from dgm.text import fenced
@@ -39,7 +38,7 @@ class Critic:
         for _ in range(TRIES):
             try:
                 messages = [{"role": "user", "content": prompt}]
-                answer = self._model.ask(job.attempt, "critic", {"messages": messages})
+                answer = self._model.ask(job.attempt, "critic", messages)
             except Refused as refusal:
                 if refusal.for_its_content:
                     return Failure("critic", str(refusal))

@@ -21,9 +21,9 @@ from dgm.engine.jobs import (
     TrialJob,
     Verdict,
 )
-from dgm.models.asking import Unusable
 from dgm.models.embedding import Encoder
 from dgm.models.meter import Meter, OverBudget
+from dgm.models.model import Unusable
 from dgm.settings.schema import MOST_WORKERS
 from viability.disturbances import awake
 from viability.faults import Cancelled, MachineFault

@@ -47,6 +47,10 @@ class Fault(StrEnum):
     """Every request would fail, as with a wrong key."""
 
 
+REFUSALS = (Fault.TOO_LONG, Fault.FLAGGED, Fault.INVALID, Fault.NOT_FOUND)
+"""The server works, and will not take this request."""
+
+
 @dataclass(frozen=True)
 class Answer:
     """The outcome of one request.

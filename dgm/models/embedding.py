@@ -12,8 +12,7 @@ from archive.descriptors import WHOLE_TEXT_BYTES
 from archive.diff import unified_diff
 from archive.tree import Tree
 from dgm.errors import InputError, RunError
-from dgm.models.asking import Caller
-from dgm.models.model import Model
+from dgm.models.model import Caller, Model
 from dgm.models.protocols import EMBEDDINGS
 from dgm.models.shapes import objects
 

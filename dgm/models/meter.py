@@ -103,7 +103,7 @@ class Meter:
         """Count a run's earlier calls, and return what its writer calls to save the new ones."""
         if ledger.folder:
             self._file = ReservationFile(ledger.folder)
-            _recover(self._file, ledger)
+            self._file.recover(ledger)
         total = ledger.spending()
         earlier = Amount(total.cost, total.tokens) if total.cost else Amount.of(ledger.calls())
         self._spent = earlier.plus(Amount.of(self._unsaved))
@@ -133,8 +133,7 @@ class Meter:
 
         If it does not fit even alone, `smaller` may offer a call that fits the room which is left.
         """
-        name = secrets.token_hex(8)
-        with self._turn(name):
+        with self._turn() as name:
             while cap := Amount.of([most]).beyond(room := self.left.less(*self._held.values())):
                 if self._held:
                     self._wait()
@@ -150,10 +149,6 @@ class Meter:
         finally:
             self._settle(name, reservation.calls)
 
-    def record(self, *calls: Call) -> None:
-        """Count spending that had no reservation. It may pass a cap, and then nothing follows."""
-        self._settle(secrets.token_hex(8), calls)
-
     @contextmanager
     def admit(self, kind: str) -> Iterator[list[Call]]:
         """For work whose spending is known only afterwards. Add what was spent to the list.
@@ -161,8 +156,7 @@ class Meter:
         Such work has no bound, so it is taken to be as dear as the dearest of its `kind` so far,
         and the first goes alone. Raises OverBudget if there is no room for that.
         """
-        name = secrets.token_hex(8)
-        with self._turn(name):
+        with self._turn() as name:
             while True:
                 room = self.left.less(*self._held.values())
                 all_left = Amount(*(left if left < math.inf else 0 for left in self.left))
@@ -184,14 +178,14 @@ class Meter:
                 self._settle(name, calls)
 
     @contextmanager
-    def _turn(self, name: str) -> Iterator[None]:
+    def _turn(self) -> Iterator[str]:
         """First come, first served, so that small calls do not starve a large one."""
         with self._changed:
-            self._queue.append(name)
+            self._queue.append(name := secrets.token_hex(8))
             try:
                 while self._queue[0] != name:
                     self._wait()
-                yield
+                yield name
             finally:
                 self._queue.remove(name)
                 self._changed.notify_all()
@@ -224,13 +218,3 @@ def _named(reservation: str, calls: Iterable[Call]) -> list[Call]:
         replace(call, details={**call.details, "id": f"{reservation}-{number}"})
         for number, call in enumerate(calls)
     ]
-
-
-def _recover(file: ReservationFile, ledger: Ledger) -> None:
-    """Enter what a killed run had spent or reserved, and not saved."""
-    if left_over := file.read():
-        saved = {call.details.get("id") for call in ledger.calls()}
-        for call in left_over:
-            if call.details["id"] not in saved:
-                ledger.add_call(call)
-    file.clear()

@@ -1,17 +1,92 @@
-"""A model as the rest of dgm asks it."""
+"""A model as the rest of dgm asks it, and the ways in which that can fail."""
 
 from __future__ import annotations
 
 import json
 import typing
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import Any
 
-from dgm.models.answers import Answer, Json
-from dgm.models.asking import Caller, Question
+from archive.records import Call
+from dgm.errors import RunError
+from dgm.models.answers import Answer, Fault, Json
 from dgm.models.meter import Meter
 from dgm.models.protocols import CHAT
-from dgm.models.protocols.base import Conversation, Protocol
+from dgm.models.protocols.base import Conversation, Protocol, Turns
+
+
+@dataclass(frozen=True)
+class Question:
+    """What a caller wants answered, in however many tries.
+
+    Attributes:
+        fields: of the request, without the model, the user's `params` and `stream`.
+        as_asked: the request without all that depends on the server, for a replay to find.
+        is_relayed: whether it comes from a sandbox, which gets the server's reply as it is.
+        betas: Anthropic's optional features.
+    """
+
+    protocol: Protocol
+    fields: Json
+    as_asked: Json
+    stream: bool = True
+    is_relayed: bool = False
+    betas: tuple[str, ...] = ()
+
+
+@dataclass
+class Caller:
+    """One who only waits for the answer. The gateway's callers also follow how a call goes."""
+
+    attempt: int
+    purpose: str
+    meter: Meter
+
+    @property
+    def has_heard(self) -> bool:
+        """Whether it has had a part of a reply, so that a new try cannot be hidden from it."""
+        return False
+
+    @property
+    def has_left(self) -> bool:
+        """Whether a call that has not been sent yet need not be."""
+        return False
+
+    def held(self) -> AbstractContextManager[None]:
+        """It waits, for the end of an outage or for room under a cap."""
+        return nullcontext()
+
+    def hear(self, event: Json) -> None:
+        """An event of the server's stream."""
+
+    def tried(self, call: Call, answer: Answer) -> None:
+        """A request has ended, well or not."""
+
+
+class Refused(RunError):
+    """The server will not take this request, though it may take others."""
+
+    def __init__(self, model: str, answer: Answer) -> None:
+        super().__init__(model, answer)
+        self._model, self.answer = model, answer
+
+    def __str__(self) -> str:
+        return f"{self._model} refused the request: {self.answer.error}"
+
+    @property
+    def for_its_content(self) -> bool:
+        """Whether the prompt is to blame, and not a setting that every request has."""
+        return self.answer.fault in (Fault.TOO_LONG, Fault.FLAGGED)
+
+
+class Unusable(RunError):
+    """The model is set up wrongly, or its outage has outlasted our patience."""
+
+
+class BrokeOff(RunError):
+    """A stream failed after its caller had heard a part of it."""
 
 
 class Source(typing.Protocol):
@@ -32,12 +107,11 @@ class Model:
     ) -> None:
         self.name, self.params, self._source, self.meter = name, params, source, meter
 
-    def ask(self, attempt: int, purpose: str, fields: Mapping[str, Any], stable: int = 0) -> Answer:
-        """`fields` hold the `messages`. Their first `stable` characters will be asked again."""
-        given, protocol = _encodable(fields), self._source.protocol
-        rest = {name: value for name, value in given.items() if name != "messages"}
-        own = {**protocol.prompt(given["messages"], stable), **rest}
-        question = Question(protocol, own, self._as_asked(CHAT, given))
+    def ask(self, attempt: int, purpose: str, messages: Turns, stable: int = 0) -> Answer:
+        """The first `stable` characters of the messages will be asked again."""
+        given, protocol = _encodable({"messages": messages}), self._source.protocol
+        fields = protocol.prompt(given["messages"], stable)
+        question = Question(protocol, fields, self._as_asked(CHAT, given))
         return self._source.answer(Caller(attempt, purpose, self.meter()), question)
 
     def relay(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,23 +9,22 @@ from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dgm.errors import InputError
-from dgm.models.backoff import Backoff
+from dgm.models.caps import check_caps, has_tool
+from dgm.models.client.backoff import Backoff
 from dgm.models.embedding import LOCAL, Encoder, Local, Served
 from dgm.models.meter import Amount, Meter
 from dgm.models.model import Model, Source
-from dgm.models.prices import Pricing
-from dgm.models.providers import address_of, provider_named
+from dgm.models.providers import address_of, params_of, provider_named
 from dgm.models.replay import Replay
 from dgm.settings.mutators import Endpoint
-from dgm.settings.presets import tool_of
 from dgm.settings.schema import Settings
 from viability.scratch import Scratch
 
 if TYPE_CHECKING:
-    from dgm.models.gateway import Gateway
+    from dgm.models.gateway.gateway import Gateway
 
 _ASKS_A_MODEL = re.compile(
     rb"(?:OPENAI|ANTHROPIC)_BASE_URL|"
@@ -34,8 +32,6 @@ _ASKS_A_MODEL = re.compile(
     re.MULTILINE,
 )
 _granted: ContextVar[Meter | None] = ContextVar("granted", default=None)
-
-log = logging.getLogger("dgm")
 
 
 class Models:
@@ -64,21 +60,18 @@ class Models:
         """For `search.embeddings`."""
         if not (chosen := self._settings.search.embeddings):
             return None
-        is_local = str(chosen.model).lower() == LOCAL and not chosen.base_url
+        if str(chosen.model).lower() == LOCAL and not chosen.base_url:
+            return Local()
         # The mutator's parameters, such as a temperature, mean nothing to this model.
-        return (
-            Local()
-            if is_local
-            else Served(self.get(chosen.model_copy(update={"params": chosen.params or {}})))
-        )
+        return Served(self.get(chosen.model_copy(update={"params": chosen.params or {}})))
 
     def expect_auxiliary(self) -> bool:
         """Whether the gateway, the critic or a judge, on another machine, will spend money."""
         settings = self._settings
         is_needed = bool(self._roles() or settings.gate.critic or settings.suite.match == "judge")
-        self._used += [self._complete(settings.gateway)] * is_needed
-        self._used += filter(None, [self._embedder()] * is_needed)
-        return is_needed or self._has_tool
+        if is_needed:
+            self._used += filter(None, [self._complete(settings.gateway), self._embedder()])
+        return is_needed or has_tool(settings.mutator)
 
     @contextmanager
     def granted(self, grant: Amount) -> Iterator[Meter]:
@@ -95,7 +88,7 @@ class Models:
         if not (roles := self._roles()):
             yield None
             return
-        from dgm.models.gateway import Gateway
+        from dgm.models.gateway.gateway import Gateway
 
         model, other = self.auxiliary("this problem"), self._embedder()
         embedder = self._model(other) if other else model
@@ -104,44 +97,8 @@ class Models:
             yield gateway
 
     def check_budget(self, trials_may_cost: bool) -> None:
-        """Once all are made: refuse a cap that could not be kept, and say what the run may cost."""
-        stop = self._settings.stop
-        if (stop.tokens or (stop.cost and not trials_may_cost)) and not (
-            self._used or self._has_tool
-        ):
-            name = "stop.cost" if stop.cost else "stop.tokens"
-            raise InputError(f"{name} counts dgm's own calls to models, and this run makes none")
-        if not (self._used or self._has_tool) or self._settings.mutator.replay:
-            return
-        prices = [(str(e.model), Pricing(address_of(e), e.price, _params(e))) for e in self._used]
-        unpriced = [name for name, pricing in prices if not pricing.is_known]
-        if stop.cost and unpriced:
-            raise InputError(
-                f"stop.cost needs the price of {unpriced[0]} for a million tokens; "
-                "add `price: {input: 3, output: 15}` beside `model`, or use stop.tokens"
-            )
-        if self._has_tool and (stop.cost or stop.tokens):
-            log.warning(
-                "A coding tool's attempts count when they end, so the last may pass the cap."
-            )
-        elif stop.cost:
-            log.info("Calls to models will cost at most %g in all (stop.cost).", stop.cost)
-        elif tokens := stop.tokens:
-            ways = [(tokens, 0), (0, tokens)]
-            most = max(p.most(*way, True, True) or 0 for _, p in prices for way in ways)
-            cost = "" if unpriced else f", which cost at most {most:.4g}"
-            log.info("Calls to models will use at most %d tokens in all%s.", tokens, cost)
-        else:
-            is_paid = len(unpriced) < len(prices) or any(address_of(e).provider for e in self._used)
-            log.log(
-                logging.WARNING if is_paid or self._has_tool else logging.INFO,
-                "Spending on models has no cap. To set one, pass --cost or --tokens.",
-            )
-
-    @property
-    def _has_tool(self) -> bool:
-        mutator = self._settings.mutator
-        return any(m.preset or tool_of(m.command or "") for m in mutator.mix or [mutator])
+        """Call it once all are made."""
+        check_caps(self._settings, self._used, trials_may_cost)
 
     @property
     def _has_auxiliary(self) -> bool:
@@ -150,7 +107,7 @@ class Models:
     def _model(self, endpoint: Endpoint) -> Model:
         self._used.append(endpoint)
         name, source = str(endpoint.model), self._source(endpoint)
-        return Model(name, _params(endpoint), source, self.current_meter)
+        return Model(name, params_of(endpoint), source, self.current_meter)
 
     def _complete(self, chosen: Endpoint) -> Endpoint:
         return _within(chosen, self._settings.mutator)
@@ -182,15 +139,11 @@ class Models:
     def _source(self, endpoint: Endpoint) -> Source:
         if self._settings.mutator.replay:
             return self._replay
-        from dgm.models.live import Live  # Its HTTP library is slow to import.
-        from dgm.models.server import Server
+        from dgm.models.client.client import Client  # Its HTTP library is slow to import.
 
-        address, cancel = address_of(endpoint), self._cancel
-        backoff = self._backoffs.setdefault(
-            (address.url, address.model, address.keys), Backoff(str(endpoint.model), cancel)
-        )
-        server = Server(address, endpoint.request_timeout, cancel)
-        return Live(endpoint, _params(endpoint), address, server, backoff)
+        address, fresh = address_of(endpoint), Backoff(str(endpoint.model), self._cancel)
+        backoff = self._backoffs.setdefault((address.url, address.model, address.keys), fresh)
+        return Client(endpoint, backoff, self._cancel)
 
     @cached_property
     def _replay(self) -> Replay:
@@ -203,7 +156,3 @@ def _within(chosen: Endpoint, outer: Endpoint) -> Endpoint:
     if not outer.base_url and len({provider_named(name)[0] for name in names}) > 1:
         outer = outer.model_copy(update={"api_key_env": None, "api": None})
     return chosen.within(outer)
-
-
-def _params(endpoint: Endpoint) -> dict[str, Any]:
-    return {name: value for name, value in (endpoint.params or {}).items() if value is not None}

@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from dgm.models.answers import Usage
-from dgm.models.providers import Address
-from dgm.settings.mutators import Price
+from dgm.models.providers import Address, address_of, params_of
+from dgm.settings.mutators import Endpoint, Price
 
 CACHE_WRITE, CACHE_WRITE_1H = 1.25, 2.0
 """Multiples of the price of input, as in Anthropic's list."""
@@ -18,9 +18,10 @@ Rate = Callable[[Usage], float]
 
 
 class Pricing:
-    def __init__(self, address: Address, price: Price | None, params: Mapping[str, Any]) -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
+        address, price = address_of(endpoint), endpoint.price
         self._is_users = price is not None
-        self._rate = partial(_at_price, price) if price else _listed(address, params)
+        self._rate = partial(_at_price, price) if price else _listed(address, params_of(endpoint))
 
     @property
     def is_known(self) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 from dgm.errors import InputError
@@ -111,6 +112,10 @@ def address_of(endpoint: Endpoint) -> Address:
     if endpoint.api_key_env:
         keys = (endpoint.api_key_env,)
     return Address(model, url, provider, protocol, keys, bool(endpoint.api_key_env or provider))
+
+
+def params_of(endpoint: Endpoint) -> dict[str, Any]:
+    return {name: value for name, value in (endpoint.params or {}).items() if value is not None}
 
 
 def provider_named(model: str) -> tuple[Provider, str]:

@@ -18,10 +18,10 @@ from archive.tree import digest
 from dgm.engine.stops import Stop
 from dgm.errors import RunError
 from dgm.folders import find_run, open_ledger
-from dgm.models.answers import Answer, Fault, Json
-from dgm.models.asking import REFUSALS, Caller, Question, Refused
+from dgm.models.answers import REFUSALS, Answer, Fault, Json
 from dgm.models.faults import fault_of
 from dgm.models.meter import OverBudget
+from dgm.models.model import Caller, Question, Refused
 from dgm.models.protocols import CHAT
 
 _BUDGET = re.compile(r"(This is attempt \d+) of \d+, so \d+ are left after it")

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from archive.ledger import Ledger
 from archive.records import Call
 
 FILE = "reservations.jsonl"
@@ -28,14 +29,20 @@ class ReservationFile:
         with self._path.open("a") as file:
             file.write(f"\n{json.dumps([name, rows])}")
 
-    def read(self) -> list[Call]:
+    def recover(self, ledger: Ledger) -> None:
+        """Enter what a killed run had spent or reserved, and not saved."""
         latest = {}
         with suppress(FileNotFoundError):
             for line in self._path.read_text().splitlines():
                 with suppress(ValueError):  # A line that a kill cut short had no effect yet.
                     name, rows = json.loads(line)
                     latest[name] = rows
-        return [Call(**row) for rows in latest.values() for row in rows]
+        if left_over := [Call(**row) for rows in latest.values() for row in rows]:
+            saved = {call.details.get("id") for call in ledger.calls()}
+            for call in left_over:
+                if call.details["id"] not in saved:
+                    ledger.add_call(call)
+        self.clear()
 
     def clear(self) -> None:
         self._path.unlink(missing_ok=True)

@@ -13,7 +13,6 @@ from dgm.errors import RunError
 from dgm.models.answers import Usage
 from dgm.models.meter import Amount, Meter, OverBudget
 from dgm.models.prices import Pricing
-from dgm.models.providers import address_of
 from dgm.mutators.reports import Report, read_report
 from dgm.settings.mutators import Endpoint, MutatorSettings, Price
 from dgm.settings.presets import Tool
@@ -83,7 +82,7 @@ class MeteredTool:
         parts = 1 + usage.input // USUAL_REQUEST
         counts = usage.input, usage.output, usage.cached, usage.cache_write
         sent, received, cached, written = (math.ceil(count / parts) for count in counts)
-        pricing = Pricing(address_of(Endpoint(model=model)), self._price, {})
+        pricing = Pricing(Endpoint(model=model, price=self._price))
         if (cost := pricing.cost(Usage(sent, received, cached, written))) is not None:
             return cost * parts
         self._broken_caps["cost"] = (

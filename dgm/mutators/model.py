@@ -9,9 +9,8 @@ from archive.records import Failure, Purpose
 from archive.tree import Tree
 from dgm.engine.jobs import Child, MutationJob, TrialJob
 from dgm.models.answers import Answer, Fault
-from dgm.models.asking import Refused
 from dgm.models.meter import OverBudget
-from dgm.models.model import Model
+from dgm.models.model import Model, Refused
 from dgm.mutators.descriptions import description
 from dgm.mutators.edits import Editor
 from dgm.mutators.fragments import only_docstrings_differ
@@ -71,7 +70,7 @@ class ModelMutator:
         while True:
             stable = stable_length(messages[0]["content"])
             try:
-                return self._model.ask(job.attempt, "mutate", {"messages": messages}, stable)
+                return self._model.ask(job.attempt, "mutate", messages, stable)
             except Refused as refusal:
                 is_too_long = refusal.answer.fault is Fault.TOO_LONG
                 if not (is_too_long and (shorter := next(prompts, None))):

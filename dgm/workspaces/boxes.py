@@ -20,8 +20,8 @@ from viability.sandbox import Box, Policy, Sandbox
 from viability.scratch import Scratch
 
 if TYPE_CHECKING:
-    from dgm.models.allowance import Allowance
-    from dgm.models.gateway import Gateway
+    from dgm.models.gateway.allowance import Allowance
+    from dgm.models.gateway.gateway import Gateway
 
 _SANDBOX_ERRORS = ("bwrap: ", "cannot start ", "setpriv: ")
 

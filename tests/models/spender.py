@@ -13,9 +13,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from archive.ledger import Ledger
-from dgm.models import backoff
-from dgm.models.asking import Refused
+from dgm.models.client import backoff
 from dgm.models.meter import OverBudget
+from dgm.models.model import Refused
 from tests.models.support import ask, models_of
 
 

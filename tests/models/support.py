@@ -15,7 +15,7 @@ def models_of(stop=None, **mutator):
 
 
 def ask(model, prompt="?"):
-    return model.ask(1, "mutate", {"messages": [{"role": "user", "content": prompt}]})
+    return model.ask(1, "mutate", [{"role": "user", "content": prompt}])
 
 
 def calls_of(run):

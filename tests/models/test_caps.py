@@ -17,7 +17,7 @@ import pytest
 import dgm
 from archive.ledger import Ledger
 from archive.records import Call
-from dgm.models.grants import Grants
+from dgm.execution.cluster.grants import Grants
 from dgm.models.meter import OverBudget
 from tests.models.scripted import completion, error
 from tests.models.support import ask, calls_of, models_of
@@ -155,7 +155,8 @@ def test_spending_that_is_known_only_afterwards_counts(serve):
     meter = models_of({"cost": 1}, base_url=serve("ok").url, price=PRICE)[0].meter
     with meter.admit("tool") as calls:
         calls.append(Call(1, "mutate", "tool", {}, {}, cost=0.4))
-    meter.record(Call(2, "mutate", "tool", {}, {}, cost=0.3))
+    with meter.admit("other") as calls:
+        calls.append(Call(2, "mutate", "other", {}, {}, cost=0.3))
     with pytest.raises(OverBudget) as caught, meter.admit("tool"):
         pass
     assert (caught.value.cap, meter.spent("cost")) == ("cost", pytest.approx(0.7))

@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import pytest
 
 import dgm
-from dgm.models import backoff
 from dgm.models.answers import Fault
+from dgm.models.client import backoff
 from dgm.models.faults import failure
 from tests.models.scripted import error
 from tests.models.support import ask, models_of

@@ -6,7 +6,7 @@ import logging
 from collections import defaultdict
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from archive.records import Failure
 from dgm.errors import InputError
@@ -14,15 +14,13 @@ from dgm.evaluation.suites.finding import tasks_at
 from dgm.evaluation.suites.tables import Row
 from dgm.evaluation.suites.task import Solver, Task
 from dgm.evaluation.variant_box import VariantBox
+from dgm.models.model import Model
 from dgm.problems.problem import Problem
 from dgm.problems.suite import SuitePaths
 from dgm.problems.tasks import Tasks
 from dgm.text import counted
 from viability.faults import Unavailable
 from viability.running import Clip
-
-if TYPE_CHECKING:
-    from dgm.models.model import Model
 
 SHOWN_TEXT, SHOWN_LOG = 1500, 4000
 """Bytes of a task's text and of the agent's output in the feedback on a task that it failed."""

@@ -10,7 +10,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from archive.records import Failure
 from archive.tree import Tree
@@ -18,12 +18,9 @@ from dgm.errors import InputError
 from dgm.evaluation.suites.records import Record
 from dgm.evaluation.suites.task import TASK_DIR, Graded, Solver, Task, run_agent
 from dgm.evaluation.variant_box import VariantBox
-from dgm.models.asking import Refused
+from dgm.models.model import Model, Refused
 from dgm.settings.schema import Settings
 from dgm.text import fenced
-
-if TYPE_CHECKING:
-    from dgm.models.model import Model
 
 TOLERANCE = 1e-6
 JUDGE_TRIES = 2
@@ -85,10 +82,10 @@ class Row(Task):
             f"\n\nThe answer to grade:\n\n{fenced(said)}\n\nDoes it agree with the right answer? "
             "End with one line: `CORRECT` or `INCORRECT`."
         )
-        request = {"messages": [{"role": "user", "content": prompt}]}
+        messages = [{"role": "user", "content": prompt}]
         for _ in range(JUDGE_TRIES):
             try:
-                reply = judge.ask(variant.job.attempt, "judge", request).text
+                reply = judge.ask(variant.job.attempt, "judge", messages).text
             except Refused as refusal:
                 if not refusal.for_its_content:
                     raise

@@ -21,9 +21,9 @@ from dgm.engine.jobs import Child, Job, MutationJob, Mutator, TrialJob, Verdict
 from dgm.errors import RunError
 from dgm.execution.cluster import worker
 from dgm.execution.cluster.connection import Connection, connect
+from dgm.execution.cluster.grants import Grants
 from dgm.execution.cluster.packing import PackedProblem
 from dgm.execution.runner import ProblemRunner
-from dgm.models.grants import Grants
 from dgm.models.models import Models
 from dgm.problems.problem import Problem
 from dgm.problems.suite import SuitePaths

@@ -44,7 +44,7 @@ def consult(
     if may_write:
         prompt += "\n\nGive each new file as its path on a line, and then its text in a code block."
     messages = [{"role": "user", "content": prompt}]
-    text = runner.models.get(chosen).ask(0, "set up", {"messages": messages}).text
+    text = runner.models.get(chosen).ask(0, "set up", messages).text
     try:
         return Consultation(text, Editor(tree, "", may_write).apply(text)[0] if may_write else tree)
     except BadReply as fault:

@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from dgm.models.allowance import Allowance, Closed
-from dgm.models.http import Client, application, listening
+from dgm.models.gateway.allowance import Allowance, Closed
+from dgm.models.gateway.http import Exchange, application, listening
+from dgm.models.gateway.relaying import Relayed
 from dgm.models.model import Model
 from dgm.models.protocols import EMBEDDINGS, PROTOCOLS
 from dgm.models.protocols.base import NotPassedOn
-from dgm.models.relaying import Relayed
 from dgm.settings.mutators import GatewaySettings
 from viability.sandbox import Service
 
@@ -22,7 +22,7 @@ _ROUTES = {f"/v1{protocol.path}": protocol for protocol in PROTOCOLS}
 class Gateway:
     """It passes requests through to the model's server. An allowance's token is their key."""
 
-    mounts: Mapping[str, Path] = {LIBRARY: Path(__file__).with_name("box")}
+    mounts: Mapping[str, Path] = {LIBRARY: Path(__file__).parents[1] / "box"}
     service: Service
 
     def __init__(
@@ -65,20 +65,20 @@ class Gateway:
         if fault:
             raise fault
 
-    def _handle(self, client: Client) -> None:
-        method, path = client.request.method, client.request.path
-        if not (allowance := self._allowances.get(client.token)):
-            client.reject(401, "send OPENAI_API_KEY or ANTHROPIC_API_KEY as the token")
+    def _handle(self, exchange: Exchange) -> None:
+        method, path = exchange.request.method, exchange.request.path
+        if not (allowance := self._allowances.get(exchange.token)):
+            exchange.reject(401, "send OPENAI_API_KEY or ANTHROPIC_API_KEY as the token")
         elif (method, path) == ("GET", "/v1/models"):
             listed = {"id": self._model.name, "object": "model", "type": "model"}
-            client.send({"object": "list", "data": [listed], "has_more": False})
+            exchange.send({"object": "list", "data": [listed], "has_more": False})
         elif method == "POST" and (protocol := _ROUTES.get(path)):
             model = self._embedder if protocol is EMBEDDINGS else self._model
             try:
-                Relayed(allowance, client, protocol).pass_to(model)
+                Relayed(allowance, exchange, protocol).pass_to(model)
             except NotPassedOn as reason:
-                client.reject(400, str(reason))
+                exchange.reject(400, str(reason))
             except Closed as reason:
-                client.reject(403, str(reason))
+                exchange.reject(403, str(reason))
         else:
-            client.reject(404, f"the gateway serves only {', '.join(_ROUTES)} and /v1/models")
+            exchange.reject(404, f"the gateway serves only {', '.join(_ROUTES)} and /v1/models")

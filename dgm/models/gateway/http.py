@@ -27,7 +27,7 @@ LIMITS = {
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 404: "not_found_error"}
 
 
-class Client:
+class Exchange:
     """One request and its response. Writing to a client that has left does nothing."""
 
     def __init__(self, environ: WSGIEnvironment, start: StartResponse) -> None:
@@ -83,9 +83,9 @@ class Client:
             self._was_cut = True
 
 
-def application(handle: Callable[[Client], None]) -> WSGIApplication:
+def application(handle: Callable[[Exchange], None]) -> WSGIApplication:
     def app(environ: WSGIEnvironment, start: StartResponse) -> list[bytes]:
-        handle(Client(environ, start))
+        handle(Exchange(environ, start))
         return []
 
     return app

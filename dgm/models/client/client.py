@@ -3,48 +3,37 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from threading import Event
 
 from dgm.engine.stops import Stop
-from dgm.models.answers import Answer, Fault, Json
-from dgm.models.asking import REFUSALS, BrokeOff, Caller, Question, Refused, Unusable
-from dgm.models.backoff import Backoff, Tries
-from dgm.models.billing import Billing
-from dgm.models.dialect import Dialect, Draft
+from dgm.models.answers import REFUSALS, Answer, Fault, Json
+from dgm.models.client.backoff import Backoff, Tries
+from dgm.models.client.billing import Billing
+from dgm.models.client.dialect import Dialect, Request
+from dgm.models.client.transport import Transport
 from dgm.models.meter import Amount, OverBudget
+from dgm.models.model import BrokeOff, Caller, Question, Refused, Unusable
 from dgm.models.prices import Pricing
 from dgm.models.protocols.base import Conversation
-from dgm.models.providers import Address
+from dgm.models.providers import address_of, params_of
 from dgm.models.replay import replay_details
-from dgm.models.server import Request, Server
 from dgm.settings.mutators import Endpoint
 from viability.faults import Cancelled
 
 _CHECK = [{"role": "user", "content": "Reply with OK."}]
 
 
-class _Try(NamedTuple):
-    answer: Answer
-    amended: Draft | None
-
-
-class Live:
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        params: Mapping[str, Any],
-        address: Address,
-        server: Server,
-        backoff: Backoff,
-    ) -> None:
-        self.protocol, self.pricing = address.protocol, Pricing(address, endpoint.price, params)
-        self._name, self._retries = str(endpoint.model), endpoint.retries
-        self._server, self._backoff = server, backoff
-        self._dialect, self._billing = Dialect(address, params), Billing(self._name, self.pricing)
+class Client:
+    def __init__(self, endpoint: Endpoint, backoff: Backoff, cancel: Event) -> None:
+        address = address_of(endpoint)
+        self.protocol = address.protocol
+        self._name, self._retries, self._backoff = str(endpoint.model), endpoint.retries, backoff
+        self._transport = Transport(address, endpoint.request_timeout, cancel)
+        self._dialect = Dialect(address, params_of(endpoint))
+        self._billing = Billing(self._name, Pricing(endpoint))
         self._has_answered = False
 
     def answer(self, caller: Caller, question: Question) -> Answer:
@@ -77,17 +66,16 @@ class Live:
         return is_lost or check.fault in (Fault.LASTING, Fault.INVALID)
 
     def _send(self, caller: Caller, question: Question, tries: Tries) -> Answer:
-        draft = self._dialect.draft(question, caller.meter.is_capped)
-        done = self._try(caller, question, draft, tries)
-        while done.amended:
-            done = self._try(caller, question, done.amended, tries)
-        if done.answer.fault in (None, *REFUSALS):
+        answer = self._try(caller, self._dialect.request(question, caller.meter.is_capped), tries)
+        if answer.fault in (None, *REFUSALS):
             self._backoff.got_through(tries)
-        self._has_answered |= done.answer.fault is None
-        return done.answer
+        self._has_answered |= answer.fault is None
+        return answer
 
-    def _try(self, caller: Caller, question: Question, draft: Draft, tries: Tries) -> _Try:
-        meter, most = caller.meter, self._billing.unanswered(caller, draft)
+    def _try(self, caller: Caller, request: Request, tries: Tries) -> Answer:
+        """A refused request goes again at once, if the dialect can amend it."""
+        question, meter = request.question, caller.meter
+        most = self._billing.unanswered(caller, request)
 
         def hear(event: Json) -> None:
             protocol = question.protocol
@@ -97,16 +85,16 @@ class Live:
 
         with ExitStack() as stack:
             with caller.held():
-                shorter = partial(self._billing.shortened, caller, draft)
+                shorter = partial(self._billing.shortened, caller, request)
                 reservation = stack.enter_context(meter.reserve(most, shorter))
             if meter.cancel.is_set() or (caller.has_left and not tries.failed):
                 reservation.settle()
                 raise Cancelled
-            pinch = Amount.of([most]).beyond(meter.left) if reservation.most is not most else None
-            sent, began = replace(draft, body=dict(reservation.most.request)), time.monotonic()
-            answer = self._server.send(Request(question.protocol, sent.body, question.betas), hear)
-            amended = None if caller.has_heard else self._dialect.amended(question, sent, answer)
-            is_cut_by_cap = answer.cut_off and sent.limit < draft.limit
+            cap = Amount.of([most]).beyond(meter.left) if reservation.most is not most else None
+            sent, began = replace(request, body=dict(reservation.most.request)), time.monotonic()
+            answer = self._transport.send(sent, hear)
+            amended = None if caller.has_heard else self._dialect.amended(sent, answer)
+            is_cut_by_cap = answer.cut_off and sent.limit < request.limit
             call = self._billing.answered(reservation.most, answer, meter.is_capped)
             details = {**call.details, "protocol": question.protocol.name}
             details |= {} if amended or is_cut_by_cap else replay_details(question, answer)
@@ -114,5 +102,5 @@ class Live:
             reservation.settle(call)
         caller.tried(call, answer)
         if is_cut_by_cap:  # No variant is to be judged by a reply that the cap has cut short.
-            raise OverBudget(pinch or Stop.COST, self._name)
-        return _Try(answer, amended)
+            raise OverBudget(cap or Stop.COST, self._name)
+        return self._try(caller, amended, tries) if amended else answer

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from threading import Condition, Event
 
 from dgm.models.answers import Answer, Fault
-from dgm.models.asking import Unusable
+from dgm.models.model import Unusable
 from dgm.text import format_duration
 from viability.faults import Cancelled
 

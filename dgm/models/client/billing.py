@@ -11,9 +11,9 @@ from dataclasses import replace
 
 from archive.records import Call
 from dgm.models.answers import Answer, Json, Usage
-from dgm.models.asking import Caller
-from dgm.models.dialect import LEAST_LIMIT, Draft, thinking_budget
+from dgm.models.client.dialect import LEAST_LIMIT, Request, thinking_budget
 from dgm.models.meter import Amount
+from dgm.models.model import Caller
 from dgm.models.prices import Pricing
 from dgm.models.shapes import count, objects, text_of
 
@@ -39,36 +39,37 @@ class Billing:
         self._longest_reply = 0
         self._warned: set[str] = set()
 
-    def unanswered(self, caller: Caller, draft: Draft) -> Call:
+    def unanswered(self, caller: Caller, request: Request) -> Call:
         """What is recorded if the usage is never learnt: under a cap, the most that it can be."""
-        body, text = draft.body, _text(draft.body)
+        body, text = request.body, _text(request.body)
         if caller.meter.is_capped:
             sent = most_tokens_in(body) + int(self._excess.tokens)
-            received = draft.limit * max(1, count(body, "n"))
+            received = request.limit * max(1, count(body, "n"))
             cost = self._pricing.most(sent, received, "cache_control" in text, '"ttl"' in text)
             cost = None if cost is None else cost + self._excess.cost
         else:
             sent, received = _estimate(text), 0
             cost = self._pricing.cost(Usage(sent))
-        exchange = (body, dict[str, str](), "the run stopped first")
         return Call(
             caller.attempt,
             caller.purpose,
             self._model,
-            *exchange,
-            sent,
-            received,
-            cost,
+            request=body,
+            reply={},
+            error="the run stopped first",
+            input_tokens=sent,
+            output_tokens=received,
+            cost=cost,
             details={"estimated": True},
         )
 
-    def shortened(self, caller: Caller, draft: Draft, room: Amount) -> Call | None:
+    def shortened(self, caller: Caller, request: Request, room: Amount) -> Call | None:
         """With the longest reply that fits, unless that is likely to be too short for any use."""
-        thinking = thinking_budget(draft.body)
-        limits = range(max(self._longest_reply, thinking + LEAST_LIMIT), draft.limit)
+        thinking = thinking_budget(request.body)
+        limits = range(max(self._longest_reply, thinking + LEAST_LIMIT), request.limit)
 
         def most(limit: int) -> Call:
-            return self.unanswered(caller, draft.limited_to(limit))
+            return self.unanswered(caller, request.limited_to(limit))
 
         fitting = bisect_left(limits, True, key=lambda n: bool(Amount.of([most(n)]).beyond(room)))
         return most(limits[fitting - 1]) if fitting else None

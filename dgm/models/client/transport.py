@@ -9,7 +9,7 @@ import ssl
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
@@ -19,6 +19,7 @@ from typing import Any
 import httpx2
 
 from dgm.models.answers import Answer, Fault, Json
+from dgm.models.client.dialect import Request
 from dgm.models.faults import failure
 from dgm.models.protocols import MESSAGES
 from dgm.models.protocols.base import DONE, Conversation, Protocol
@@ -32,14 +33,7 @@ SILENCE = 600.0
 LARGEST_EVENT = 64 << 20
 
 
-@dataclass(frozen=True)
-class Request:
-    protocol: Protocol
-    body: Json
-    betas: tuple[str, ...] = ()
-
-
-class Server:
+class Transport:
     def __init__(self, address: Address, timeout: float | None, cancel: Event) -> None:
         self._address, self._timeout, self._cancel = address, timeout, cancel
         self._key = address.key()
@@ -48,44 +42,46 @@ class Server:
 
     def send(self, request: Request, on_event: Callable[[Json], None]) -> Answer:
         """A read cannot be interrupted, so it goes in a thread that need not be waited for."""
-        line, allowed = _Line(), self._timeout or DEADLINE
-        sdk, client = self._client(request.protocol)
+        channel, allowed = _Channel(), self._timeout or DEADLINE
+        sdk, client = self._client(request.question.protocol)
         deadline = time.monotonic() + allowed
 
         def work() -> None:
             try:
-                line.news.put(self._exchange(sdk, client, request, line))
+                channel.items.put(self._exchange(sdk, client, request, channel))
             except Exception as error:  # noqa: BLE001 - raised again in the caller's thread
-                line.news.put(error)
+                channel.items.put(error)
 
         Thread(target=work, name="dgm-call", daemon=True).start()
-        with closing(line):
+        with closing(channel):
             while time.monotonic() < deadline:
                 if self._cancel.is_set():
                     raise Cancelled
                 with suppress(Empty):
-                    match news := line.news.get(timeout=0.05):
+                    match item := channel.items.get(timeout=0.05):
                         case Answer():
-                            return news
+                            return item
                         case Exception():
-                            raise news
+                            raise item
                         case _:
-                            on_event(news)
+                            on_event(item)
         return _broken(f"no whole answer within {allowed:g} s (request_timeout)")
 
-    def _exchange(self, sdk: ModuleType, client: Any, request: Request, line: _Line) -> Answer:
-        protocol, url = request.protocol, self._address.url
+    def _exchange(
+        self, sdk: ModuleType, client: Any, request: Request, channel: _Channel
+    ) -> Answer:
+        protocol, betas, url = request.question.protocol, request.question.betas, self._address.url
         silence = self._timeout or (SILENCE if request.body.get("stream") else DEADLINE)
         options = {
             "timeout": httpx2.Timeout(silence, connect=min(silence / 2, 20)),
-            "headers": {"anthropic-beta": ",".join(request.betas)} if request.betas else {},
+            "headers": {"anthropic-beta": ",".join(betas)} if betas else {},
         }
         path = "/v1" * (protocol is MESSAGES) + protocol.path
         raw = {"cast_to": object, "stream": True, "stream_cls": sdk.Stream[object]}
         try:
             stream = client.post(path, body=request.body, options=options, **raw)
             with closing(stream.response) as response:
-                return self._read(protocol, line.hold(response), line)
+                return self._read(protocol, channel.hold(response), channel)
         except sdk.APIStatusError as error:
             try:
                 return self._whole(protocol, error.response)
@@ -100,7 +96,7 @@ class Server:
                 return _broken(f"no answer within {silence:g} s (request_timeout)")
             return _broken(f"the connection to {url} broke: {said}")
 
-    def _read(self, protocol: Protocol, response: httpx2.Response, line: _Line) -> Answer:
+    def _read(self, protocol: Protocol, response: httpx2.Response, channel: _Channel) -> Answer:
         """A server may ignore the wish for a stream."""
         is_stream = "text/event-stream" in response.headers.get("content-type", "")
         if not (is_stream and isinstance(protocol, Conversation)):
@@ -120,7 +116,7 @@ class Server:
                 return replace(failed, fault=fault, usage=usage, was_begun=has_begun)
             elif event:
                 events.append(event)
-                line.news.put(event)
+                channel.items.put(event)
         return _answer(protocol, protocol.joined(events)) or _broken("the stream broke off")
 
     def _whole(self, protocol: Protocol, response: httpx2.Response) -> Answer:
@@ -147,11 +143,11 @@ class Server:
         return self._clients[is_messages]
 
 
-class _Line:
+class _Channel:
     """Carries a call's events and its end to the caller, who may hang up."""
 
     def __init__(self) -> None:
-        self.news: SimpleQueue[Json | Answer | Exception] = SimpleQueue()
+        self.items: SimpleQueue[Json | Answer | Exception] = SimpleQueue()
         self._response: httpx2.Response | None = None
         self._is_closed = False
 

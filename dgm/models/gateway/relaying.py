@@ -7,13 +7,12 @@ from contextlib import AbstractContextManager
 
 from archive.records import Call
 from archive.tree import digest
-from dgm.models.allowance import Allowance
 from dgm.models.answers import Answer, Fault, Json
-from dgm.models.asking import BrokeOff, Caller, Refused
-from dgm.models.billing import most_tokens_in
-from dgm.models.dialect import REPLY_LIMIT, reply_limit
-from dgm.models.http import Client
-from dgm.models.model import Model
+from dgm.models.client.billing import most_tokens_in
+from dgm.models.client.dialect import REPLY_LIMIT, reply_limit
+from dgm.models.gateway.allowance import Allowance
+from dgm.models.gateway.http import Exchange
+from dgm.models.model import BrokeOff, Caller, Model, Refused
 from dgm.models.protocols import CHAT, MESSAGES
 from dgm.models.protocols.base import DONE, Conversation, NotPassedOn, Protocol
 from dgm.models.protocols.chat import filled_in
@@ -27,10 +26,10 @@ NOTICEABLE_WAIT = 1.0
 
 
 class Relayed(Caller):
-    def __init__(self, allowance: Allowance, client: Client, protocol: Protocol) -> None:
+    def __init__(self, allowance: Allowance, exchange: Exchange, protocol: Protocol) -> None:
         super().__init__(allowance.attempt, allowance.purpose, allowance.meter)
-        self._allowance, self._client, self._protocol = allowance, client, protocol
-        request = parse(client.request.get_data())
+        self._allowance, self._exchange, self._protocol = allowance, exchange, protocol
+        request = parse(exchange.request.get_data())
         if not isinstance(request, dict):
             raise NotPassedOn("the body must be a JSON object")
         _check_values(request, DEEPEST)
@@ -45,7 +44,7 @@ class Relayed(Caller):
 
     def pass_to(self, model: Model) -> None:
         limit = reply_limit(model.params) or reply_limit(self._fields) or REPLY_LIMIT
-        allowance, client = self._allowance, self._client
+        allowance, exchange = self._allowance, self._exchange
         with allowance.admit(most_tokens_in(self._fields) + limit):
             waited = allowance.waited()
             try:
@@ -53,18 +52,18 @@ class Relayed(Caller):
             except Refused as refusal:
                 answer = refusal.answer
                 is_rate = answer.fault is Fault.TOO_LONG and answer.status == 429
-                client.reject(400 if is_rate else answer.status, str(refusal), answer.code)
+                exchange.reject(400 if is_rate else answer.status, str(refusal), answer.code)
             except BrokeOff as fault:
                 allowance.lose(self._key, str(fault))
-                client.reject(502, str(fault))
+                exchange.reject(502, str(fault))
                 return
             except Cancelled as fault:
                 if self.meter.cancel.is_set():
                     allowance.fail(fault)
-                client.reject(403, "the model is not available")
+                exchange.reject(403, "the model is not available")
             except Exception as fault:  # noqa: BLE001 - raised again at the end of the job
                 allowance.fail(fault)
-                client.reject(403, "the model is not available")
+                exchange.reject(403, "the model is not available")
             was_held_up = self._was_retried or allowance.waited() - waited > NOTICEABLE_WAIT
             if was_held_up and self._was_missed:
                 allowance.lose(self._key, f"a job gave up on {model.name} while it had to wait")
@@ -72,7 +71,7 @@ class Relayed(Caller):
                 allowance.deliver(self._key)
 
     def _reply(self, model: Model) -> None:
-        named = self._client.request.headers.get("anthropic-beta", "").replace(" ", "").split(",")
+        named = self._exchange.request.headers.get("anthropic-beta", "").replace(" ", "").split(",")
         betas = [b for b in named if self._protocol is MESSAGES and b.startswith(BETAS)]
         streams = self._streams is not None
         try:
@@ -82,21 +81,21 @@ class Relayed(Caller):
         is_chat = self._protocol is CHAT
         body = filled_in(answer.body, self._calls[-1]) if is_chat else dict(answer.body)
         if not self._streams:
-            self._client.send(body)
+            self._exchange.send(body)
             return
         if not self.has_heard and not self._preamble:  # It came whole, or from a replay.
             self._preamble = list(self._streams.events(body))
         self._flush()
         if is_chat:
-            self._client.send_event(DONE)
+            self._exchange.send_event(DONE)
 
     @property
     def has_heard(self) -> bool:
-        return self._client.has_begun
+        return self._exchange.has_begun
 
     @property
     def has_left(self) -> bool:
-        return self._allowance.is_over or self._client.has_left
+        return self._allowance.is_over or self._exchange.has_left
 
     def held(self) -> AbstractContextManager[None]:
         return self._allowance.held()
@@ -119,7 +118,7 @@ class Relayed(Caller):
         events, self._preamble = self._preamble, []
         for event in events:
             if self._protocol is not CHAT or event.get("choices") or self._wants_usage:
-                self._client.send_event(event)
+                self._exchange.send_event(event)
 
 
 def _check_values(value: object, levels: int) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dgm.models.answers import Answer, Fault, Json
-from dgm.models.asking import Question
+from dgm.models.model import Question
 from dgm.models.protocols import CHAT, MESSAGES
 from dgm.models.protocols.base import Conversation
 from dgm.models.providers import AZURE, OPENAI, Address
@@ -41,9 +41,15 @@ log = logging.getLogger("dgm")
 
 
 @dataclass(frozen=True)
-class Draft:
-    """A request. `limit_field` bounds its reply, and `is_ours` if nobody else chose the bound."""
+class Request:
+    """A question as it is sent.
 
+    Attributes:
+        limit_field: the field of the body that bounds the reply.
+        is_ours: whether dgm chose that bound, as nobody else did.
+    """
+
+    question: Question
     body: Json
     limit_field: str = ""
     is_ours: bool = False
@@ -52,7 +58,7 @@ class Draft:
     def limit(self) -> int:
         return count(self.body, self.limit_field)
 
-    def limited_to(self, tokens: int) -> Draft:
+    def limited_to(self, tokens: int) -> Request:
         return replace(self, body={**self.body, self.limit_field: tokens})
 
 
@@ -64,13 +70,13 @@ class Dialect:
         # OpenAI's reasoning models refuse the older name, and Ollama ignores the newer.
         self._chat_limit = "max_completion_tokens" if address.provider in (OPENAI, AZURE) else None
 
-    def draft(self, question: Question, is_capped: bool) -> Draft:
+    def request(self, question: Question, is_capped: bool) -> Request:
         """The user's `params` win. In another protocol than theirs, those apply that it has."""
         protocol, is_own = question.protocol, question.protocol is self._address.protocol
         params = {k: v for k, v in self._params.items() if is_own or k in protocol.fields}
         body = {**question.fields, **params, "model": self._address.model}
         if not isinstance(protocol, Conversation):
-            return Draft(body)
+            return Request(question, body)
         body.pop("stream", None)
         if question.stream and self._params.get("stream", True):
             body["stream"] = True
@@ -82,31 +88,31 @@ class Dialect:
             named = users or (None if is_capped else callers)
             field = self._chat_limit or (named[0] if named and named[0] in CHAT.fields else field)
         if given := users or callers:
-            return Draft(body, field).limited_to(given[1])
+            return Request(question, body, field).limited_to(given[1])
         if is_capped or protocol is MESSAGES:
             room = self._reply_limit + thinking_budget(body)
-            return Draft(body, field, is_ours=True).limited_to(room)
-        return Draft(body)
+            return Request(question, body, field, is_ours=True).limited_to(room)
+        return Request(question, body)
 
-    def amended(self, question: Question, draft: Draft, answer: Answer) -> Draft | None:
+    def amended(self, sent: Request, answer: Answer) -> Request | None:
         """A request that the server may take in place of this one, which it has refused."""
-        said, body = str(answer.error), draft.body
+        question, body, said = sent.question, sent.body, str(answer.error)
         if answer.fault is Fault.INVALID and _NOT_TAKEN.search(said):
-            if draft.limit_field == "max_tokens" and _OLD_LIMIT_REFUSED.search(said):
+            if sent.limit_field == "max_tokens" and _OLD_LIMIT_REFUSED.search(said):
                 if question.protocol is not CHAT:
                     return None
                 field = self._chat_limit = "max_completion_tokens"
                 rest = {name: value for name, value in body.items() if name != "max_tokens"}
-                return Draft(rest, field, draft.is_ours).limited_to(draft.limit)
+                return Request(question, rest, field, sent.is_ours).limited_to(sent.limit)
             for name in _DISPENSABLE:
                 if name in body and re.search(rf"\b{name}\b", said):
                     self._drop(question, name, body[name])
-                    return replace(draft, body=self._without_dropped(question, body))
+                    return replace(sent, body=self._without_dropped(question, body))
         is_of_limit = answer.fault in (Fault.INVALID, Fault.TOO_LONG) and _OF_THE_LIMIT.search(said)
-        if is_of_limit and draft.is_ours and draft.limit >= 8 * LEAST_LIMIT:
+        if is_of_limit and sent.is_ours and sent.limit >= 8 * LEAST_LIMIT:
             if answer.fault is Fault.INVALID and not question.is_relayed:
-                self._reply_limit = min(self._reply_limit, draft.limit // 2)
-            return draft.limited_to(draft.limit // 2)
+                self._reply_limit = min(self._reply_limit, sent.limit // 2)
+            return sent.limited_to(sent.limit // 2)
         return None
 
     def _drop(self, question: Question, name: str, value: object) -> None:

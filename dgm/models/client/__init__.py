@@ -1,0 +1,1 @@
+"""dgm as the client of a model's server."""

@@ -1,0 +1,1 @@
+"""dgm as a model's server to sandboxed code."""
