@@ -12,12 +12,13 @@ from functools import cache
 from pathlib import Path
 
 from viability.faults import MachineFault, Unavailable
+from viability.paths import outermost, within
+from viability.probes import probe
 from viability.running import Outcome, Process
 from viability.sandboxes import confine
 from viability.sandboxes.cell import Cell, Step, program
-from viability.sandboxes.local import LocalProcess, NamespacedProcess, probe, spawned
+from viability.sandboxes.local import LocalProcess, NamespacedProcess, spawned
 from viability.sandboxes.process import all_except, supervised
-from viability.sandboxes.toolchain import outermost, within
 
 STARTS = 10
 _MOUNT_RACE = re.compile(r"bwrap: Can't bind mount \S+ on \S+: Unable to apply mount flags: .*\n")

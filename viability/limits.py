@@ -11,8 +11,6 @@ from pathlib import Path
 
 import psutil
 
-SPARE_PROCESSES = 16
-"""The kernel's limit is this much above the user's, so that a breach can be seen and named."""
 BRIEF_LOOK = 2000
 """Files."""
 
@@ -23,6 +21,15 @@ class Limits:
     processes: int = 512
     disk: int = 2 << 30
     output: int = 64 << 10
+
+    @property
+    def kernel_processes(self) -> int:
+        """The kernel's limits are above the user's, so that a breach can be seen and named."""
+        return self.processes + 16
+
+    @property
+    def kernel_file_size(self) -> int:
+        return self.disk + 1
 
     @property
     def memory_breach(self) -> str:

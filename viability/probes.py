@@ -1,25 +1,26 @@
-"""Finds out what a sandbox guarantees here, by trying each thing on canaries of our own."""
+"""Finds out whether a sandbox starts here, and what it guarantees, by trying each thing."""
 
 from __future__ import annotations
 
 import os
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 
 import psutil
 
+from viability.faults import Unavailable
 from viability.limits import Limits
-from viability.running import Outcome, Running
+from viability.running import Outcome, Process, Running
 from viability.sandbox import Policy, Sandbox
-from viability.scratch import Scratch, scratch_space
+from viability.scratch import scratch_space
 
 LIMITS = Limits(memory=96 << 20, processes=24, disk=1 << 20)
 
+_IMPORTS = "import os, socket, time\n"
 _FORBIDDEN = {
     "hides your environment": "assert b'PATH=' in open('/proc/{pid}/environ', 'rb').read()",
     "hides your files": "open({canary!r}).read()",
@@ -42,34 +43,42 @@ _EXCESSES = {
 }
 
 
+def probe(process: Process, timeout: float = 60) -> Outcome:
+    """Wait for a short command of our own."""
+    with Running(process, timeout, output=4096, cancel=Event()) as running:
+        return running.finish()
+
+
+def run_python(sandbox: Sandbox, policy: Policy, code: str = "", timeout: float = 60) -> Outcome:
+    """In a new, empty box."""
+    with scratch_space() as scratch:
+        (scratch.path / "work").mkdir()
+        with sandbox.open(policy, scratch.path, {}) as box:
+            return probe(box.start([box.python, "-S", "-c", code], {}), timeout)
+
+
+def check_starts(sandbox: Sandbox, policy: Policy, complaint: str) -> None:
+    if not (outcome := run_python(sandbox, policy)).ok:
+        raise Unavailable(f"{complaint}: {outcome.output or outcome.cause}")
+
+
 def guarantees(sandbox: Sandbox) -> dict[str, bool]:
     """By description, whether each holds. Raises Unavailable if the sandbox does not start."""
+
+    def run(code: str, timeout: float = 20) -> Outcome:
+        return run_python(sandbox, Policy(limits=LIMITS), _IMPORTS + code, timeout)
+
     sandbox.check(Policy())
     with scratch_space() as scratch, _canaries(scratch.make()) as places:
-        run = _Snippets(sandbox, scratch)
         tries = {name: code.format(**places) for name, code in _FORBIDDEN.items()}
         lines = [f"try: {code}\nexcept Exception: print({name!r})" for name, code in tries.items()]
         refused = run("\n".join(lines)).stdout.splitlines()
         found = {name: name in refused for name in tries}
         run(f"open({places['canary']!r}, 'w').write('changed')")
         found["blocks writes outside"] = not Path(str(places["canary"])).read_text()
-        found["leaves no process"] = _leaves_no_process(run)
+        found["leaves no process"] = _leaves_no_process(run, f"# {scratch.path}")
         found["limits time"] = run("time.sleep(5)", timeout=0.5).timed_out
         return found | {name: run(code).breach == why for name, (code, why) in _EXCESSES.items()}
-
-
-@dataclass(frozen=True)
-class _Snippets:
-    sandbox: Sandbox
-    scratch: Scratch
-
-    def __call__(self, code: str, timeout: float = 20) -> Outcome:
-        with self.scratch.folder() as folder:
-            (folder / "work").mkdir()
-            with self.sandbox.open(Policy(limits=LIMITS), folder, {}) as box:
-                process = box.start([box.python, "-Sc", f"import os, socket, time\n{code}"], {})
-                with Running(process, timeout, LIMITS.output, Event()) as running:
-                    return running.finish()
 
 
 @contextmanager
@@ -91,9 +100,8 @@ def _canaries(folder: Path) -> Iterator[dict[str, object]]:
         }
 
 
-def _leaves_no_process(run: _Snippets) -> bool:
+def _leaves_no_process(run: Callable[[str], Outcome], mark: str) -> bool:
     """The daemon ends by itself after a few seconds, should the sandbox let it live."""
-    mark = f"# {run.scratch.path}"
     run(f"if not os.fork(): os.setsid(); os.closerange(0, 3); time.sleep(5) {mark}")
     time.sleep(0.1)
     for process in psutil.process_iter():

@@ -17,8 +17,9 @@ from typing import Any
 from dgm.problems.problem import Problem
 from dgm.problems.scripts import MAX_BYTES, MAX_FILES, programs_in, variables_in
 from dgm.problems.tools import runs_in_image, toolchains
+from viability.paths import outermost, within
 from viability.sandbox import Policy
-from viability.sandboxes.toolchain import base_environment, outermost, readable_paths, within
+from viability.sandboxes.toolchain import base_environment, readable_paths
 
 _OFFLINE = re.compile(
     r"(?i)network is unreachable|name resolution|could not resolve|getaddrinfo|connection refused"

@@ -15,8 +15,9 @@ from pathlib import Path
 
 from dgm.problems.project import is_environment
 from dgm.settings.schema import Settings
+from viability.paths import within
 from viability.sandbox import Policy
-from viability.sandboxes.toolchain import SYSTEM_FOLDERS, within
+from viability.sandboxes.toolchain import SYSTEM_FOLDERS
 
 COMPILERS = ("cargo", "cc", "clang", "cmake", "go", "java", "make", "node")
 """A project's build may start these, though none of its scripts names them."""

@@ -13,8 +13,7 @@ from pathlib import Path
 from dgm.errors import InputError
 from dgm.problems.problem import Problem
 from dgm.problems.scripts import programs_in
-from viability.sandboxes.layout import entries_of
-from viability.sandboxes.toolchain import outermost
+from viability.paths import entries_of, outermost
 
 AGE = 24 * 3600
 """Seconds by which a cache is dated back, so that every file of a variant is newer."""

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from viability.faults import Unavailable
 from viability.gpus import device_files
-from viability.limits import Limits
+from viability.probes import check_starts
 from viability.running import Process
 from viability.sandbox import Box, Policy
 from viability.sandboxes import etc, toolchain
 from viability.sandboxes.cell import Cell, Step, program
 from viability.sandboxes.fork_server import Starter
 from viability.sandboxes.layout import hand_over, plan_mounts, relayed
-from viability.sandboxes.local import LocalBox, check_starts
+from viability.sandboxes.local import LocalBox
 
 KERNEL_SETTINGS = Path("/proc/sys")
 _BARRIERS = {
@@ -63,12 +63,10 @@ class Bubblewrap:
         cell = Cell(steps, policy.workdir, apart, hand_over(folder), policy.limits)
         relay = relayed(policy, toolchain.python_of(policy))
 
-        def launch(
-            argv: Sequence[str], env: Mapping[str, str], watched: tuple[Limits, Path]
-        ) -> Process:
-            return self._starter.start(cell, [*relay, *argv], env, watched)
+        def launch(argv: Sequence[str], env: Mapping[str, str]) -> Process:
+            return self._starter.start(cell, [*relay, *argv], env, (policy.limits, folder))
 
-        yield LocalBox(policy, folder, launch, str(policy.workdir), "/tmp")
+        yield LocalBox(policy, launch, str(policy.workdir), "/tmp")
 
 
 def _cures() -> Iterator[str]:

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from viability.faults import Unavailable
-from viability.limits import SPARE_PROCESSES, Limits
+from viability.limits import Limits
 
 Step = tuple[str, ...]
 """An option of bubblewrap's, without its dashes, and its arguments."""
@@ -55,7 +55,7 @@ class Cell:
         """
         if not self.limits:
             return '"$@"; exit'
-        count, blocks = self.limits.processes + SPARE_PROCESSES, self.limits.disk // 512 + 1
+        count, blocks = self.limits.kernel_processes, self.limits.disk // 512 + 1
         in_bash_or_dash = f"{{ ulimit -u {count} 2>/dev/null || ulimit -p {count}; }}"
         return f'{in_bash_or_dash} && ulimit -f {blocks} && ulimit -c 0 && "$@"; exit'
 

@@ -9,17 +9,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from docker.types import Mount
-
 from viability.faults import MachineFault, Unavailable
 from viability.limits import disk_breach
+from viability.probes import run_python
 from viability.running import Process
 from viability.sandbox import Box, Policy
 from viability.sandboxes import docker_engine, toolchain
 from viability.sandboxes.docker_exec import Container, Exec, daemon
 from viability.sandboxes.images import borrows_toolchain, image_for
 from viability.sandboxes.layout import hand_over, plan_mounts, relayed
-from viability.sandboxes.local import probe
 from viability.scratch import scratch_space
 
 _UNSHARED = (
@@ -39,9 +37,7 @@ class Docker:
                 self._image = image_for(client, policy)
                 self._is_rootless = docker_engine.is_rootless(self._api)
                 docker_engine.remove_abandoned(self._api, scratch.of_all_runs)
-                (scratch.path / "work").mkdir()
-                with self.open(policy, scratch.path, {}) as box:
-                    outcome = probe(box.start([box.python, "-S", "-c", ""], {}))
+                outcome = run_python(self, policy)
         except MachineFault as error:
             advice = _UNSHARED if "source path does not exist" in str(error) else ""
             raise Unavailable(f"{error}{advice}") from error
@@ -55,34 +51,27 @@ class Docker:
         plan = plan_mounts(policy, folder, mounts, shown)
         user = 0 if self._is_rootless else hand_over(folder)
         variables = toolchain.environment if borrowed else toolchain.base_environment
-        config = api.create_host_config(
-            mounts=[Mount(str(m.target), str(m.source), "bind", not m.writable) for m in plan],
-            read_only=True,
-            network_mode="host" if policy.network else "none",
-            cap_drop=["ALL"],
-            auto_remove=True,
-            **docker_engine.limited(policy),
-        )
-        with daemon():
-            made = api.create_container(
-                self._image,
-                entrypoint=["/bin/sh", "-c", "read _"],
-                user=f"{os.getuid()}:{os.getgid()}" if user is None else f"{user}:{user}",
-                working_dir=str(policy.workdir),
-                environment=variables(policy, "/tmp"),
-                stdin_open=True,
-                labels={docker_engine.LABEL: str(folder)},
-                healthcheck={"test": ["NONE"]},
-                host_config=config,
-                use_config_proxy=False,
-            )["Id"]
-        container = Container(api, made, policy.limits, partial(disk_breach, folder, policy.limits))
         python = toolchain.python_of(policy) if borrowed else policy.python or "python3"
-        try:
-            with docker_engine.started(api, made):
-                yield _Box(container, str(policy.workdir), python, relayed(policy, python))
-        finally:
-            docker_engine.remove(api, made)
+        host = {
+            "read_only": True,
+            "network_mode": "host" if policy.network else "none",
+            "cap_drop": ["ALL"],
+            "auto_remove": True,
+        }
+        config = {
+            "entrypoint": ["/bin/sh", "-c", "read _"],
+            "user": f"{os.getuid()}:{os.getgid()}" if user is None else f"{user}:{user}",
+            "working_dir": str(policy.workdir),
+            "environment": variables(policy, "/tmp"),
+            "healthcheck": {"test": ["NONE"]},
+        }
+        with (
+            docker_engine.created(api, self._image, policy, folder, plan, host, config) as id_,
+            docker_engine.started(api, id_),
+        ):
+            breach = partial(disk_breach, folder, policy.limits)
+            container = Container(api, id_, policy.limits, breach)
+            yield _Box(container, str(policy.workdir), python, relayed(policy, python))
 
 
 @dataclass(frozen=True)
@@ -94,4 +83,4 @@ class _Box:
 
     def start(self, argv: Sequence[str], env: Mapping[str, str]) -> Process:
         with daemon():
-            return Exec(self.container, [*self.wrapper, *argv], self.container.merged(env))
+            return Exec(self.container, [*self.wrapper, *argv], env)

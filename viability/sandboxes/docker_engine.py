@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from docker import APIClient, DockerClient, from_env
+from docker import APIClient, DockerClient, from_env, types
 from docker.errors import APIError, DockerException
-from docker.types import DeviceRequest, LogConfig, Ulimit
 
 from viability.faults import Unavailable
 from viability.gpus import all_cards
-from viability.limits import SPARE_PROCESSES
 from viability.sandbox import Policy
 from viability.sandboxes.docker_exec import daemon, hang_up
+from viability.sandboxes.layout import Mount
 
 LABEL = "dgm.box"
 """Its value is the box's folder."""
@@ -36,20 +35,50 @@ def is_rootless(api: APIClient) -> bool:
     return "name=rootless" in (api.info().get("SecurityOptions") or ())
 
 
-def limited(policy: Policy) -> dict[str, Any]:
+@contextmanager
+def created(
+    api: APIClient,
+    image: str,
+    policy: Policy,
+    folder: Path,
+    plan: Iterable[Mount],
+    host: Mapping[str, Any],
+    config: Mapping[str, Any],
+) -> Iterator[str]:
+    """Gives the id of the container for a box's `folder`, and removes it at the end.
+
+    `host` and `config` add to the SDK's host configuration and to its other arguments.
+    """
+    mounts = [types.Mount(str(m.target), str(m.source), "bind", not m.writable) for m in plan]
+    with daemon():
+        container = api.create_container(
+            image,
+            stdin_open=True,
+            labels={LABEL: str(folder)},
+            host_config=api.create_host_config(mounts=mounts, **_limited(policy), **host),
+            use_config_proxy=False,
+            **config,
+        )["Id"]
+    try:
+        yield container
+    finally:
+        _remove(api, container)
+
+
+def _limited(policy: Policy) -> dict[str, Any]:
     """The part of a host configuration that enforces a policy's limits."""
     limits = policy.limits
     cards = [card.uuid or str(all_cards().index(card)) for card in policy.gpus]
-    gpus = [DeviceRequest(device_ids=cards, capabilities=[["gpu"]])] if cards else []
-    rlimits = {"core": 0, "fsize": limits.disk + 1}
+    gpus = [types.DeviceRequest(device_ids=cards, capabilities=[["gpu"]])] if cards else []
+    rlimits = {"core": 0, "fsize": limits.kernel_file_size}
     return {
         "security_opt": ["no-new-privileges"],
         "mem_limit": limits.memory,
         "memswap_limit": limits.memory,
-        "pids_limit": limits.processes + SPARE_PROCESSES,
-        "ulimits": [Ulimit(name=name, soft=value, hard=value) for name, value in rlimits.items()],
+        "pids_limit": limits.kernel_processes,
+        "ulimits": [types.Ulimit(name=name, soft=n, hard=n) for name, n in rlimits.items()],
         "device_requests": gpus,
-        "log_config": LogConfig(type="none"),
+        "log_config": types.LogConfig(type="none"),
     }
 
 
@@ -66,7 +95,7 @@ def started(api: APIClient, container: str) -> Iterator[Any]:
         hang_up(lifeline)
 
 
-def remove(api: APIClient, container: str) -> None:
+def _remove(api: APIClient, container: str) -> None:
     """Return once it is gone, so that nothing in it can still write to the box's folder."""
     with suppress(DockerException, OSError):  # It has gone already, or with its daemon.
         try:
@@ -81,4 +110,4 @@ def remove_abandoned(api: APIClient, scratch: Path) -> None:
     for container in api.containers(all=True, filters={"label": LABEL}):
         folder = Path(container["Labels"][LABEL])
         if folder.is_relative_to(scratch) and not folder.exists():
-            remove(api, container["Id"])
+            _remove(api, container["Id"])

@@ -18,10 +18,10 @@ from docker.utils.socket import STDOUT, SocketError, frames_iter
 
 from viability.faults import MachineFault
 from viability.limits import Limits, Poll
+from viability.probes import probe
 from viability.running import CHUNK
-from viability.sandboxes.local import probe
 
-_ON_SIGNAL = 'read _; "$@"; code=$?; %s exit $code'
+_AFTER_A_LINE = 'read _; "$@"; code=$?; %s exit $code'
 """A command waits for a first line, since the SDK loses output that arrives with the HTTP reply."""
 _END_THE_REST = "kill -9 -1 2>&-;"
 """The signal spares process 1."""
@@ -72,9 +72,10 @@ class Exec:
         self, box: Container, argv: Sequence[str], env: Mapping[str, str], user: str = ""
     ) -> None:
         self._box, self._api, self._killed = box, box.api, False
-        script = _ON_SIGNAL % ("" if box.keeps_processes else _END_THE_REST)
+        script = _AFTER_A_LINE % ("" if box.keeps_processes else _END_THE_REST)
         command = ["/bin/sh", "-c", script, "sh", *argv]
-        created = box.api.exec_create(box.id, command, stdin=True, environment=dict(env), user=user)
+        env = dict(box.merged(env))
+        created = box.api.exec_create(box.id, command, stdin=True, environment=env, user=user)
         self._id = created["Id"]
         self._stream = box.api.exec_start(self._id, socket=True)
         connection = connection_of(self._stream)

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from viability.sandboxes.toolchain import system_settings, within
+from viability.paths import within
+from viability.sandboxes.toolchain import system_settings
 
 ETC = Path("/etc")
 

@@ -17,13 +17,17 @@ from pathlib import Path
 from threading import Lock
 
 from viability.faults import MachineFault
-from viability.limits import SPARE_PROCESSES, Limits
+from viability.limits import Limits
+from viability.probes import probe
 from viability.running import Process
 from viability.sandboxes.cell import Cell, program
-from viability.sandboxes.local import LocalProcess, NamespacedProcess, probe, spawned
+from viability.sandboxes.local import LocalProcess, NamespacedProcess, spawned
 
 SCRIPT = Path(__file__).with_name("forking.py")
-_OWN = ("DGM_", "DERBY_")
+
+
+def _without_own(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if not name.startswith(("DGM_", "DERBY_"))}
 
 
 class ForkServer:
@@ -36,7 +40,8 @@ class ForkServer:
     def __init__(
         self, python: str, env: Mapping[str, str], modules: Sequence[str], stage: Path
     ) -> None:
-        self._python, self._env, self._modules, self._stage = python, env, modules, stage
+        self._python, self._modules, self._stage = python, modules, stage
+        self._env = _without_own(env)
         is_standard = all(os.path.isabs(m) or m in sys.stdlib_module_names for m in modules)
         self._flags = [[], ["-S"]] if is_standard else [[]]
         self._lock = Lock()
@@ -46,9 +51,9 @@ class ForkServer:
         self._keeper = ThreadPoolExecutor(1, "dgm-forks")
 
     def is_warm_for(self, argv: Sequence[str], env: Mapping[str, str]) -> bool:
-        rest = {name: value for name, value in env.items() if not name.startswith(_OWN)}
         is_script = argv[-1].endswith(".py") and list(argv[1:-1]) in self._flags
-        return argv[0] == self._python and ("-c" in argv[1:2] or is_script) and rest == self._env
+        is_python = argv[0] == self._python and ("-c" in argv[1:2] or is_script)
+        return is_python and _without_own(env) == self._env
 
     @property
     def works(self) -> bool:
@@ -56,11 +61,9 @@ class ForkServer:
         if self._works is None:
             steps = [("dev", "/dev"), ("ro-bind", "/usr", "/usr"), ("remount-ro", "/dev")]
             cell = Cell(steps, Path("/"), apart=("ipc", "uts", "cgroup-try", "net"))
+            argv, env = [self._python, "-c", ""], {**self._env, "HOME": "/"}
             try:
-                process = self.start(
-                    cell, [self._python, "-c", ""], {**self._env, "HOME": "/"}, None, True
-                )
-                self._works = probe(process).ok
+                self._works = probe(self.start(cell, argv, env, None, is_warm=True)).ok
             except (MachineFault, OSError):
                 self._works = False
         return self._works
@@ -74,12 +77,13 @@ class ForkServer:
         is_warm: bool,
     ) -> Process:
         limits = cell.limits and {
-            "RLIMIT_NPROC": cell.limits.processes + SPARE_PROCESSES,
-            "RLIMIT_FSIZE": cell.limits.disk + 1,
+            "RLIMIT_NPROC": cell.limits.kernel_processes,
+            "RLIMIT_FSIZE": cell.limits.kernel_file_size,
             "RLIMIT_CORE": 0,
         }
-        request = {**vars(cell), "workdir": str(cell.workdir), "limits": limits or {}}
-        request |= {
+        request = vars(cell) | {
+            "workdir": str(cell.workdir),
+            "limits": limits or {},
             "argv": list(argv),
             "env": {**env, "PWD": str(cell.workdir)},
             "is_warm": is_warm,
@@ -148,15 +152,14 @@ class Starter:
         cell: Cell,
         argv: Sequence[str],
         env: Mapping[str, str],
-        watched: tuple[Limits, Path] | None = None,
+        watched: tuple[Limits, Path],
     ) -> Process:
         for server in filter(None, (self._warm, self._plain)):
             is_warm = server.is_warm_for(argv, env)
             if (is_warm or server is self._plain) and server.works:
                 return server.start(cell, argv, env, watched, is_warm)
-        return NamespacedProcess(
-            spawned([program(), *cell.options(), *argv], env, Path("/")), watched
-        )
+        spawn = spawned([program(), *cell.options(), *argv], env, Path("/"))
+        return NamespacedProcess(spawn, watched)
 
 
 @contextmanager
@@ -167,7 +170,6 @@ def starter(
     if sys.platform != "linux" or not hasattr(os, "memfd_create"):
         yield Starter()
         return
-    env = {name: value for name, value in env.items() if not name.startswith(_OWN)}
     with (
         closing(ForkServer(python, env, own, stage)) as plain,
         closing(ForkServer(python, env, [*own, *packages], stage)) as warm,

@@ -15,8 +15,8 @@ from functools import cache
 from pathlib import Path
 
 from viability.faults import Unavailable
+from viability.paths import outermost
 from viability.sandboxes.layout import Mount
-from viability.sandboxes.toolchain import outermost
 
 HOST, HOME = "/.dgm/host", "/.dgm/python"
 BIN = f"{HOME}/bin"

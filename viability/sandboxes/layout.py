@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import pwd
 import secrets
-import shutil
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -13,8 +12,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from viability.paths import copy_for_reading, entries_of, outermost, within
 from viability.sandbox import Policy
-from viability.sandboxes.toolchain import outermost, within
 
 SERVICE_SOCKET = Path("/run/dgm.sock")
 
@@ -144,25 +143,5 @@ def _readable(source: Path, spare: Path) -> Path:
     return spare
 
 
-def copy_for_reading(source: Path, target: Path) -> None:
-    """Copy a file or folder, and let everyone read it and nobody write."""
-    if source.is_dir():
-        shutil.copytree(source, target, symlinks=True)
-    else:
-        shutil.copy(source, target)
-    for path in entries_of(target):
-        mode = os.lstat(path).st_mode
-        if not stat.S_ISLNK(mode):
-            os.chmod(path, 0o555 if mode & stat.S_IXUSR else 0o444)
-
-
 def _open_to_all(source: Path) -> bool:
     return all(os.lstat(path).st_mode & stat.S_IROTH for path in entries_of(source))
-
-
-def entries_of(top: Path) -> Iterator[str]:
-    """Itself, and all within it."""
-    if os.path.lexists(top):
-        yield str(top)
-    for folder, folders, files in os.walk(top):
-        yield from (os.path.join(folder, name) for name in folders + files)

@@ -11,16 +11,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from threading import Event
 
 import psutil
 
-from viability.faults import MachineFault, Unavailable
+from viability.faults import MachineFault
 from viability.limits import Limits, Poll, disk_breach, process_breach
-from viability.running import Outcome, Process, Running
-from viability.sandbox import Policy, Sandbox
+from viability.running import Process
+from viability.sandbox import Policy
 from viability.sandboxes import toolchain
-from viability.scratch import scratch_space
 
 Spawn = Callable[[Sequence[int]], int]
 """Starts a child of this process with these three streams, and gives its id."""
@@ -117,8 +115,7 @@ class LocalBox:
     """`workdir` and `tmp` are as commands see them."""
 
     policy: Policy
-    folder: Path
-    launch: Callable[[Sequence[str], Mapping[str, str], tuple[Limits, Path]], Process]
+    launch: Callable[[Sequence[str], Mapping[str, str]], Process]
     workdir: str
     tmp: str
 
@@ -127,23 +124,7 @@ class LocalBox:
         return toolchain.python_of(self.policy)
 
     def start(self, argv: Sequence[str], env: Mapping[str, str]) -> Process:
-        variables = {**toolchain.environment(self.policy, self.tmp), **env}
-        return self.launch(argv, variables, (self.policy.limits, self.folder))
-
-
-def check_starts(sandbox: Sandbox, policy: Policy, complaint: str) -> None:
-    with scratch_space() as scratch:
-        (scratch.path / "work").mkdir()
-        with sandbox.open(policy, scratch.path, {}) as box:
-            outcome = probe(box.start([box.python, "-S", "-c", ""], {}))
-    if not outcome.ok:
-        raise Unavailable(f"{complaint}: {outcome.output or outcome.cause}")
-
-
-def probe(process: Process) -> Outcome:
-    """Run a short command of our own, to see whether a sandbox works."""
-    with Running(process, timeout=60, output=4096, cancel=Event()) as running:
-        return running.finish()
+        return self.launch(argv, {**toolchain.environment(self.policy, self.tmp), **env})
 
 
 def _close(*descriptors: int) -> None:

@@ -13,12 +13,14 @@ import psutil
 
 from viability.faults import Unavailable
 from viability.gpus import device_files
-from viability.limits import SPARE_PROCESSES, Limits, disk_breach
+from viability.limits import Limits, disk_breach
+from viability.paths import copy_for_reading, within
+from viability.probes import check_starts, probe
 from viability.running import Process
 from viability.sandbox import Box, Policy
 from viability.sandboxes import confine, toolchain
-from viability.sandboxes.layout import copy_for_reading, hand_over, link_home
-from viability.sandboxes.local import LocalBox, LocalProcess, check_starts, probe, spawned
+from viability.sandboxes.layout import hand_over, link_home
+from viability.sandboxes.local import LocalBox, LocalProcess, spawned
 
 _READ = ("/proc", "/sys/devices/system/cpu", "/dev/random", "/dev/urandom", "/etc/hosts")
 _WRITE = ("/dev/null", "/dev/zero", "/dev/full")
@@ -36,9 +38,9 @@ def supervised(options: Iterable[str]) -> list[str]:
 def all_except(top: Path, hidden: Sequence[Path]) -> Iterator[Path]:
     """Landlock can only allow, so a folder that holds a hidden path is allowed piece by piece."""
     real = top.resolve()
-    if toolchain.within(real, hidden):
+    if within(real, hidden):
         return
-    if not any(toolchain.within(path, [real]) for path in hidden):
+    if not any(within(path, [real]) for path in hidden):
         yield real
         return
     with suppress(OSError):
@@ -52,14 +54,10 @@ class LandlockedProcess:
     confined = True
 
     def check(self, policy: Policy) -> None:
-        if self.confined and not confine.landlock_version():
+        version = confine.landlock_version()
+        if self.confined and not version:
             raise Unavailable("this system has no Landlock, which needs Linux 5.13 or later")
-        if (
-            self.confined
-            and policy.service
-            and not policy.network
-            and confine.landlock_version() < 4
-        ):
+        if self.confined and policy.service and not policy.network and version < 4:
             raise Unavailable("to let a process reach the gateway alone needs Linux 6.7 or later")
         check_starts(self, policy, "a confined process does not start")
 
@@ -69,41 +67,20 @@ class LandlockedProcess:
             (folder / name).mkdir(exist_ok=True)
         link_home(policy, folder / "tmp")
         user = hand_over(folder) if self.confined else None
-        linked = []
-        for name, source in mounts.items():
-            (folder / "work" / name).parent.mkdir(parents=True, exist_ok=True)
-            if _is_large(source) or any(map(Path.is_symlink, source.glob("*"))):
-                (folder / "work" / name).symlink_to(source)
-                linked.append(source)
-            else:
-                copy_for_reading(source, folder / "work" / name)
+        linked = _copy_or_link(mounts, folder / "work")
         limits, has_namespace = policy.limits, self.confined and _can_mount()
-        allowed = limits.processes + SPARE_PROCESSES
+        allowed = limits.kernel_processes
         if not (user or has_namespace):  # The kernel then counts all the user's work as one.
             allowed = _threads() + 8 * limits.processes
-        options = [f"processes={allowed}", f"filesize={limits.disk + 1}"]
+        options = [f"processes={allowed}", f"filesize={limits.kernel_file_size}"]
         if self.confined:
-            shown = [*toolchain.readable_paths(policy), *[Path("/sys")] * bool(policy.gpus)]
-            pieces = [piece for path in shown for piece in all_except(path, policy.hidden)]
-            options += ["landlock=1", *(f"read={path}" for path in (*pieces, *linked, *_READ))]
-            options += [f"list={path}" for path in shown if path.is_dir()]
-            writable = (folder / "work", folder / "tmp", *_WRITE, *device_files(policy.gpus))
-            options += [f"write={path}" for path in writable] + ["cuda=1"] * bool(policy.gpus)
-            if has_namespace:
-                options += [f"shm={folder}/shm", f"write={folder}/shm"]
-            elif SHM in policy.shared:
-                options += [f"write={SHM}"]
-            options += [f"user={user}"] * bool(user) + ["offline=1"] * (not policy.network)
-            options += [f"port={policy.service.port}"] if policy.service else []
+            options += _confinement(policy, folder, linked, user)
 
-        def launch(
-            argv: Sequence[str], env: Mapping[str, str], watched: tuple[Limits, Path]
-        ) -> Process:
-            return LocalProcess(
-                spawned([*supervised(options), *argv], env, folder / "work"), watched
-            )
+        def launch(argv: Sequence[str], env: Mapping[str, str]) -> Process:
+            spawn = spawned([*supervised(options), *argv], env, folder / "work")
+            return LocalProcess(spawn, (limits, folder))
 
-        yield LocalBox(policy, folder, launch, f"{folder}/work", f"{folder}/tmp")
+        yield LocalBox(policy, launch, f"{folder}/work", f"{folder}/tmp")
 
 
 class UnconfinedProcess(LandlockedProcess):
@@ -113,6 +90,35 @@ class UnconfinedProcess(LandlockedProcess):
     confined = False
 
 
+def _confinement(policy: Policy, folder: Path, linked: list[Path], user: int | None) -> list[str]:
+    """The options of `confine.py` for a box."""
+    shown = [*toolchain.readable_paths(policy), *[Path("/sys")] * bool(policy.gpus)]
+    pieces = [piece for path in shown for piece in all_except(path, policy.hidden)]
+    options = ["landlock=1", *(f"read={path}" for path in (*pieces, *linked, *_READ))]
+    options += [f"list={path}" for path in shown if path.is_dir()]
+    writable = (folder / "work", folder / "tmp", *_WRITE, *device_files(policy.gpus))
+    options += [f"write={path}" for path in writable] + ["cuda=1"] * bool(policy.gpus)
+    if _can_mount():
+        options += [f"shm={folder}/shm", f"write={folder}/shm"]
+    elif SHM in policy.shared:
+        options += [f"write={SHM}"]
+    options += [f"user={user}"] * bool(user) + ["offline=1"] * (not policy.network)
+    return options + ([f"port={policy.service.port}"] if policy.service else [])
+
+
+def _copy_or_link(mounts: Mapping[str, Path], work: Path) -> list[Path]:
+    """Returns the sources that are linked."""
+    linked = []
+    for name, source in mounts.items():
+        (work / name).parent.mkdir(parents=True, exist_ok=True)
+        if _is_large(source) or any(map(Path.is_symlink, source.glob("*"))):
+            (work / name).symlink_to(source)
+            linked.append(source)
+        else:
+            copy_for_reading(source, work / name)
+    return linked
+
+
 def _is_large(source: Path) -> bool:
     return bool(disk_breach(source, _SMALL)) or source.stat().st_size > _SMALL.disk
 
@@ -120,9 +126,8 @@ def _is_large(source: Path) -> bool:
 @cache
 def _can_mount() -> bool:
     """Whether a box can have its own /dev/shm, in which a pool of processes keeps its locks."""
-    return probe(
-        LocalProcess(spawned([*supervised(["shm=/usr"]), "true"], os.environ, Path("/")))
-    ).ok
+    argv = [*supervised(["shm=/usr"]), "true"]
+    return probe(LocalProcess(spawned(argv, os.environ, Path("/")))).ok
 
 
 @cache

@@ -19,11 +19,12 @@ from pathlib import Path
 from threading import Event, Thread
 from typing import Any
 
-from docker import APIClient, types
+from docker import APIClient
 from docker.errors import APIError, NotFound
 
 from viability.faults import MachineFault
 from viability.limits import Limits, Poll
+from viability.paths import outermost, within
 from viability.running import CHUNK, Process
 from viability.sandbox import Policy
 from viability.sandboxes import docker_engine, toolchain
@@ -57,43 +58,36 @@ class TaskContainers:
     def open(self, policy: Policy, folder: Path, mounts: Mapping[str, Path]) -> Iterator[TaskBox]:
         api, guest = self.api, self.lends_python and guest_python(toolchain.python_of(policy))
         shown = [*guest.mounts, *(Mount(path, path) for path in policy.shared)] if guest else []
-        (empty := folder / "empty").mkdir()
-        plan = shown + [
-            Mount(empty if path.is_dir() else Path(os.devnull), target)
-            for path in policy.hidden
-            for target in sightings(path, shown)
-        ]
-        plan += [Mount(source, Path(WORKDIR, name)) for name, source in mounts.items()]
-        plan += [Mount(policy.service.socket, SERVICE_SOCKET)] if policy.service else []
-        outermost = toolchain.outermost(m.target for m in plan if m.source == empty)
-        plan = [
-            m for m in plan if m.target in outermost or not toolchain.within(m.target, outermost)
-        ]
         with daemon():
-            config = api.create_host_config(
-                mounts=[types.Mount(str(m.target), str(m.source), "bind", True) for m in plan],
-                network_mode="bridge" if policy.network else "none",
-                nano_cpus=int(1e9 * min(self.cpus, api.info()["NCPU"])) if self.cpus else None,
-                **docker_engine.limited(policy),
-            )
-            made = api.create_container(
-                self.image,
-                command=["sh", "-c", f"echo {_READY}; read _"],
-                environment=dict(policy.env),
-                stdin_open=True,
-                labels={docker_engine.LABEL: str(folder)},
-                host_config=config,
-                use_config_proxy=False,
-            )["Id"]
-        try:
-            with ExitStack() as life:
-                box = TaskBox(api, made, policy, life)
-                box.replace_folder(WORKDIR, folder / "work")
-                box.write(guest.files if guest else {})
-                box.restart()
-                yield box
-        finally:
-            docker_engine.remove(api, made)
+            cpus = int(1e9 * min(self.cpus, api.info()["NCPU"])) if self.cpus else None
+        plan = _plan(policy, folder, mounts, shown)
+        host = {"network_mode": "bridge" if policy.network else "none", "nano_cpus": cpus}
+        config = {"command": ["sh", "-c", f"echo {_READY}; read _"], "environment": {**policy.env}}
+        with (
+            docker_engine.created(api, self.image, policy, folder, plan, host, config) as id_,
+            ExitStack() as life,
+        ):
+            box = TaskBox(api, id_, policy, life)
+            box.replace_folder(WORKDIR, folder / "work")
+            box.write(guest.files if guest else {})
+            box.restart()
+            yield box
+
+
+def _plan(
+    policy: Policy, folder: Path, mounts: Mapping[str, Path], shown: list[Mount]
+) -> list[Mount]:
+    """All are read-only, and none lies within a folder that is masked."""
+    (empty := folder / "empty").mkdir()
+    plan = shown + [
+        Mount(empty if path.is_dir() else Path(os.devnull), target)
+        for path in policy.hidden
+        for target in sightings(path, shown)
+    ]
+    plan += [Mount(source, Path(WORKDIR, name)) for name, source in mounts.items()]
+    plan += [Mount(policy.service.socket, SERVICE_SOCKET)] if policy.service else []
+    masked = outermost(m.target for m in plan if m.source == empty)
+    return [m for m in plan if m.target in masked or not within(m.target, masked)]
 
 
 class TaskBox:
@@ -112,7 +106,7 @@ class TaskBox:
 
     def start(self, argv: Sequence[str], env: Mapping[str, str]) -> Process:
         with daemon():
-            return _TaskExec(self._container, argv, self._container.merged(env), self.user)
+            return _TaskExec(self._container, argv, env, self.user)
 
     def as_guest(self, command: str) -> list[str]:
         """A shell command that finds the lent Python first, and reaches the policy's service."""
@@ -229,11 +223,6 @@ def _entry(path: str, kind: bytes = tarfile.REGTYPE, size: int = 0) -> tarfile.T
 def _open_to_all(entry: tarfile.TarInfo) -> tarfile.TarInfo:
     """A download may have lost the bit that lets a script run."""
     is_run = entry.isdir() or entry.mode & 0o100 or entry.name.endswith(".sh")
-    entry.mode, entry.uid, entry.gid, entry.uname, entry.gname = (
-        0o777 if is_run else 0o666,
-        0,
-        0,
-        "",
-        "",
-    )
+    entry.mode = 0o777 if is_run else 0o666
+    entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "", ""
     return entry

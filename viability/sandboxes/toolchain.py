@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 from viability import gpus
 from viability.faults import Unavailable
+from viability.paths import outermost, within
 from viability.sandbox import Policy
 
 SYSTEM_FOLDERS = ("bin", "sbin", "lib", "lib32", "lib64")
@@ -70,19 +70,6 @@ def base_environment(policy: Policy, temporary: str) -> dict[str, str]:
         **policy.env,
         **gpus.variables(policy.gpus),
     }
-
-
-def within(path: Path, folders: Iterable[Path]) -> bool:
-    inner = f"{path}/"
-    return any(inner.startswith(f"{folder}/".replace("//", "/")) for folder in folders)
-
-
-def outermost(paths: Iterable[Path]) -> list[Path]:
-    kept: list[Path] = []
-    for path in sorted(set(paths)):
-        if not within(path, kept[-1:]):
-            kept.append(path)
-    return kept
 
 
 @cache
