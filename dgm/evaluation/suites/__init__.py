@@ -45,7 +45,8 @@ class Suite:
             held_out = [task for task in found if task.is_held_out(share)]
         else:
             search, held_out = found, _set_apart(second[0], found)
-        Tasks.of([task.id for task in found], [task.id for task in held_out] * bool(second))
+        # It refuses ids that clash, which the dictionary below would hide.
+        Tasks.of([task.id for task in found], [task.id for task in held_out] if second else [])
         self.held_out = {task.id for task in held_out}
         self.tasks: dict[str, Task] = {
             task.id: replace(task, judge=judge) if isinstance(task, Row) else task

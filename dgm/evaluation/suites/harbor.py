@@ -73,9 +73,8 @@ class HarborTask(Task):
             yield f"it asks for the variable {min(unset)}; to agree, list that in sandbox.env"
         if not settings.suite.network and (need := self._need_for_network()):
             yield f"it needs the network ({need}); to agree, set suite.network"
-        if not config.verifier.is_separate and self._wants(config.agent) != self._wants(
-            config.verifier
-        ):
+        is_shared = not config.verifier.is_separate
+        if is_shared and self._wants(config.agent) != self._wants(config.verifier):
             yield "it wants the network for only one of the agent and the tests"
 
     def _wants(self, phase: Phase, table: EnvironmentTable | None = None) -> bool:
@@ -153,10 +152,8 @@ class HarborTask(Task):
         with ExitStack() as stack:
             container = solved
             if verifier.is_separate:
-                image, table = (
-                    self._verifier_image or self._image,
-                    verifier.environment or config.environment,
-                )
+                image = self._verifier_image or self._image
+                table = verifier.environment or config.environment
                 container = stack.enter_context(self._open(variant, image, table, verifier))
                 for path in (ARTIFACTS, *config.artifacts):
                     solved.box.copy_to(container.box, path)

@@ -68,9 +68,8 @@ class Verifier(Phase):
 
     @property
     def is_separate(self) -> bool:
-        return (
-            self.environment_mode == "separate" if self.environment_mode else bool(self.environment)
-        )
+        mode = self.environment_mode
+        return mode == "separate" if mode else bool(self.environment)
 
 
 def _source(artifact: object) -> object:

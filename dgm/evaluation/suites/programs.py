@@ -18,7 +18,7 @@ from archive.tree import File, Tree
 from dgm.errors import InputError
 from dgm.evaluation.referee import MAX_OUTPUT
 from dgm.evaluation.suites.records import Record
-from dgm.evaluation.suites.task import TASK_DIR, Graded, Solver, Task, run_agent
+from dgm.evaluation.suites.task import TASK_DIR, Graded, Solver, Task, run_agent_on
 from dgm.evaluation.variant_box import VariantBox
 from dgm.problems.checkout import Checkout, Unreadable
 from dgm.workspaces.packages import with_packages
@@ -65,10 +65,9 @@ class Program(Task):
         if solver is not Solver.AGENT:
             change = layout.reference if solver is Solver.REFERENCE else {}
             return Graded(_tested(layout.starter.apply(change), layout, variant))
-        variant.beside[TASK_DIR], variant.shown = layout.starter, dict(layout.libraries)
-        if failure := variant.build():
-            return failure
-        agent = run_agent(variant, self.text)
+        variant.shown = dict(layout.libraries)
+        if isinstance(agent := run_agent_on(variant, self.text, layout.starter), Failure):
+            return agent
         try:
             solution = _solution(variant.workspace.checkout, layout)
         except Unreadable as reason:
@@ -89,9 +88,8 @@ def _solution(checkout: Checkout, layout: Layout) -> Tree:
 
 
 def _tested(solution: Tree, layout: Layout, variant: VariantBox) -> float:
-    work, mounts = with_packages(
-        Tree({layout.name: solution.apply(layout.fixed)}), layout.libraries
-    )
+    placed = Tree({layout.name: solution.apply(layout.fixed)})
+    work, mounts = with_packages(placed, layout.libraries)
     script = f"cd {shlex.quote(layout.name)} || exit\nexec 2>&1\n{layout.command}"
     with variant.boxes.open(work, mounts, ()) as workspace:
         argv, env = ["/bin/sh", "-c", script], {"PYTHON": workspace.box.python}

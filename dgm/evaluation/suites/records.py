@@ -7,7 +7,7 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -20,7 +20,6 @@ from viability.limits import format_size
 MAX_SIZE = 1 << 30
 _TITLE_LINES = 50
 """How far down the names of a table's columns may stand."""
-_IN_FOLDERS = (".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
 
 
 @dataclass(frozen=True)
@@ -40,18 +39,15 @@ class Record:
 
 def holds_records(path: Path) -> bool:
     """Of a file that was met in a folder, where plain JSON is mostly something else."""
-    return _suffix(path) in _IN_FOLDERS
+    return _suffix(path) in _READERS.keys() - {".json"}
 
 
 def read(path: Path) -> Iterator[Record]:
-    reader = {".csv": _table, ".tsv": _table, ".json": _list, ".parquet": _parquet}.get(
-        _suffix(path)
-    )
-    if not (reader or holds_records(path)):
+    if not (reader := _READERS.get(_suffix(path))):
         raise InputError(
             f"{path} is no suite; save a table as CSV UTF-8, or as JSON Lines (.jsonl)"
         )
-    for count, record in enumerate((reader or _lines)(path), 1):
+    for count, record in enumerate(reader(path), 1):
         if not isinstance(record.fields, dict):
             raise InputError(f"{record.place}: expected an object in braces")
         if count > MAX_TASKS:
@@ -110,28 +106,28 @@ def _parquet(path: Path) -> Iterator[Record]:
         raise InputError(f"cannot read {path}: {error}") from error
 
 
-def _table(path: Path) -> Iterator[Record]:
-    """What stands above the row that names `input` is a title."""
-    text, names, line = _text(path), list[str](), 1
-    top = text.split("\n", _TITLE_LINES)[:_TITLE_LINES]
-    csv.field_size_limit(MAX_SIZE)
-    for skipped, heading in enumerate(top):
+def _header(text: str) -> tuple[list[str], str, int]:
+    """The columns' names, their separator and their line. What stands above them is a title."""
+    names, separator, line = list[str](), ",", 0
+    for number, heading in enumerate(text.split("\n", _TITLE_LINES)[:_TITLE_LINES], 1):
         for delimiter in ",;\t":
-            found = [
-                cell.strip().lower()
-                for cell in next(
-                    csv.reader([heading], delimiter=delimiter, skipinitialspace=True), []
-                )
-            ]
+            cells = next(csv.reader([heading], delimiter=delimiter, skipinitialspace=True), [])
+            found = [cell.strip().lower() for cell in cells]
             if "input" in found and len(found) > len(names):
-                names, separator, line = found, delimiter, skipped + 2
+                names, separator, line = found, delimiter, number
         if "answer" in names:
             break
+    return names, separator, line
+
+
+def _table(path: Path) -> Iterator[Record]:
+    csv.field_size_limit(MAX_SIZE)
+    names, separator, above = _header(text := _text(path))
     if not names:
         raise InputError(f"{path} has no row that names the columns `input` and `answer`")
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise InputError(f"{path} has two columns called `{twice[0]}`")
-    first, body = line, islice(io.StringIO(text), line - 1, None)
+    line, body = above + 1, islice(io.StringIO(text), above, None)
     rows = csv.reader(body, delimiter=separator, strict=True, skipinitialspace=True)
     try:
         for cells in rows:
@@ -140,7 +136,17 @@ def _table(path: Path) -> Iterator[Record]:
             if "".join(cells).strip():
                 named = {name: cell for name, cell in zip(names, cells, strict=False) if name}
                 yield Record(f"{path}, line {line}", named, separator == ";")
-            line = first + rows.line_num
+            line = above + rows.line_num + 1
     except csv.Error as error:
         cause = str(error).replace("unexpected end of data", "a quote is never closed")
         raise InputError(f"{path}, line {line}: {cause}") from None
+
+
+_READERS: dict[str, Callable[[Path], Iterator[Record]]] = {
+    ".jsonl": _lines,
+    ".ndjson": _lines,
+    ".json": _list,
+    ".parquet": _parquet,
+    ".csv": _table,
+    ".tsv": _table,
+}

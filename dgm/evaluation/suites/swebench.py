@@ -45,11 +45,9 @@ class Instance(Task):
             return f"it has no `{lacking[0]}`; use the data set that goes with swebench 5"
         if re.search(r"\bpath\b", json.dumps(self.fields.get("image_assets"))):
             return "its tests need pictures from the web (`image_assets`)"
-        return (
-            None
-            if _has_swebench()
-            else "the swebench package must be installed (the extra `swebench`)"
-        )
+        if not _has_swebench():
+            return "the swebench package must be installed (the extra `swebench`)"
+        return None
 
     @cached_property
     def _image(self) -> Image:
@@ -91,12 +89,10 @@ class Instance(Task):
         with open_container(variant, self.id, environment, work) as container:
             if not (before := container.shell(_SNAPSHOT, GIT_SECONDS)).ok:
                 raise MachineFault(before.explain(f"git, in the image of {self.id},"))
-            agent = container.agent(self.text)
+            agent, diff = container.agent(self.text), _DIFF.format(before.stdout.strip(), _SNAPSHOT)
             try:
                 container.box.restart()
-                compared = container.shell(
-                    _DIFF.format(before.stdout.strip(), _SNAPSHOT), GIT_SECONDS
-                )
+                compared = container.shell(diff, GIT_SECONDS)
                 patch = container.box.read("/.dgm/patch", MAX_PATCH) if compared.ok else None
             except MachineFault:
                 if not container.box.engine_answers():

@@ -16,7 +16,7 @@ from archive.records import Failure
 from archive.tree import Tree
 from dgm.errors import InputError
 from dgm.evaluation.suites.records import Record
-from dgm.evaluation.suites.task import TASK_DIR, Graded, Solver, Task, run_agent
+from dgm.evaluation.suites.task import Graded, Solver, Task, run_agent_on
 from dgm.evaluation.variant_box import VariantBox
 from dgm.models.model import Model, Refused
 from dgm.settings.schema import Settings
@@ -59,10 +59,8 @@ class Row(Task):
         if solver is not Solver.AGENT:
             said = self.answer if solver is Solver.REFERENCE else ""
             return Graded(float(self._accepts(said, variant)))
-        variant.beside[TASK_DIR] = Tree()
-        if failure := variant.build():
-            return failure
-        agent = run_agent(variant, self.text)
+        if isinstance(agent := run_agent_on(variant, self.text, Tree()), Failure):
+            return agent
         return Graded(float(agent.ok and self._accepts(_tidy(agent.stdout), variant)), agent)
 
     def _accepts(self, said: str, variant: VariantBox) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from archive.records import Failure
+from archive.tree import Tree
 from dgm.evaluation.variant_box import VariantBox
 from dgm.settings.schema import Settings
 from dgm.workspaces.boxes import Workspace
@@ -80,18 +81,25 @@ class Unusable(Task):
         return Failure("score", self.reason)
 
 
+def run_agent_on(variant: VariantBox, text: str, starter: Tree) -> Outcome | Failure:
+    """In the variant's own box, on a folder that begins as `starter`."""
+    variant.beside[TASK_DIR] = starter
+    if failure := variant.build():
+        return failure
+    argv = ["/bin/sh", "-c", str(variant.problem.settings.suite.agent)]
+    workspace = variant.workspace
+    return run_agent(variant, text, workspace, argv, f"{workspace.box.workdir}/{TASK_DIR}")
+
+
 def run_agent(
     variant: VariantBox,
     text: str,
-    workspace: Workspace | None = None,
-    argv: Sequence[str] = (),
-    folder: str = "",
+    workspace: Workspace,
+    argv: Sequence[str],
+    folder: str,
     timeout: float | None = None,
 ) -> Outcome:
-    """By default in the variant's own box, on the folder `task` there."""
-    settings, workspace = variant.problem.settings, workspace or variant.workspace
-    env = {**variant.env, "DGM_TASK_DIR": folder or f"{workspace.box.workdir}/{TASK_DIR}"}
-    argv = argv or ["/bin/sh", "-c", str(settings.suite.agent)]
-    outcome = workspace.run(argv, env, timeout or settings.score.timeout, text)
+    env = {**variant.env, "DGM_TASK_DIR": folder}
+    outcome = workspace.run(argv, env, timeout or variant.problem.settings.score.timeout, text)
     variant.record("the agent", outcome, is_own=True)
     return outcome
