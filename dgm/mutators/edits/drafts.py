@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from archive.tree import File, Kind, Tree
@@ -21,6 +22,10 @@ class Draft:
     def text(self, path: str) -> str:
         file = self.tree.get(path)
         return file.text.replace("\r\n", "\n").removeprefix("\ufeff") if file else ""
+
+    @cached_property
+    def mutable_paths(self) -> list[str]:
+        return [path for path, _ in self.tree.files() if self.is_mutable(path)]
 
     def within(self, given: str) -> str:
         """The path in the tree, whether or not it was given with the prefix."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from archive.tree import Tree
 from dgm.mutators.edits import cues
 from dgm.mutators.edits.drafts import Draft
-from dgm.mutators.edits.listings import whole_files
+from dgm.mutators.edits.listings import Listings
 from dgm.mutators.edits.matching import holds, patched, replaced
 from dgm.mutators.fragments import elides
 from dgm.mutators.replies.changes import (
@@ -46,7 +46,7 @@ class Editor:
         edited = None
         with suppress(BadReply):
             edited = edits.applied_to(parent)
-        files = whole_files(listings, parent, edited or parent, names, bool(edits.all))
+        files = Listings(listings, parent, edited or parent, names, bool(edits.all)).whole_files()
         child = parent
         for path, new in files.items():
             child = child.with_text(path, new)
@@ -68,8 +68,7 @@ class _Edits:
     """The SEARCH/REPLACE blocks, diffs and deletions of a reply. One said twice counts once."""
 
     def __init__(self, parent: Draft, names: Names, edits: Sequence[Edit]) -> None:
-        self.all, self._parent, self._names = _without_drafts(edits), parent, names
-        self._mutable = [path for path in names.paths if parent.is_mutable(path)]
+        self.all, self._parent, self._names = _without_superseded(edits), parent, names
 
     def applied_to(self, draft: Draft) -> Draft:
         last: str | None = None
@@ -146,16 +145,17 @@ class _Edits:
             before = holding([last]) or before
         if not (said and place.lead_in.rstrip("* ").endswith(":")):
             said = holding([*said, *before])
+        mutable = self._parent.mutable_paths
         if not said and (named := place.earlier or next(iter(place.mentioned), None)):
-            said = [named] if place.earlier or len(self._mutable) > 1 else []
-        paths = said or (self._mutable if len(self._mutable) == 1 else holding(self._mutable))
+            said = [named] if place.earlier or len(mutable) > 1 else []
+        paths = said or (mutable if len(mutable) == 1 else holding(mutable))
         paths = paths or ([last] if last else [])
         if len(paths) != 1:
             raise BadReply(f"{what} needs its file's path on the line above it")
         return draft.resolve(full(paths[0]))
 
 
-def _without_drafts(edits: Sequence[Edit]) -> list[Edit]:
+def _without_superseded(edits: Sequence[Edit]) -> list[Edit]:
     """A model that thinks aloud may give a block again, and call the second one final."""
     kept: list[Edit] = []
     final: set[tuple[str | None, str]] = set()

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from dgm.mutators.edits import blocks, cues
+from dgm.mutators.edits import cues, markers
 from dgm.mutators.edits.drafts import Draft
 from dgm.mutators.excerpts import Lines, is_alike
 from dgm.mutators.fragments import is_piece, omission
@@ -21,6 +21,10 @@ _SHOWN = ("output", "log", "math", "latex", "mermaid", "pycon")
 _EDITING_COMMAND = re.compile(
     r"(?m)^[$ ]*+(?:sed -i|perl -p?i|git (?:apply|mv|rm)|patch |(?:rm|mv|cp|tee|touch) |"
     r"(?:cat|echo|printf) [^\n>]{0,500}>)[^\n]{0,500}"
+)
+_NO_FILE = (
+    "a code block belongs to no file; put each file's path on the line above its block, "
+    "and leave out blocks that are no edits"
 )
 _ADVICE = "give the whole file, or use SEARCH/REPLACE"
 _SAY_SO = "use SEARCH/REPLACE, or if it is all of the file, write `(whole file)` after its path"
@@ -36,14 +40,9 @@ class _Offer:
     fault: str | None
 
 
-def whole_files(
-    listings: Sequence[Listing], parent: Draft, edited: Draft, names: Names, has_edits: bool
-) -> dict[str, str]:
-    """`edited` is the parent after the reply's other edits. Raises BadReply."""
-    return _Listings(listings, parent, edited, names, has_edits).files() if listings else {}
+class Listings:
+    """A reply's code blocks. `edited` is the parent after its other edits."""
 
-
-class _Listings:
     def __init__(
         self,
         listings: Sequence[Listing],
@@ -53,12 +52,13 @@ class _Listings:
         has_edits: bool,
     ) -> None:
         self._parent, self._edited, self._names, self._has_edits = parent, edited, names, has_edits
-        self._mutable = [path for path in names.paths if parent.is_mutable(path)]
-        self._only = self._mutable[0] if len(self._mutable) == 1 and not has_edits else None
+        mutable = parent.mutable_paths
+        self._only = mutable[0] if len(mutable) == 1 and not has_edits else None
         self._any_is_named = any(listing.place.label for listing in listings)
-        self._listings, self._lines = listings, dict[str, Lines]()
+        self._listings, self._lines = listings, dict[str | None, Lines]()
 
-    def files(self) -> dict[str, str]:
+    def whole_files(self) -> dict[str, str]:
+        """Raises BadReply."""
         offers = [self._offer(listing) for listing in self._listings]
         by_path: defaultdict[str, list[_Offer]] = defaultdict(list)
         for offer in offers:
@@ -70,10 +70,7 @@ class _Listings:
         changed = {*files, *self._parent.tree.diff(self._edited.tree)}
         results = [*files.values(), *(self._edited.text(path) for path in changed)]
         touched = Lines("\n".join([*results, *map(self._parent.text, changed)]))
-        doubtful = [offer for offer in offers if offer.fault]
-        if any(not offer.path for offer in doubtful):
-            self._lines[""] = Lines("\n".join(map(self._parent.text, self._names.paths)))
-        for offer in doubtful:
+        for offer in (offer for offer in offers if offer.fault):
             is_all_there_is = not (files or self._has_edits) and offer.path
             if is_all_there_is or not self._is_harmless(offer, touched, changed):
                 raise BadReply(offer.fault)
@@ -94,18 +91,14 @@ class _Listings:
 
     def _offer(self, listing: Listing) -> _Offer:
         if not (given := self._target(listing)):
-            fault = "a code block belongs to no file; put each file's path on the line above its "
-            return _Offer(
-                listing, None, "", f"{fault}block, and leave out blocks that are no edits"
-            )
+            return _Offer(listing, None, "", _NO_FILE)
+        path = self._parent.within(given)
         if objection := self._parent.objection(given):
-            path = self._parent.within(given)
             if listing.place.label and path not in self._names.paths:
                 raise BadReply(objection)
             return _Offer(listing, path, listing.text, objection)
-        path = self._parent.within(given)
         old, head = self._parent.text(path), listing.place.heads_block
-        text = blocks.completed(old, head * old.startswith(head) + listing.text)
+        text = markers.completed(old, head * old.startswith(head) + listing.text)
         is_known = self._edited.tree.get(path) and text.strip() == self._edited.text(path).strip()
         if is_known or (old and text.strip() == old.strip()):
             return _Offer(listing, path, text, None)
@@ -184,7 +177,7 @@ class _Listings:
         asks_for_change = cues.CHANGE.search(place.lead_in)
         if touched.has_excerpt(lines) and (not offer.path or offer.path in changed):
             return True
-        source = self._lines_of(offer.path) if offer.path else self._lines[""]
+        source = self._lines_of(offer.path)
         if source.has_excerpt(lines):
             is_presented = place.label and not cues.QUOTATION.search(place.context)
             is_fixed = offer.path and not self._parent.is_mutable(offer.path)
@@ -205,9 +198,11 @@ class _Listings:
         paths = (path for command in commands for path in self._names.mentioned(command))
         return any(not self._parent.objection(path) for path in paths)
 
-    def _lines_of(self, path: str) -> Lines:
+    def _lines_of(self, path: str | None) -> Lines:
+        """Of that file of the parent, or else of all its files."""
         if path not in self._lines:
-            self._lines[path] = Lines(self._parent.text(path))
+            paths = [path] if path else self._names.paths
+            self._lines[path] = Lines("\n".join(map(self._parent.text, paths)))
         return self._lines[path]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice
 
-from dgm.mutators.edits.blocks import appended
+from dgm.mutators.edits.markers import appended
 from dgm.mutators.replies.changes import BadReply, Hunk
 
 MAX_MATCHES = 1000

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from dgm.mutators.replies.changes import BadReply, Deletion, Hunk, Patch, Place
 
 _NOTHING = "/dev/null"
+_MARKS = (" ", "+", "-", "\\", "@@", "diff -", "*** ")
 _GIT = re.compile(r"diff --git (?:a/)?(\S+) (?:b/)?(\S+)\s*|diff -.*")
 _ACTION = re.compile(r"\*\*\* (Update|Add|Delete) File: (.+)")
 _FRAME = re.compile(r"\*\*\* (?:Begin Patch|End Patch|End of File)\s*")
@@ -48,9 +49,7 @@ def unfenced_end(line_at: Callable[[int], str | None], start: int, stop: int) ->
             break
         if line.startswith("*** End Patch"):
             return at + 1
-        is_marked = line.startswith((" ", "+", "-", "\\", "@@", "diff -", "*** ")) or _is_header(
-            line
-        )
+        is_marked = line.startswith(_MARKS) or _EXTENDED.fullmatch(line)
         if after_prose and (not line.strip() or starts_diff(line, line_at(at + 1) or "")):
             break
         if not line.strip():
@@ -60,10 +59,6 @@ def unfenced_end(line_at: Callable[[int], str | None], start: int, stop: int) ->
         elif is_marked or after_gap:
             break
     return end
-
-
-def _is_header(line: str) -> bool:
-    return bool(_EXTENDED.fullmatch(line) or _FRAME.fullmatch(line))
 
 
 @dataclass

@@ -214,9 +214,8 @@ class _Reader:
             return ""
         start = state.bMarks[at] + state.tShift[at]
         margin = state.src[state.bMarks[at] : start]
-        line = (" " * len(margin) if margin.strip() else margin) + state.src[
-            start : state.eMarks[at]
-        ]
+        margin = " " * len(margin) if margin.strip() else margin
+        line = margin + state.src[start : state.eMarks[at]]
         self._characters_left -= len(line) + 1
         if self._characters_left < 0:
             raise BadReply("the reply's code blocks are too tangled to read; close each one")

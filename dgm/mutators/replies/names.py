@@ -30,7 +30,7 @@ _SUFFIXES = {*_FAMILY, "txt", "csv", "cfg", "ini", "rst", "j2", "xml", "lean", "
 _PATH = re.compile(r"(?=.*[./])[\w./+@-]+\w")
 _KEYWORD = re.compile(r"(?:new |updated )?(?:file(?: ?name)?|path)\s*[:=]?\s+", re.IGNORECASE)
 _WORD = re.compile(r"(?<![\w./+@-])[\w./+@-]*\w")
-_DRESS = re.compile(
+_DECORATION = re.compile(
     r"(?:[^a-z]|\b(?:new|updated?|modified|edit|create|step|file(?:[ _]?name)?|path|name|title|"
     r"b|h\d|code|summary|strong)\b)*+",
     re.IGNORECASE,
@@ -71,7 +71,7 @@ class Names:
         return longer[0] if len(longer) == 1 else None
 
     def alone(self, line: str) -> str | None:
-        """The path that a line consists of, under any dress such as `**File: a.py**`."""
+        """The path that a line consists of, under any decoration such as `**File: a.py**`."""
         bare = line[:MAX_LINE].strip().lstrip("#*`>- ").removeprefix("// ")
         bare = _KEYWORD.sub("", bare, count=1).strip("*`'\": ").removeprefix("./")
         return bare if bare in self._known or _PATH.fullmatch(bare) else None
@@ -86,8 +86,8 @@ class Names:
                 before, after = line[: word.start()], line[word.end() :]
                 if after.startswith(">") and before.endswith("<"):
                     continue
-                ends = _DRESS.fullmatch(after) or _REMARK.match(after)
-                return path if ends and _DRESS.fullmatch(before) else None
+                ends = _DECORATION.fullmatch(after) or _REMARK.match(after)
+                return path if ends and _DECORATION.fullmatch(before) else None
         return None
 
     def in_comment(self, line: str) -> str | None:

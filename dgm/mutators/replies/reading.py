@@ -189,10 +189,8 @@ class _Walk:
         if (place.is_apart or not place.label) and rest.strip() and not is_diff(text, ""):
             bare = self._existing(first) if "/" in first else None
             if path := bare or self._names.in_comment(first):
-                place, text = (
-                    replace(place, label=path, is_apart=False, heads_block=f"{first}\n"),
-                    rest,
-                )
+                place = replace(place, label=path, is_apart=False, heads_block=f"{first}\n")
+                text = rest
         is_a_patch_file = (place.label or "").endswith((".diff", ".patch"))
         if is_diff(text, language) and not is_a_patch_file:
             yield from read_diff(text, place)

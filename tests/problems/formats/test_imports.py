@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import dgm
 from archive.tree import File
-from dgm.mutators.edits import blocks
+from dgm.mutators.edits import markers
 from dgm.problems import load_problem
 from dgm.problems.guides import drafts
 from dgm.problems.yaml_file import parse_yaml
@@ -125,12 +125,12 @@ def test_a_rewrite_without_the_markers_gets_them_back(code, head, tail, one, two
     text = lambda *lines: "".join(f"{line}\n" for line in lines)
     old = text(*head, start, "x", end, "middle", start, "y", end, *tail)
     bare = text(*head, code, *one, "middle", code, *two, *tail)
-    mended = blocks.completed(old, bare)
+    mended = markers.completed(old, bare)
     assert mended == text(*head, start, *one, end, "middle", start, *two, end, *tail)
-    longer = blocks.appended(mended, "z\n")
+    longer = markers.appended(mended, "z\n")
     assert longer.endswith(text("z", end, *tail))
     assert change_outside_blocks("a", File(old.encode()), File(longer.encode())) is None
-    assert blocks.completed(old, bare.replace("middle", "other")).count("EVOLVE") == 0
+    assert markers.completed(old, bare.replace("middle", "other")).count("EVOLVE") == 0
 
 
 def test_a_server_that_only_refuses_the_old_name_of_the_limit_gets_the_new(serve):
