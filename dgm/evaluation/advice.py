@@ -261,9 +261,5 @@ class _Advisor:
 
 def _is_no_cache(name: str, problem: Problem) -> bool:
     """An old build must not be mounted: it would stand in for the variant's own."""
-    return os.path.basename(name) not in (
-        "target",
-        "build",
-        "dist",
-        *problem.settings.sandbox.caches,
-    )
+    built = "target", "build", "dist", *problem.settings.sandbox.caches
+    return os.path.basename(name) not in built

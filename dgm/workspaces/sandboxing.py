@@ -76,12 +76,8 @@ def _automatic(
     except Unavailable as reason:
         if policy.image or landlock_version():
             raise
-        mutator = problem.settings.mutator
-        if (
-            problem.folder in EXAMPLES.values()
-            and mutator.kind in ("self", None)
-            and not mutator.model
-        ):
+        mutator, is_example = problem.settings.mutator, problem.folder in EXAMPLES.values()
+        if is_example and mutator.kind in ("self", None) and not mutator.model:
             return _unconfined(policy)
         raise Unavailable(
             f"{reason}. To run variants with no isolation at all, pass --sandbox process"

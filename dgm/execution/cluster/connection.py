@@ -90,8 +90,8 @@ class Connection:
                 raise
             raise MachineFault(f"the cluster failed: {error}") from error
 
-    def tell(self, function: Callable[[T], None], argument: T, address: str | None = None) -> bool:
-        """Call it on one worker or on all, which only Dask can do. Says whether that worked."""
+    def run_on(self, address: str | None, function: Callable[[T], None], argument: T) -> bool:
+        """On one worker, or with None on all, which only Dask can do. Says whether that worked."""
         if not (self.client and self.client.status == "running"):
             return False
         with suppress(OSError, TimeoutError):

@@ -25,16 +25,16 @@ class Grants:
         self, attempt: int, kind: str, send: Callable[[Amount], tuple[_Result, tuple[Call, ...]]]
     ) -> _Result:
         """`send` has the job done within a grant. If it never reports back, all of it is spent."""
+
+        def all_that_is_left(room: Amount) -> Call | None:
+            return _lost(attempt, kind, room) if min(room) > 0 else None
+
         meter = self._meter
         while True:
             share = Amount(*(max(0, left) * self._first_share for left in meter.left))
-            wanted = Amount(*map(max, share, self._needed.get(kind, share)))
-            with meter.reserve(
-                most := _lost(attempt, kind, wanted),
-                lambda room: _lost(attempt, kind, room) if min(room) > 0 else None,
-            ) as reservation:
-                held = Amount.of([reservation.most])
-                pairs = zip(held, meter.caps, strict=True)
+            most = _lost(attempt, kind, Amount(*map(max, share, self._needed.get(kind, share))))
+            with meter.reserve(most, all_that_is_left) as reservation:
+                pairs = zip(Amount.of([reservation.most]), meter.caps, strict=True)
                 grant = Amount(*(part if cap < math.inf else cap for part, cap in pairs))
                 if not meter.is_capped:
                     reservation.settle()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copyreg
 import io
 import pickle
+import stat
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -90,10 +91,8 @@ def _files(name: str, path: Path) -> Iterator[tuple[str, File]]:
         elif reason := LIMIT.excess(1, path.stat().st_size):
             raise Unreadable(reason)
         else:
-            yield (
-                name,
-                File(path.read_bytes(), "executable" if path.stat().st_mode & 0o100 else "file"),
-            )
+            is_executable = path.stat().st_mode & stat.S_IXUSR
+            yield name, File(path.read_bytes(), "executable" if is_executable else "file")
     except Unreadable as reason:
         raise InputError(
             f"{path} cannot be sent to workers: it {str(reason).partition(' (')[0]}. "

@@ -64,21 +64,21 @@ class ClusterRunner(ProblemRunner):
         return name
 
     def mutate(self, job: MutationJob) -> Child:
-        child: Child = self._ask("mutate", job)
+        child: Child = self._carry_out("mutate", job)
         return child
 
     def evaluate(self, job: TrialJob) -> Verdict:
         with self._scorers:
-            verdict: Verdict = self._ask("evaluate", job)
+            verdict: Verdict = self._carry_out("evaluate", job)
         return verdict
 
     def admit(self, job: TrialJob) -> Failure | None:
         with self._scorers:
-            failure: Failure | None = self._ask("admit", job)
+            failure: Failure | None = self._carry_out("admit", job)
         return failure
 
     def task_ids(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        ids: tuple[tuple[str, ...], tuple[str, ...]] = self._ask("list", None)
+        ids: tuple[tuple[str, ...], tuple[str, ...]] = self._carry_out("list", None)
         return ids
 
     def end(self, run_id: str | None = None) -> None:
@@ -86,7 +86,7 @@ class ClusterRunner(ProblemRunner):
         with self._renaming:
             if (name := self._remote.run_id) == (run_id or name):
                 self._remote = replace(self._remote, run_id=secrets.token_hex(8))
-                self._connection.tell(worker.end, name)
+                self._connection.run_on(None, worker.end, name)
 
     def _improver(self, command: str, seed: Tree) -> Mutator:
         return self
@@ -94,7 +94,7 @@ class ClusterRunner(ProblemRunner):
     def _agent(self, command: str) -> Mutator:
         return self
 
-    def _ask(self, verb: worker.Verb, job: Job | None) -> Any:
+    def _carry_out(self, verb: worker.Verb, job: Job | None) -> Any:
         remote = replace(self._remote, verb=verb)
         if job and self._workers_call_models:
             result = self._grants.spend(
@@ -130,9 +130,8 @@ class ClusterRunner(ProblemRunner):
             return False
         with self._delivering:
             if self._delivered.get(address, -math.inf) < asked:
-                if not self._connection.tell(
-                    worker.receive, pickle.dumps(self._packed.tree), address
-                ):
+                pickled = pickle.dumps(self._packed.tree)
+                if not self._connection.run_on(address, worker.receive, pickled):
                     return False
                 self._delivered[address] = time.monotonic()
         return True
