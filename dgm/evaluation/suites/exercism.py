@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -15,7 +13,7 @@ from pathspec import GitIgnoreSpec
 from archive.records import Failure
 from archive.tree import File, Tree
 from dgm.errors import InputError
-from dgm.evaluation.suites.languages import LANGUAGES, SYSTEM_JARS, Language
+from dgm.evaluation.suites.languages import LANGUAGES, Language, installed
 from dgm.evaluation.suites.programs import Layout, Program, files_in
 from dgm.evaluation.suites.task import Graded, Solver
 from dgm.evaluation.variant_box import VariantBox
@@ -24,7 +22,6 @@ from dgm.settings.schema import Settings
 
 _PAGES = ("introduction.md", "instructions.md", "instructions.append.md")
 _JAVA_REFERENCE, _CARGO_REFERENCE = ".meta/src/reference/", ".meta/Cargo-example.toml"
-_installed = cache(shutil.which)
 
 
 @dataclass(frozen=True)
@@ -44,9 +41,9 @@ class Exercise(Program):
     def obstacle(self, settings: Settings) -> str | None:
         if settings.sandbox.image:
             return None
-        if missing := [name for name in self.language.programs if not _installed(name)]:
+        if missing := [name for name in self.language.programs if not installed(name)]:
             return f"{' and '.join(missing)} must be installed"
-        if not self._libraries() and self._needs_libraries():
+        if not self._libraries() and self.language.needs_libraries(self.folder):
             return f"its packages are missing; {self.language.advice}"
         return None
 
@@ -95,18 +92,6 @@ class Exercise(Program):
         name = self.language.libraries
         places = (above / name for above in (self.folder, *self.folder.parents) if name)
         return next(({name: place.resolve()} for place in places if place.is_dir()), {})
-
-    def _needs_libraries(self) -> bool:
-        manifest = self.folder / {"rust": "Cargo.toml"}.get(self.language.name, "package.json")
-        text = manifest.read_text("utf-8-sig", "replace") if manifest.is_file() else ""
-        match self.language.name:
-            case "java":
-                return not Path(SYSTEM_JARS, "junit-platform-console.jar").exists()
-            case "javascript":
-                return "jest" in text and not _installed("jest")
-            case "rust":
-                return bool(re.search(r"(?m)^\[(dev-)?dependencies\](\s|#.*)*^\w", text))
-        return False
 
 
 def read(name: str, folder: Path) -> Exercise:

@@ -2,7 +2,14 @@
 
 from __future__ import annotations
 
+import re
+import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+installed = cache(shutil.which)
 
 
 @dataclass(frozen=True)
@@ -17,7 +24,8 @@ class Language:
         runner_files: files that would steer the test runner.
         switches: what turns a test off, and what takes its place.
         libraries: the name of a folder, in or above an exercise, with the packages that it needs.
-        advice: how to fill that folder.
+        needs_libraries: whether the exercise in a folder cannot do without them here.
+        advice: how to get them.
     """
 
     name: str
@@ -31,10 +39,16 @@ class Language:
     runner_files: tuple[str, ...] = ()
     switches: tuple[tuple[str, str], ...] = ()
     libraries: str = ""
+    needs_libraries: Callable[[Path], bool] = lambda folder: False
     advice: str = ""
 
 
+def _holds(file: Path, pattern: str) -> bool:
+    return file.is_file() and bool(re.search(pattern, file.read_text("utf-8-sig", "replace")))
+
+
 SYSTEM_JARS = "/usr/share/java"
+_CRATES = r"(?m)^\[(dev-)?dependencies\](\s|#.*)*^\w"
 
 # Gradle would download itself and its packages for each trial, so JUnit is called directly.
 _JUNIT = f"""\
@@ -80,6 +94,7 @@ LANGUAGES = (
         proof=r"Running {test} (?:(?!Running |Doc-tests )[\s\S])*^test result: ok",
         runner_files=("/build.rs", "rust-toolchain*", "Cargo.lock"),
         libraries="vendor",
+        needs_libraries=lambda folder: _holds(folder / "Cargo.toml", _CRATES),
         advice="fill a folder `vendor` above the exercises with `cargo vendor`",
     ),
     Language(
@@ -94,6 +109,7 @@ LANGUAGES = (
         runner_files=("jest.config.*", "babel.config.*", "__mocks__/"),
         switches=((r"\bx(test|it|describe)(?=\s*[(.])", r"\1"),),
         libraries="node_modules",
+        needs_libraries=lambda at: _holds(at / "package.json", "jest") and not installed("jest"),
         advice="copy one package.json to a folder above the exercises, and run `npm install` there",
     ),
     Language(
@@ -105,6 +121,7 @@ LANGUAGES = (
         proof=r"\b[1-9]\d* tests successful",
         switches=((r'@(?:Disabled|Ignore)\b(?:\s*\((?:"(?:[^"\\]|\\.)*"|[^()"])*\))?', ""),),
         libraries="jars",
+        needs_libraries=lambda _: not Path(SYSTEM_JARS, "junit-platform-console.jar").exists(),
         advice="put the jars of JUnit's standalone console and of AssertJ in a folder `jars` above "
         "the exercises, or run `apt install junit5 libassertj-core-java`",
     ),
