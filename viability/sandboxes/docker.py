@@ -30,11 +30,10 @@ class Docker:
     name = "docker"
 
     def check(self, policy: Policy) -> None:
-        client = docker_engine.connect()
-        self._api = client.api
+        self._api = docker_engine.connect()
         try:
             with daemon(), scratch_space() as scratch:
-                self._image = image_for(client, policy)
+                self._image = image_for(self._api, policy)
                 self._is_rootless = docker_engine.is_rootless(self._api)
                 docker_engine.remove_abandoned(self._api, scratch.of_all_runs)
                 outcome = run_python(self, policy)

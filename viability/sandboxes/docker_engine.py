@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from docker import APIClient, DockerClient, from_env, types
+from docker import APIClient, from_env, types
 from docker.errors import APIError, DockerException
 
 from viability.faults import Unavailable
@@ -20,9 +20,9 @@ LABEL = "dgm.box"
 """Its value is the box's folder."""
 
 
-def connect() -> DockerClient:
+def connect() -> APIClient:
     try:
-        return from_env(max_pool_size=256)
+        return from_env(max_pool_size=256).api
     except DockerException as error:
         raise Unavailable(
             "no Docker engine answers (start one, or check `docker context ls`, DOCKER_HOST and "

@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from docker import APIClient, DockerClient
+from docker import APIClient
 from docker.errors import DockerException, ImageNotFound
 from urllib3.exceptions import HTTPError
 
@@ -38,10 +38,10 @@ def borrows_toolchain(policy: Policy) -> bool:
     return policy.image is None and sys.platform == "linux"
 
 
-def image_for(client: DockerClient, policy: Policy) -> str:
+def image_for(api: APIClient, policy: Policy) -> str:
     """The id of the image, which is fetched or built first if need be."""
-    name = _empty_image(client) if borrows_toolchain(policy) else policy.image or str(DOCKERFILE)
-    return build(client.api, Path(name)) if os.path.isabs(name) else pull(client.api, name)
+    name = _empty_image(api) if borrows_toolchain(policy) else policy.image or str(DOCKERFILE)
+    return build(api, Path(name)) if os.path.isabs(name) else pull(api, name)
 
 
 def present(api: APIClient, name: str) -> str | None:
@@ -103,7 +103,7 @@ def _getting(name: str) -> Iterator[None]:
         raise Unavailable(f"cannot get the image {name}: {error}") from error
 
 
-def _empty_image(client: DockerClient) -> str:
+def _empty_image(api: APIClient) -> str:
     """An image that has only the host's links into /usr."""
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
@@ -116,6 +116,6 @@ def _empty_image(client: DockerClient) -> str:
                 link.type, link.linkname = tarfile.SYMTYPE, os.readlink(f"/{name}")
                 archive.addfile(link)
     tag = hashlib.sha256(packed.getvalue()).hexdigest()[:12]
-    if not client.api.images(f"dgm-empty:{tag}", quiet=True):
-        client.api.import_image_from_data(packed.getvalue(), repository="dgm-empty", tag=tag)
+    if not api.images(f"dgm-empty:{tag}", quiet=True):
+        api.import_image_from_data(packed.getvalue(), repository="dgm-empty", tag=tag)
     return f"dgm-empty:{tag}"

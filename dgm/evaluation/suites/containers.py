@@ -39,7 +39,7 @@ log = logging.getLogger("dgm")
 def _engine(scratch: Path) -> APIClient:
     from viability.sandboxes import docker_engine  # The SDK is slow to import.
 
-    api = docker_engine.connect().api
+    api = docker_engine.connect()
     docker_engine.remove_abandoned(api, scratch.parent)
     return api
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dgm.models.gateway.allowance import Allowance, Closed
-from dgm.models.gateway.http import Exchange, application, listening
+from dgm.models.gateway.http import Exchange, listening
 from dgm.models.gateway.relaying import Relayed
 from dgm.models.model import Model
 from dgm.models.protocols import EMBEDDINGS, PROTOCOLS
@@ -34,7 +34,7 @@ class Gateway:
     @contextmanager
     def serving(self, folder: Path, jobs: int) -> Iterator[None]:
         threads = min(512, 48 + 16 * jobs)
-        with listening(application(self._handle), folder, threads) as service:
+        with listening(self._handle, folder, threads) as service:
             self.service = service
             yield
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from http.client import responses
 from pathlib import Path
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 from waitress.channel import ClientDisconnected
 from werkzeug.wrappers import Request
@@ -83,16 +83,12 @@ class Exchange:
             self._was_cut = True
 
 
-def application(handle: Callable[[Exchange], None]) -> WSGIApplication:
+@contextmanager
+def listening(handle: Callable[[Exchange], None], folder: Path, threads: int) -> Iterator[Service]:
     def app(environ: WSGIEnvironment, start: StartResponse) -> list[bytes]:
         handle(Exchange(environ, start))
         return []
 
-    return app
-
-
-@contextmanager
-def listening(app: WSGIApplication, folder: Path, threads: int) -> Iterator[Service]:
     with ExitStack() as stack:
         descriptor = os.open(folder, os.O_RDONLY)
         stack.callback(os.close, descriptor)
