@@ -228,9 +228,3 @@ def _is_leftover(path: Path) -> bool:
 def _remove(folder: Path, database: str) -> None:
     for path in folder.glob(f"{database}*"):
         path.unlink()
-
-
-def own_environment() -> dict[str, str]:
-    """Less the variables, set within hooks, that would send git to another repository."""
-    elsewhere = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
-    return {name: value for name, value in os.environ.items() if name not in elsewhere}

@@ -14,7 +14,7 @@ from archive.records import Failure
 from archive.tree import File, Tree
 from dgm.engine.briefing.brief import Brief
 from dgm.engine.jobs import Child, MutationJob
-from dgm.folders import own_environment
+from dgm.git import own_environment
 from dgm.models.meter import Meter
 from dgm.mutators import briefs
 from dgm.mutators.browsing import ArchiveFolders

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Collection, Container, Mapping
 
 from dgm.errors import InputError
-from dgm.results.export.git_command import Git, GitError
+from dgm.git import Git, GitError
 from dgm.swarm.contents import Contents
 from dgm.swarm.layout import MEMBERS, Layout
 

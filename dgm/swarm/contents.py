@@ -9,8 +9,8 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from archive.tree import Change, File, Kind, Tree
+from dgm.git import Git
 from dgm.results.export.git import commit_commands
-from dgm.results.export.git_command import Git
 from dgm.swarm.layout import Layout
 
 ABSENT, LINK, SUBMODULE = "000000", "120000", "160000"

@@ -15,8 +15,8 @@ from archive.state import SearchState
 from dgm.engine.engine import Engine
 from dgm.engine.jobs import Child
 from dgm.errors import RunError
+from dgm.git import GitError
 from dgm.problems.problem import Problem
-from dgm.results.export.git_command import GitError
 from dgm.runs.start import Started
 from dgm.swarm.clone import Clone
 from dgm.swarm.journal import Head, Journal, Progress, commit_in

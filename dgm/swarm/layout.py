@@ -7,10 +7,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from dgm.errors import InputError
+from dgm.git import Git
 from dgm.problems.checkout import LITTER
 from dgm.problems.problem import Problem
 from dgm.problems.yaml_file import read_yaml
-from dgm.results.export.git_command import Git
 from dgm.settings.sections import normal_key
 
 MEMBERS = "dgm/archive/"

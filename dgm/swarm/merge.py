@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from archive.tree import File, Tree
-from dgm.results.export.git_command import Git, GitError
+from dgm.git import Git, GitError
 
 
 class Conflict(Exception):

@@ -9,7 +9,7 @@ from archive.records import Member
 from archive.state import SearchState
 from archive.strategy import Strategy
 from archive.tree import Change, File, Tree
-from dgm.results.export.git_command import GitError
+from dgm.git import GitError
 from dgm.settings.schema import Settings
 from dgm.swarm.clone import Clone
 from dgm.swarm.contents import Draft

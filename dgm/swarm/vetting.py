@@ -13,7 +13,7 @@ from archive.records import Failure
 from archive.state import SearchState
 from archive.tree import Tree
 from dgm.engine.jobs import Child
-from dgm.results.export.git_command import Git, GitError
+from dgm.git import Git, GitError
 from dgm.swarm.clone import Clone
 from dgm.swarm.contents import ABSENT, LINK, SUBMODULE, Entry
 from dgm.swarm.journal import Head

@@ -2,7 +2,7 @@ import pytest
 
 from archive.tree import File, Tree
 from dgm.errors import InputError, RunError
-from dgm.results.export.git_command import Git, GitError
+from dgm.git import Git, GitError
 from dgm.swarm import intake
 from dgm.swarm.merge import Conflict, merged
 from tests.support import write_files

@@ -12,8 +12,8 @@ from archive.diff import MODES, quoted, unified_diff
 from archive.records import Attempt
 from archive.tree import Change, Tree
 from dgm.errors import InputError
+from dgm.git import Git
 from dgm.results.export.files import in_git_folder
-from dgm.results.export.git_command import Git
 from dgm.results.export.output import check_free, write_text
 from dgm.results.history import History
 from dgm.text import one_line

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dgm.errors import InputError
-from dgm.results.export.git_command import GitError
+from dgm.git import GitError
 
 
 @contextmanager

@@ -13,7 +13,6 @@ from tempfile import TemporaryFile
 from threading import Timer
 
 from dgm.errors import InputError, RunError
-from dgm.folders import own_environment
 from dgm.text import one_line
 
 TIMEOUT = 600.0
@@ -108,3 +107,9 @@ class Git:
             deadline.cancel()
             if process.returncode is None:
                 end()
+
+
+def own_environment() -> dict[str, str]:
+    """Less the variables, set within hooks, that would send git to another repository."""
+    elsewhere = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+    return {name: value for name, value in os.environ.items() if name not in elsewhere}
