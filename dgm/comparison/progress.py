@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,16 +14,15 @@ from dgm.text import format_duration
 @contextmanager
 def counting(done: int, total: int, show: bool | None) -> Iterator[Callable[[RunSummary], None]]:
     """Gives a function to call as each run ends."""
-    began, shown, ended, failed = time.monotonic(), -math.inf, 0, 0
+    began, ended, failed = time.monotonic(), 0, 0
 
     def count(summary: RunSummary | None) -> None:
-        nonlocal shown, ended, failed
+        nonlocal ended, failed
         if summary:
             ended, failed = ended + 1, failed + (summary.error is not None)
         now, left = time.monotonic(), total - done - ended
-        if not line or (left and now - shown < (0.1 if line.live else 10)):
+        if not line or (left and not line.is_due()):
             return
-        shown = now
         facts = [f"runs {done + ended}/{total}", f"failed {failed}"]
         if ended and left:
             facts.append(f"{format_duration((now - began) / ended * left)} left")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,9 +25,14 @@ class StatusLine:
 
     def __init__(self, console: Console, live: Live | None) -> None:
         self._console, self.live = console, live
+        self._shown_at = -math.inf
+
+    def is_due(self, pause: float = 10.0) -> bool:
+        """A live line is drawn five times a second. Plain lines come `pause` seconds apart."""
+        return time.monotonic() - self._shown_at >= (0.2 if self.live else pause)
 
     def show(self, facts: list[str], done: float, total: float | None) -> None:
-        line = Text(" | ".join(facts))
+        self._shown_at, line = time.monotonic(), Text(" | ".join(facts))
         if self.live:
             self.live.update(Group(line, ProgressBar(total, done, width=60)), refresh=True)
         else:
@@ -62,11 +68,10 @@ def watching(show: bool | None) -> Iterator[Watcher]:
 
 class _Display:
     def __init__(self, line: StatusLine) -> None:
-        self._line, self._live = line, line.live
+        self._line = line
         self._failures: Counter[str] = Counter()
-        self._counted = 0
+        self._counted = self._records = 0
         self._first: tuple[int, float] | None = None
-        self._shown = (-math.inf, 0, 0)
         self._latest: Engine | None = None
 
     def update(self, engine: Engine) -> None:
@@ -75,11 +80,10 @@ class _Display:
             return
         self._latest = engine
         self._first = self._first or (lineage.children_made, elapsed)
-        when, attempts, records = self._shown
-        pause = 0.2 if self._live else 1.0 if len(lineage.records) > records else 10.0
-        finished = lineage.children_made == engine.settings.stop.attempts
-        news = len(lineage.attempts) > attempts or (lineage.is_chosen and elapsed - when >= pause)
-        if (elapsed - when >= pause and (self._live or news)) or (finished and news):
+        is_due = self._line.is_due(1.0 if len(lineage.records) > self._records else 10.0)
+        has_news = len(lineage.attempts) > self._counted
+        is_last = has_news and lineage.children_made == engine.settings.stop.attempts
+        if is_last or (is_due and (has_news or lineage.is_chosen or self._line.live)):
             self._show(engine)
 
     def finish(self) -> None:
@@ -89,10 +93,9 @@ class _Display:
     def _show(self, engine: Engine) -> None:
         lineage, elapsed, stop = engine.state.lineage, engine.budget.elapsed, engine.settings.stop
         total, made, spent = len(lineage.attempts), lineage.children_made, engine.budget.spent
-        self._shown = elapsed, total, len(lineage.records)
         fresh = islice(reversed(lineage.attempts.values()), total - self._counted)
         self._failures.update(attempt.failure.stage for attempt in fresh if attempt.failure)
-        self._counted = total
+        self._counted, self._records = total, len(lineage.records)
         left = self._time_left(stop, made, spent, elapsed)
         facts = [
             f"attempt {made}" + ("" if stop.attempts is None else f"/{stop.attempts}"),

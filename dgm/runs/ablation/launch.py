@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
@@ -200,13 +199,10 @@ def _measurer(
 
 @contextmanager
 def _showing(progress: bool | None, budget: int) -> Iterator[Callable[[int], None]]:
-    shown = time.monotonic()
     with status_line(progress) as line:
 
         def show(used: int) -> None:
-            nonlocal shown
-            if line and time.monotonic() - shown >= (0.2 if line.live else 10):
-                shown = time.monotonic()
+            if line and line.is_due():
                 line.show([f"trial {used} of at most {budget}"], used, budget)
 
         yield show
