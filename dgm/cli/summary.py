@@ -58,11 +58,12 @@ def _facts(status: dict[str, Any], overview: Overview) -> Iterator[str]:
     yield f"  seed      {_standing(status, 'seed')}"
     found = f"attempt {status['best']['id']}, generation {overview['generation']}"
     yield f"  best      {_standing(status, 'best')} ({found})"
-    if confirmed := status["best"].get("confirmed") or status["best"]["held_out"]:
-        where = summary.WHERE["holdout" if confirmed == status["best"]["held_out"] else "confirm"]
+    held_out = status["best"]["holdout_summary"]
+    if confirmed := status["best"].get("confirmed") or held_out:
+        where = summary.WHERE["holdout" if confirmed == held_out else "confirm"]
         yield f"  afresh    {summary.with_interval(confirmed)} for the best, {where}"
-    if (gain := status["gain"]) and gain["on"] != "exact":
-        where = summary.WHERE[gain["on"]]
+    if (gain := status["gain"]) and gain["basis"] != "exact":
+        where = summary.WHERE[gain["basis"]]
         yield f"  gain      {summary.with_interval(gain)} over the seed, {where}"
     if doubt := summary.no_gain(status):
         yield f"            {doubt}"

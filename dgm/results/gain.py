@@ -70,16 +70,16 @@ class FreshTrials:
         ours, theirs = self._history.estimate(self._winner), self._history.estimate(0)
         if ours and theirs and self._are_comparable() and self._is_exact():
             mean = self._score.direction.signed(ours.score.value - theirs.score.value)
-            return {"mean": mean, "count": ours.trials, "interval": [mean, mean], "on": "exact"}
+            return {"mean": mean, "count": ours.trials, "interval": [mean, mean], "basis": "exact"}
         gains = [pair.gain for pair in self.pairs()]
         if not gains:
             return None
-        bounds, on = student_interval(gains), self._purpose.value
+        bounds = student_interval(gains)
         return {
             "mean": _less(fmean(max(g, 0) for g in gains), fmean(max(-g, 0) for g in gains)),
             "count": len(gains),
             "interval": bounds and [*bounds],
-            "on": on,
+            "basis": self._purpose.value,
         }
 
     def improved(self) -> bool | None:

@@ -42,7 +42,7 @@ def _transfer(history: History) -> Listing:
     for t in moved:
         role = " (winner)" if t.was_best else " (seed)" * (t.old_id == 0)
         was = f"{t.old_id}{f' of {Path(t.run).name}' * several}{role}"
-        old = _score(t.old_score, t.old_low, t.old_high, t.old_trials)
+        old = _score(t.old_score, t.old_score_low, t.old_score_high, t.old_trials)
         new = _score(t.score, t.score_low, t.score_high, t.trials)
         why = f"failed at {one_line(t.reason, 80)}" if t.reason else "not scored yet"
         rows.append(["" if t.id is None else str(t.id), was, old or "outdated", new or why])

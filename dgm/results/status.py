@@ -11,6 +11,7 @@ from dgm.engine.trials import comparable_scores
 from dgm.folders import has_writer
 from dgm.results.gain import FreshTrials, summarised
 from dgm.results.history import History, score_columns
+from dgm.results.spending import Usage
 from dgm.results.steering import steering_status
 from dgm.settings.strategies import strategy_of
 
@@ -57,12 +58,11 @@ def status_of(history: History) -> dict[str, Any]:
 
 
 def _cost(history: History, of_calls: float | None) -> float | None:
-    """Trials that call a model through the gateway report the cost of those same calls."""
-    if not (reported := history.ledger.trial_costs()[0]):
-        return of_calls
-    if history.ledger.callers() & set(Purpose):
-        return max(of_calls or 0.0, reported)
-    return (of_calls or 0.0) + reported
+    """Trials may report the cost of calls that the ledger has too, which must count only once."""
+    reported = history.ledger.trial_costs()[0]
+    if reported and history.ledger.callers():
+        return Usage(history).cost
+    return reported or of_calls
 
 
 def _standing(history: History, fresh: FreshTrials, id: int) -> dict[str, Any]:
@@ -75,7 +75,7 @@ def _standing(history: History, fresh: FreshTrials, id: int) -> dict[str, Any]:
         "score_stage": score.stage,
         "interval": None if low is None else [low, high],
         "trials": trials,
-        "held_out": fresh.of(id, Purpose.HOLDOUT),
+        "holdout_summary": fresh.of(id, Purpose.HOLDOUT),
     }
     if not history.settings.score.noisy:
         return standing

@@ -31,7 +31,7 @@ def facts(status: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield "On the holdout", f"{holdout_of(status, 'seed')} → {holdout_of(status, 'best')}"
         if confirmed := best.get("confirmed"):
             yield "Best, scored again", with_interval(confirmed)
-        if (gain := status["gain"]) and gain["on"] != "exact":
+        if (gain := status["gain"]) and gain["basis"] != "exact":
             yield "Gain over the seed", with_interval(gain)
     yield "Attempts", f"{status['attempts']:,} in {format_duration(status['seconds'])}"
     if has_many_trials(status):
@@ -83,7 +83,7 @@ def score_of(status: Mapping[str, Any], whose: str) -> str:
 
 def holdout_of(status: Mapping[str, Any], whose: str) -> str:
     standing = status[whose]
-    if held_out := standing["held_out"]:
+    if held_out := standing["holdout_summary"]:
         return rounded(standing["holdout"], *held_out["interval"])
     return readable(standing["holdout"], 3 if status["settings"]["score"]["noisy"] else 6)
 
@@ -99,7 +99,7 @@ def basis(standing: Mapping[str, Any]) -> str:
 def with_interval(estimate: Mapping[str, Any]) -> str:
     low, high = estimate["interval"] or (None, None)
     bounds = span(low, high) and f", 95% interval {span(low, high)}"
-    count = counted(estimate["count"], "pair" if "on" in estimate else "trial")
+    count = counted(estimate["count"], "pair" if "basis" in estimate else "trial")
     return f"{rounded(estimate['mean'], low, high)} ({count}{bounds})"
 
 

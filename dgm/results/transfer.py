@@ -23,8 +23,8 @@ class Transfer(NamedTuple):
     old_id: int
     was_best: bool
     old_score: float | None
-    old_low: float | None
-    old_high: float | None
+    old_score_low: float | None
+    old_score_high: float | None
     old_trials: int
     score: float | None
     score_low: float | None

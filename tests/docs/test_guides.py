@@ -56,7 +56,7 @@ def test_the_wrapped_agent_rewrites_itself_and_gains_on_held_out_tasks(scripted)
     follow("how-to/evolve-an-agent.md", **env)
     run = only_run("mine")
     status = run.status()
-    assert (status["improved"], status["gain"]["on"], status["gain"]["mean"]) == (
+    assert (status["improved"], status["gain"]["basis"], status["gain"]["mean"]) == (
         True,
         "holdout",
         1,

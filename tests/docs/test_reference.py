@@ -12,6 +12,7 @@ import dgm.testing
 from archive.strategies import STRATEGIES
 from dgm.settings.schema import Settings
 from tests.docs.pages import DOCS, blocks, follow
+from tests.frozen.surface import noisy_status
 from tests.support import write_problem
 
 PUBLIC = {
@@ -117,3 +118,9 @@ def test_the_sample_reply_edits_writes_and_deletes(serve):
         "solver.py": "LIMIT = 20\n",
         "x.txt": "0\n",
     }
+
+
+def test_every_field_of_the_status_is_described():
+    section = (DOCS / "reference/analysis.md").read_text().split("## Status")[1].split("\n## ")[0]
+    status = noisy_status()
+    assert {*status, *status["best"], *status["gain"]} <= set(re.findall(r"`(\w+)`", section))

@@ -8,6 +8,7 @@ import dgm
 import dgm.testing
 from dgm.cli import app
 from dgm.results.history import COLUMNS
+from dgm.results.tables import TABLES
 from dgm.settings.schema import Settings
 
 MADE_BY_DGM = ("Archive", "Comparison", "Run")
@@ -23,6 +24,22 @@ def surface():
     settings = Settings.parse({"name": "", "score": {"direction": "minimize"}})
     yield " ".join(["settings", "problem.yaml", *settings.flat()])
     yield " ".join(["fields", "history", *COLUMNS])
+    for name, table in TABLES.items():
+        yield " ".join(["columns", name, *table.columns])
+    with dgm.Search({"x": "0"}, score=0) as search:
+        yield " ".join(["fields", "job", *(name for name in vars(search.ask()) if name[0] != "_")])
+    status = noisy_status()
+    yield " ".join(["fields", "status", *status])
+    for name in ("best", "gain"):
+        yield " ".join(["fields", f"status.{name}", *status[name]])
+
+
+def noisy_status():
+    def score(files, rng):
+        return 100 * len(files["x"]) + rng.normal()
+
+    noisy = {"score.noisy": True}
+    return dgm.evolve({"x": ""}, lambda *_: {"x": "x"}, score, attempts=1, settings=noisy).status()
 
 
 def _python(name, value):

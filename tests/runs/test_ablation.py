@@ -156,7 +156,7 @@ def test_exact_tasks_give_estimates_until_the_budget_covers_them_all():
     trial = lambda files, task: int(task[1:]) / 40 < worth(files) - 1e-9
     run = with_every_rule(trial)
     sampled = dgm.ablate(run, tasks=TASKS, trial=trial, trials=150)
-    assert not sampled.to_json()["is_exact"]
+    assert not sampled.to_json()["exact"]
     assert by_rule(sampled, "finding")["be kind"] == "can't tell"
     whole = dgm.ablate(run, tasks=TASKS, trial=trial, trials=400)
     assert by_rule(whole, "effect") == pytest.approx({"be kind": 0, "sign off": 0, **WORTH})

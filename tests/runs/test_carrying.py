@@ -80,7 +80,13 @@ def test_under_noise_both_scores_have_intervals_and_the_search_goes_on(window):
     old = evolve(0.03, attempts=12, capacity=4)
     table = evolve(-0.03, attempts=0, start_from=old).transfer()
     winner = table[table.was_best].iloc[0]
-    assert winner.score_low < winner.score < winner.score_high < winner.old_low < winner.old_score
+    assert (
+        winner.score_low
+        < winner.score
+        < winner.score_high
+        < winner.old_score_low
+        < winner.old_score
+    )
     assert set(table.trials) == {30}
     longer = evolve(0.03, attempts=5, start_from=old)
     assert (longer.status()["attempts"], faults(longer)) == (5, [])

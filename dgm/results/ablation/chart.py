@@ -25,7 +25,7 @@ def draw(found: Findings, ax: Axes | None) -> Axes:
     ax.set_yticks(range(len(shown)), labels, parse_math=False, fontsize="small")
     ax.set_ylim(max(len(shown), 1) - 0.5, -0.5)
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
-    bars = "" if found.is_exact else "\n(95% intervals that hold together)"
+    bars = "" if found.exact else "\n(95% intervals that hold together)"
     metric = one_line(found.metric, 30)
     ax.set_xlabel(f"How much worse {metric} is without it{bars}", parse_math=False)
     some = f" ({len(shown)} of {len(found.edits)})" * (len(shown) < len(found.edits))

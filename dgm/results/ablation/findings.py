@@ -55,7 +55,7 @@ class Smallest(_Frozen):
         gain, against_winner: its differences from the seed and the winner. Unless scores are
             exact, they are from trials that played no part in choosing it.
         keeps_gain: true if that is shown, false if the opposite is, and else None.
-        is_complete: whether the budget let every edit be tried for removal.
+        complete: whether the budget let every edit be tried for removal.
     """
 
     tree: str
@@ -63,7 +63,7 @@ class Smallest(_Frozen):
     gain: Difference | None
     against_winner: Difference | None
     keeps_gain: bool | None
-    is_complete: bool
+    complete: bool
 
 
 class Findings(_Frozen):
@@ -77,7 +77,7 @@ class Findings(_Frozen):
 
     winner: int
     metric: str
-    is_exact: bool
+    exact: bool
     keep: float
     budget: int
     trials: int

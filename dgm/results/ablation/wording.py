@@ -45,7 +45,7 @@ def _cells(found: Findings) -> list[list[str]]:
 
 def _notes(found: Findings) -> Iterator[str]:
     yield f"An effect is how much worse {one_line(found.metric, 30)} is without that one edit."
-    if not found.is_exact:
+    if not found.exact:
         pairs = max(edit.pairs for edit in found.edits)
         yield (
             f"Each is the mean of {counted(pairs, 'pair')} of trials. The 95% intervals hold "
@@ -57,7 +57,7 @@ def _notes(found: Findings) -> Iterator[str]:
         yield f"Without edit {edit.edit} it fails at {reason}"
     if untried := sum(edit.finding == "not tried" for edit in found.edits):
         yield f"The budget left {counted(untried, 'edit')} untried. Raise it to try more."
-    elif not found.smallest.is_complete:
+    elif not found.smallest.complete:
         yield "The budget ended the search for a smaller variant. Raise it to go on."
 
 
@@ -73,7 +73,7 @@ def _verdict(found: Findings) -> str:
     subject = f"A variant with {len(smallest.edits)} of the {total} edits"
     share = "the gain" if found.keep == 1 else f"at least {found.keep:.0%} of the gain"
     gains = f"gains {_difference(smallest.gain)}" if smallest.gain else "was found"
-    if found.is_exact:
+    if found.exact:
         return f"{whole}{subject} {gains}, so it keeps {share}."
     fresh = f"{whole}{subject} {gains} in fresh trials"
     if smallest.against_winner:

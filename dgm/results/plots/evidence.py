@@ -47,7 +47,7 @@ def plot_gain(scene: Scene, ax: Axes) -> None:
     if bounds := span(low, high):
         band = f"95% interval {bounds}"
         ax.axhspan(*gain["interval"], color=INK, alpha=0.12, linewidth=0, label=band)
-    kind = {"holdout": "held-out ", "confirm": "freshly tried ", "exact": ""}[gain["on"]]
+    kind = {"holdout": "held-out ", "confirm": "freshly tried ", "exact": ""}[gain["basis"]]
     ax.set_xlabel(f"{kind}{'tasks' if pairs[0].task else 'pairs'}, sorted by gain")
     ax.set_ylabel("winner's gain over the seed")
     ax.use_sticky_edges = False

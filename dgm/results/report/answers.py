@@ -91,7 +91,7 @@ def _gain(scene: Scene, status: Mapping[str, Any]) -> Answer:
 def _verdict(status: Mapping[str, Any]) -> Iterator[str]:
     gain = status["gain"]
     yield summary.no_gain(status) or "Yes."
-    if gain and gain["on"] == "exact":
+    if gain and gain["basis"] == "exact":
         yield f"The winner gains {readable(gain['mean'])} over the seed, and both scores are exact."
         if None in (status["seed"]["holdout"], status["best"]["holdout"]):
             yield "Without a score on a holdout, this says nothing of other tasks or data."
@@ -99,7 +99,7 @@ def _verdict(status: Mapping[str, Any]) -> Iterator[str]:
             seed, best = (summary.holdout_of(status, whose) for whose in ("seed", "best"))
             yield f"On the holdout, the seed scores {seed} and the winner {best}."
     elif gain:
-        where = summary.WHERE[gain["on"]].capitalize()
+        where = summary.WHERE[gain["basis"]].capitalize()
         yield f"{where}, the winner's gain over the seed is {summary.with_interval(gain)}."
         yield "These trials played no part in choosing it. Its score in the search may flatter it."
     elif status["improved"]:

@@ -54,7 +54,7 @@ class Procedure:
         return Findings(
             winner=self._measurer.history.best(),
             metric=self._score.name,
-            is_exact=self._is_exact,
+            exact=self._is_exact,
             keep=self._keep,
             budget=self._budget,
             trials=self._measurer.used,
@@ -191,7 +191,7 @@ class Procedure:
             gain=gain,
             against_winner=against_winner,
             keeps_gain=keeps_gain,
-            is_complete=self._is_complete,
+            complete=self._is_complete,
         )
 
     def _finding(

@@ -1,5 +1,5 @@
 mutator:
-  base_url: http://127.0.0.1:34295/v1
+  base_url: http://127.0.0.1:45595/v1
   crossover: 0.3
   model: scripted
   price:
