@@ -68,8 +68,9 @@ class TaskContainers:
             ExitStack() as life,
         ):
             box = TaskBox(api, id_, policy, life)
-            box.replace_folder(WORKDIR, folder / "work")
-            box.write(guest.files if guest else {})
+            box.replace_folders({WORKDIR: folder / "work"})
+            if guest:
+                box.write(guest.files)
             box.restart()
             yield box
 
@@ -136,15 +137,19 @@ class TaskBox:
             for path, data in files.items():
                 archive.addfile(_entry(path, size=len(data)), io.BytesIO(data))
 
-    def replace_folder(self, path: str, source: Path | None = None) -> None:
-        """Put a copy of `source` there, or an empty folder, which every user may change."""
+    def replace_folders(self, sources: Mapping[str, Path | None]) -> None:
+        """At each path a copy of its source, or an empty folder, which every user may change.
+
+        They go in one archive, since the engine is slow to take one.
+        """
         with self._unpacking() as archive:
-            if not path.startswith(WORKDIR):  # The engine removes a folder to make way for a file.
-                archive.addfile(_entry(path))
-            if source:
-                archive.add(source.resolve(), path.lstrip("/"), filter=_open_to_all)
-            else:
-                archive.addfile(_entry(path, tarfile.DIRTYPE))
+            for path, source in sources.items():
+                if path != WORKDIR:  # The engine removes a folder to make way for a file.
+                    archive.addfile(_entry(path))
+                if source:
+                    archive.add(source.resolve(), path.lstrip("/"), filter=_open_to_all)
+                else:
+                    archive.addfile(_entry(path, tarfile.DIRTYPE))
 
     def read(self, path: str, limit: int) -> bytes | None:
         """None unless it is a plain file of about that size at most."""

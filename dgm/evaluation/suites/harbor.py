@@ -131,7 +131,7 @@ class HarborTask(Task):
             if solver is Solver.AGENT:
                 agent = container.agent(self.text, seconds, config.agent.user)
             elif solver is Solver.REFERENCE:
-                container.box.replace_folder("/solution", self.folder / "solution")
+                container.box.replace_folders({"/solution": self.folder / "solution"})
                 env = filled(config.solution.env, variant.boxes.policy.env)
                 solved = container.shell("/solution/solve.sh", seconds, env, config.agent.user)
                 variant.record("the reference", solved)
@@ -160,9 +160,8 @@ class HarborTask(Task):
             elif not keeps_processes:
                 container.box.restart()
                 _wait_for_health(container, config.environment)
-            if not self._verifier_image:
-                container.box.replace_folder("/tests", self.folder / "tests")
-            container.box.replace_folder(REWARDS)
+            tests = {} if self._verifier_image else {"/tests": self.folder / "tests"}
+            container.box.replace_folders({**tests, REWARDS: None})
             env = filled(verifier.env, variant.boxes.policy.env)
             tested = container.shell(
                 "/tests/test.sh 2>&1", verifier.timeout_sec, env, verifier.user
@@ -189,8 +188,7 @@ class HarborTask(Task):
             table.workdir,
         )
         with open_container(variant, self.id, environment, work) as container:
-            for path in (REWARDS, ARTIFACTS, "/logs/agent"):
-                container.box.replace_folder(path)
+            container.box.replace_folders(dict.fromkeys([REWARDS, ARTIFACTS, "/logs/agent"]))
             _wait_for_health(container, table)
             yield container
 
