@@ -2,6 +2,9 @@
 
 from threading import Event
 
+from typer.testing import CliRunner
+
+from dgm.cli import app
 from dgm.models.models import Models
 from dgm.results.run import history_of
 from dgm.settings.schema import Settings
@@ -16,6 +19,13 @@ def models_of(stop=None, **mutator):
 
 def ask(model, prompt="?"):
     return model.ask(1, "mutate", [{"role": "user", "content": prompt}])
+
+
+def command(*arguments):
+    """Its output. It runs in this process, since a new one takes seconds to load an SDK."""
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.output
 
 
 def calls_of(run):

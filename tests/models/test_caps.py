@@ -20,8 +20,8 @@ from archive.records import Call
 from dgm.execution.cluster.grants import Grants
 from dgm.models.meter import OverBudget
 from tests.models.scripted import completion, error
-from tests.models.support import ask, calls_of, models_of
-from tests.support import cli, rows, start, wait_until, write_problem
+from tests.models.support import ask, calls_of, command, models_of
+from tests.support import rows, start, wait_until, write_problem
 from viability.faults import MachineFault
 
 PRICE = {"input": 2, "output": 10}
@@ -70,9 +70,9 @@ def test_no_mix_of_workers_reply_sizes_faults_and_kills_passes_the_cap(serve, tm
     books, seen, shares = {}, Counter(), []
     warm_up = (completion("ok"), reply("messages", 1, 1))
     server = serve(*warm_up, lambda request: books[request["model"]](request))
-    command = [sys.executable, "-m", "tests.models.spender", server.url]
+    argv = [sys.executable, "-m", "tests.models.spender", server.url]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=Path(__file__).parents[2], **pipes) as spender:
+    with subprocess.Popen(argv, cwd=Path(__file__).parents[2], **pipes) as spender:
         for seed in range(200):
             rng, name = random.Random(seed), f"mix-{seed}"
             api, unit = (
@@ -165,13 +165,15 @@ def test_spending_that_is_known_only_afterwards_counts(serve):
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
-        ([], "warning: Spending on models has no cap"),
+        ([], "WARNING Spending on models has no cap"),
         (["--tokens", 10**6], "1000000 tokens in all, which cost at most 10."),
     ],
 )
-def test_a_paid_run_says_what_it_may_cost(serve, flags, said):
+def test_a_paid_run_says_what_it_may_cost(serve, caplog, flags, said):
+    caplog.set_level("INFO", "dgm")
     mutator = {"model": "m", "base_url": serve("ok").url, "price": PRICE}
-    assert said in cli("run", write_problem("p", mutator=mutator), "-n", 0, *flags).stderr
+    command("run", write_problem("p", mutator=mutator), "-n", 0, *flags)
+    assert any(said in f"{record.levelname} {record.message}" for record in caplog.records)
 
 
 def test_jobs_on_workers_keep_within_their_grants_and_get_more_when_they_run_out(serve):

@@ -7,7 +7,8 @@ import dgm
 from dgm.models.embedding import LOCAL_MODEL
 from dgm.results.run import history_of
 from tests.models.scripted import error
-from tests.support import ADD_ONE, cli, missing, rows, write_problem
+from tests.models.support import command
+from tests.support import ADD_ONE, missing, rows, write_problem
 
 
 def by_parity(request):
@@ -29,7 +30,7 @@ def test_they_decide_who_is_evicted_and_are_stored_so_that_no_server_is_needed_a
     assert not rows(dgm.run("p", **options))[1]["in_archive"]
     assert (run.status()["tokens"], set(run.costs().purpose)) == (25, {"embed"})
     server.script = [error(401, "gone")]
-    cli("verify", "run")
+    command("verify", "run")
     assert rows(dgm.run("p", settings={"mutator.replay": "run"})) == rows(run)
     assert len(server.requests) == 5
 

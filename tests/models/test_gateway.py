@@ -12,7 +12,7 @@ from dgm.models.models import Models
 from dgm.settings.schema import Settings
 from tests.models.scripted import error
 from tests.models.wire import WIRE, adding
-from tests.support import cli, wait_until, write_problem
+from tests.support import wait_until, write_problem
 from viability.faults import MachineFault
 from viability.scratch import scratch_space
 
@@ -164,8 +164,8 @@ def test_waiting_out_an_outage_does_not_use_up_the_scorers_time(serve):
 @pytest.mark.parametrize("said", ["API key not valid.", "Clave incorrecta."])
 def test_a_wrong_key_stops_the_run_in_whatever_words(serve, said):
     model = {"model": "m", "base_url": serve(error(400, said)).url}
-    done = cli("run", write_problem("p", SCORER, gateway=model), "-a", "true", "-n", 1, status=1)
-    assert f"m cannot be used: HTTP 400: {said}" in done.stderr
+    with pytest.raises(dgm.RunError, match=f"m cannot be used: HTTP 400: {said}"):
+        dgm.run(write_problem("p", SCORER, gateway=model), agent="true", attempts=1)
 
 
 def test_a_protocol_that_the_server_lacks_is_the_callers_fault(serve):

@@ -13,6 +13,7 @@ import pytest
 import dgm
 from dgm.results.run import history_of
 from tests.models.scripted import completion, error
+from tests.models.support import command
 from tests.support import ADD_ONE, cli, rows, start, wait_until, write_problem
 
 PRICE = {"mutator.price": {"input": 100, "output": 100}}
@@ -47,7 +48,7 @@ def test_a_reply_becomes_a_child_and_the_exchange_is_kept_without_the_key(
     assert (run.status()["tokens"], run.status()["cost"]) == (1000, None)
     assert server.requests[0].keys() == {"model", "messages", "stream", "stream_options"}
     assert server.keys[0] == f"Bearer {key}"
-    shown = cli("show", "r").stdout
+    shown = command("show", "r")
     assert all(text in shown for text in ("higher is better", "Use 5.", "trouble with [key]"))
     assert key not in done.stdout + done.stderr + shown
     assert not any(key.encode() in path.read_bytes() for path in (tmp_path / "r").iterdir())
@@ -129,7 +130,7 @@ def test_a_crossover_records_both_parents(serve):
     assert [len(set(row["parents"])) for row in rows(run)] == [0, 1, 2, 2, 2]
     assert f"second parent: variant {rows(run)[4]['parents'][1]}," in server.prompts[-1]
     assert run.lineage().in_degree(4) == 2
-    cli("verify", "r")
+    command("verify", "r")
 
 
 @pytest.mark.parametrize(("bandit", "low", "high"), [(False, 4, 18), (True, 30, 40)])

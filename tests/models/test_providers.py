@@ -10,9 +10,9 @@ from dgm.models.protocols import CONVERSATIONS
 from dgm.models.providers import address_of
 from dgm.settings.mutators import Endpoint
 from tests.models.scripted import completion, error
-from tests.models.support import ask, calls_of, models_of
+from tests.models.support import ask, calls_of, command, models_of
 from tests.models.wire import WIRE
-from tests.support import ADD_ONE, cli, rows, write_problem
+from tests.support import ADD_ONE, rows, write_problem
 
 FIVE = "Use five.\n```\n5\n```"
 
@@ -181,7 +181,8 @@ def test_a_prompt_that_the_server_cuts_in_silence_is_noticed(serve, caplog, read
 
 def test_a_model_given_on_resume_replaces_the_command(serve):
     dgm.run(write_problem("p"), agent=ADD_ONE, attempts=1, out="r")
-    cli("resume", "r", "-n", 2, "--model", "m", "--base-url", serve(FIVE).url, "--accept-changes")
+    model = "--model", "m", "--base-url", serve(FIVE).url
+    command("resume", "r", "-n", 2, *model, "--accept-changes")
     assert dgm.open_run("r").best.score == 5
 
 
