@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
@@ -47,7 +48,8 @@ class FreshTrials:
 
     def of(self, id: int, purpose: Purpose | None = None) -> dict[str, Any] | None:
         """Their summary. By default the purpose is that of the trials behind the gain."""
-        return summarised(list(self._values(id, purpose or self._purpose).values()))
+        purpose = purpose or self._purpose
+        return summarised(_independent(self._values(id, purpose), purpose))
 
     def pairs(self) -> list[Pair]:
         """Those that the gain rests on."""
@@ -71,8 +73,8 @@ class FreshTrials:
         if ours and theirs and self._are_comparable() and self._is_exact():
             mean = self._score.direction.signed(ours.score.value - theirs.score.value)
             return {"mean": mean, "count": ours.trials, "interval": [mean, mean], "basis": "exact"}
-        gains = [pair.gain for pair in self.pairs()]
-        if not gains:
+        pairs = {(pair.task, pair.repeat): pair.gain for pair in self.pairs()}
+        if not (gains := _independent(pairs, self._purpose)):
             return None
         bounds = student_interval(gains)
         return {
@@ -124,6 +126,14 @@ class FreshTrials:
         worked += [self._history.lineage.scored[each].score.value for each in (self._winner, 0)]
         bad = failing_score((), worked, self._score.direction)
         return {(t.task, t.repeat): bad for t in trials} | values
+
+
+def _independent(values: Values, purpose: Purpose) -> list[float]:
+    """Held-out tasks stand for other tasks, and a repeat of one is no further evidence of those."""
+    groups = defaultdict(list)
+    for (task, repeat), value in values.items():
+        groups[task if task and purpose is Purpose.HOLDOUT else (task, repeat)].append(value)
+    return list(map(fmean, groups.values()))
 
 
 def _less(first: float, second: float) -> float:

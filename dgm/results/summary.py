@@ -115,7 +115,8 @@ def no_gain(status: Mapping[str, Any]) -> str | None:
     if least and gain and gain["interval"] and gain["interval"][0] > 0:
         return f"No gain of at least {readable(least)} (score.min_gain) over the seed is shown."
     if not (gain and gain["interval"]):
-        return "There are too few fresh trials to show a gain over the seed."
+        few = "held-out tasks" if gain and gain["basis"] == "holdout" else "fresh trials"
+        return f"There are too few {few} to show a gain over the seed."
     return "Fresh scores show no gain over the seed."
 
 

@@ -193,3 +193,20 @@ def test_interleaved_conversations_show_each_message_once_and_add_up():
     assert totals.lines() == {
         "search, scripted": "4 calls, 40 + 4 tokens, cost 0.5 (3 without a price)"
     }
+
+
+@pytest.mark.parametrize(("held_out", "is_claimed"), [(2, False), (6, True)])
+def test_repeats_of_a_held_out_task_are_no_further_evidence_of_a_gain(held_out, is_claimed):
+    run = dgm.evolve(
+        {"x": ""},
+        lambda files, rng: {"x": "solved"},
+        tasks=["a", "b"],
+        holdout_tasks=list(map(str, range(held_out))),
+        trial=lambda files, task, rng: bool(files["x"]),
+        attempts=1,
+        settings={"score.noisy": True},
+    )
+    status = run.status()
+    assert len(run.gain()) >= 8
+    assert (status["gain"]["count"], status["improved"]) == (held_out, is_claimed)
+    assert status["best"]["holdout_summary"]["count"] == held_out
