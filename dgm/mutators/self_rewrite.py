@@ -15,7 +15,7 @@ from dgm.errors import InputError
 from dgm.mutators import briefs
 from dgm.mutators.browsing import ArchiveFolders
 from dgm.mutators.children import child_in
-from dgm.mutators.descriptions import MAX_TITLE, description, is_aside
+from dgm.mutators.descriptions import description, last_unlabelled
 from dgm.problems.checkout import Checkout
 from dgm.problems.goal import goal
 from dgm.problems.problem import Problem
@@ -115,6 +115,5 @@ class SelfRewrite:
                     failure = Failure("mutate", outcome.explain("the improver"))
                     return Child(failure, log=outcome.output), outcome
                 child = child_in(workspace.checkout, problem, parent, workspace.mounted)
-        said = [line for line in outcome.stdout.rstrip().split("\n") if not is_aside(line)]
-        title, lesson = "".join(said[-1:])[:MAX_TITLE], description("", outcome.stdout).lesson
+        title, _, lesson = description("", outcome.stdout, last_unlabelled(outcome.stdout))
         return Child(child, title, outcome.output, lesson), outcome

@@ -46,3 +46,11 @@ def test_a_child_that_cannot_make_a_child_is_rejected(tmp_path, heir, reason):
     assert (rows(run)[1]["stage"], run.best.id) == ("reproduce", 0)
     assert reason in rows(run)[1]["reason"]
     assert dgm.run(folder, attempts=1, settings={"gate.reproduce": False}).best.score == 99
+
+
+@pytest.mark.parametrize("said", ["echo Title: up; echo done", "echo down; echo up"])
+def test_an_improver_labels_its_lines_as_an_agent_does(tmp_path, said):
+    improver = f"echo 1 > state/x.txt; {said}; echo Supersedes: 0; echo Lesson: climb"
+    settings = {"gate.reproduce": False}
+    _, row = rows(dgm.run(problem(tmp_path, improver), attempts=1, settings=settings))
+    assert (row["title"], row["lesson"]) == ("up (supersedes 0)", "climb")
