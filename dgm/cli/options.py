@@ -164,5 +164,9 @@ def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
         if not equals:
             raise InputError(f"--set {assignment}: write KEY=VALUE, such as stop.stale=50")
         is_yaml = text in ("", "null") or (text[0] in "[{" and text[1:2] != " ")
-        settings[name] = parse_yaml(text, f"--set {name}") if is_yaml else text
+        try:
+            settings[name] = parse_yaml(text, f"--set {name}") if is_yaml else text
+        except InputError as error:
+            fix = 'In a list, quote an item that begins with a sign, as in ["*.py", "!a"]'
+            raise InputError(f"{error}. {fix}.") from None
     return settings

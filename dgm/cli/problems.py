@@ -91,7 +91,15 @@ def init(
         say(f"\nIt is a draft of the type {kind}. Fit its commands to your project.")
     if kind or not skill:
         enter = f"cd {shlex.quote(str(folder))} && " if folder.parts else ""
-        say(f"\nTry it:  {enter}dgm validate && dgm run -n 50")
+        model = " --model NAME" if example and _needs_model(folder) else ""
+        say(f"\nTry it:  {enter}dgm validate{model} && dgm run{model} -n 50")
+
+
+def _needs_model(folder: Path) -> bool:
+    from dgm.problems import load_problem
+
+    settings = load_problem(folder).settings
+    return bool(settings.gateway.open_to) or not settings.mutator.kind
 
 
 def _wrap(

@@ -15,7 +15,7 @@ from dgm.results import summary
 from dgm.results.numbers import readable, which_is_better
 from dgm.results.overview import Overview, overview_of
 from dgm.results.run import Run, unread_history
-from dgm.text import by_stage, digits_for, format_duration
+from dgm.text import by_stage, counted, digits_for, format_duration
 
 WIDTH, HEIGHT = 60, 8
 MOST_ROWS = 24
@@ -43,7 +43,7 @@ def say_summary(run: Run) -> None:
 
 def _facts(status: dict[str, Any], overview: Overview) -> Iterator[str]:
     why = f" (stop.{status['stopped_by']})" if status["stopped_by"] else ""
-    took = f"{status['attempts']} attempts in {format_duration(status['seconds'])}"
+    took = f"{counted(status['attempts'], 'attempt')} in {format_duration(status['seconds'])}"
     yield f"{status['name']}: {status['state']}{why}, {took}, sandbox {status['sandbox']}"
     if status["error"]:
         yield f"  error     {status['error']}"

@@ -52,6 +52,7 @@ class Engine:
         self._planner = Planner(self._trials, strategy, briefs, records)
         self.budget, self._breeds = self._planner.budget, breeds
         self._ended_by: Stop | None = None
+        self.is_assessed = False
         self._judge = Judge(self._trials, self._planner)
         self._made = self._planner.replay(breeds)
         self._stops, self._steps = Stops(self._trials), Steps(None)
@@ -223,6 +224,7 @@ class Engine:
 
     def _assessment(self) -> Step[None]:
         exact = yield from assess(self._trials, self.budget)
+        self.is_assessed = True
         if standings := self._planner.allocation.standings():
             known, estimates = self._lineage.estimates, {**standings.estimates, **exact}
             news = {id_: new for id_, new in estimates.items() if moved(new, known.get(id_))}

@@ -184,6 +184,8 @@ class _Advisor:
             )
 
     def _of_services(self) -> Iterator[Advice]:
+        if "dgm_model" in _NO_MODULE.findall(self.output):
+            yield Advice("`dgm_model` is only there when there is a model. Pass `--model NAME`.")
         if _NO_KEY.search(self.output):
             yield Advice(
                 "Sandboxed code has no keys. With `--model NAME`, a scorer's OpenAI client reaches "

@@ -123,6 +123,10 @@ class Started:
 
             driver = Driver(self.engine, workers, look, self.intake.take, proposals, parts.meter)
             ending |= {"stopped_by": driver.run(), "state": "finished"}
+            if not self.engine.is_assessed:
+                log.warning(
+                    "A cap cut the final trials short. To finish them, raise it and resume."
+                )
             if unscored := len(unused_offers(self.ledger)):
                 log.warning(
                     "%s of yours not scored yet; resume with room in the budget.",

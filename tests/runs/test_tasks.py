@@ -191,3 +191,21 @@ def test_history_shows_enough_digits_to_tell_scores_apart():
     dgm.evolve({"x": "1.0"}, step, lambda files: float(files["x"]), attempts=2, out="run")
     assert "1.00000001" in cli("history", "run").stdout
     assert "1.00000002" in cli("status", "run").stdout
+
+
+def test_final_trials_that_a_cap_cuts_short_are_said_to_be_and_can_be_finished(serve, caplog):
+    scorer = """
+    import dgm_model
+    tasks, holdout_tasks = lambda: ["a"], lambda: list("bcdefghijk")
+    def trial(variant, task):
+        return float(dgm_model.chat(task))
+    """
+    model = {"model": "scripted", "base_url": serve("1").url, "params": {"max_tokens": 300}}
+    write_problem("p", scorer, mutator=model)
+    run = dgm.run("p", attempts=0, settings={"stop.tokens": 6000})
+    assert "cut the final trials short" in caplog.text
+    assert 0 < (run.trials().purpose == "holdout").sum() < 10
+    caplog.clear()
+    run = dgm.resume(run.path, settings={"stop.tokens": 60_000})
+    assert "short" not in caplog.text
+    assert run.trials().purpose.value_counts().to_dict() == {"holdout": 10, "search": 1}

@@ -192,7 +192,9 @@ def _commands(problem: Problem, scorer: CommandScorer, mutable: list[str]) -> It
 def _noise(values: list[float], problem: Problem) -> Remark:
     marked = problem.settings.score.noisy
     if len(set(values)) == 1:
-        waste = ", so score.noisy may only cost repeats" * marked
+        # An agent that fails every task may well pass some by chance once it is better.
+        is_wasted = marked and not problem.scorer.has_tasks
+        waste = ", so score.noisy may only cost repeats" if is_wasted else ""
         return Remark(f"no noise: {len(values)} scores of the seed are equal{waste}")
     spread = f"{len(values)} scores of the seed have a standard deviation of {stdev(values):.3g}"
     if marked:
