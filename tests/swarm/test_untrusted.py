@@ -3,7 +3,7 @@ import pytest
 from archive.tree import File, Tree
 from dgm.errors import InputError, RunError
 from dgm.git import Git, GitError
-from dgm.swarm import intake
+from dgm.swarm import vetting
 from dgm.swarm.merge import Conflict, merged
 from tests.support import write_files
 from tests.swarm.repositories import World, git
@@ -24,7 +24,7 @@ def everything_in(repository):
 
 
 def test_harmful_proposals_are_failed_attempts_and_hold_up_nothing(monkeypatch):
-    monkeypatch.setattr(intake, "MAX_LISTING", 100_000)
+    monkeypatch.setattr(vetting, "MAX_LISTING", 100_000)
     world = World(files={"context/rules.txt": "fixed"}, gate={"max_size": 10_000})
     ann = world.agent()
     blob = git(ann.folder, "hash-object", "-w", "--stdin", given="../scoring/score.py")
