@@ -46,7 +46,10 @@ def ablate(
         found = launch.ablate(
             run, trials=trials, keep=keep, settings=settings, problem=problem, progress=True
         )
-    say_json(found.to_json()) if as_json else say(str(found))
+    if as_json:
+        say_json(found.to_json())
+    else:
+        say(str(found))
     if to:
         found.export(to, force=force)
         note(f"Wrote the smallest variant to {to}")

@@ -75,7 +75,10 @@ def compare(
                 cluster=cluster,
                 progress=True,
             )
-        say_json(comparison.to_json()) if as_json else say(str(comparison))
+        if as_json:
+            say_json(comparison.to_json())
+        else:
+            say(str(comparison))
         states = comparison.runs()["state"]
         if missing := (states != "finished").sum():
             raise RunError(f"{missing} of {len(states)} runs did not finish.")

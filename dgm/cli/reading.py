@@ -24,7 +24,10 @@ def status(run: RunArgument = None, as_json: Json = False) -> None:
     from dgm.results.run import open_run, unread_history
 
     opened = open_run(run)
-    say_json(overview_of(unread_history(opened))["status"]) if as_json else say_summary(opened)
+    if as_json:
+        say_json(overview_of(unread_history(opened))["status"])
+    else:
+        say_summary(opened)
 
 
 def history(run: RunArgument = None, as_json: Json = False, _: Dir = None) -> None:
@@ -128,7 +131,7 @@ def _sections(run: "Run", id: int) -> Iterator[tuple[str, str]]:
     for call, messages, repeated in turns(ledger.calls(id)):
         totals.add(call)
         spent = f"{call.input_tokens} tokens in, {call.output_tokens} out"
-        lines = [f"({counted(repeated, 'message')} as above)"] * bool(repeated)
+        lines = [f"({counted(repeated, 'message')} as above)"] if repeated else []
         lines += [f"[{'assistant' if r == 'reply' else r}]\n{text}" for r, text in messages]
         yield f"{call.model} for {call.purpose}: {spent}", "\n".join(lines)
     yield "model calls", "\n".join(f"{name}: {total}" for name, total in totals.lines().items())

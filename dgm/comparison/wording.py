@@ -167,7 +167,8 @@ def _finding(study: Study, runs: pd.DataFrame, table: pd.DataFrame) -> str:
         for word, arms in (("better", clear[clear.a12 > 0.5]), ("worse", clear[clear.a12 < 0.5]))
         if len(arms)
     ]
-    clauses += [f"the data can't tell {unclear} from {baseline}"] * bool(unclear)
+    if unclear:
+        clauses.append(f"the data can't tell {unclear} from {baseline}")
     return f"{scope}, {'; '.join(clauses)}{advice}"
 
 

@@ -154,10 +154,8 @@ class Belief:
     def _fit(self, rounds: int) -> None:
         """Gaussian variational inference, with the other unknowns learnt between its rounds."""
         trials = self._trials
-        rows, tasks = (
-            self._count + np.array(trials.variants, np.intp),
-            np.array(trials.tasks, np.intp),
-        )
+        rows = self._count + np.array(trials.variants, np.intp)
+        tasks = np.array(trials.tasks, np.intp)
         scores, points, spreads = map(np.array, (trials.scores, trials.points, trials.spreads))
         if not self.bounded:
             self._standardise(scores)
@@ -194,11 +192,9 @@ class Belief:
     def _solve(self, rows: Rows, tasks: Rows, targets: Floats, precisions: Floats) -> None:
         """Given the skills, the eases are all but independent, so only skills need inverting."""
         count, size, weights = self._count, len(self._parents), self._weights[tasks]
-        variants, children, parents = (
-            rows - count,
-            np.arange(1, size),
-            np.array(self._parents[1:], np.intp),
-        )
+        variants = rows - count
+        children = np.arange(1, size)
+        parents = np.array(self._parents[1:], np.intp)
         stiffness = self._step**-2
         skills = np.diag(_sums(variants, precisions * weights**2, size))
         skills[children, parents] = skills[parents, children] = -stiffness

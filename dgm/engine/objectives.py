@@ -46,7 +46,7 @@ def _checked(
     for name in score.objectives:
         if name not in metrics:
             given = ", ".join(outcome.metrics)[:200]
-            priced = ", and no model with a price was called" * (name == "cost")
+            priced = ", and no model with a price was called" if name == "cost" else ""
             return Failure("score", f"the scorer gave no objective {name!r}, only {given}{priced}")
         if not isinstance(value := metrics[name], int | float):
             shown = "NaN, infinity or nothing" if value is None else repr(value)[:80]

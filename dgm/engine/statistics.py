@@ -1,14 +1,17 @@
-"""Intervals and tests on the scores of trials."""
+"""Intervals and tests on the scores of trials, and even samples."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from statistics import NormalDist, fmean, stdev
+from typing import TypeVar
 
 import numpy as np
 
 from archive.records import Score
+
+Item = TypeVar("Item")
 
 CONFIDENCE = 0.95
 Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
@@ -77,3 +80,10 @@ def chance_of_no_difference(first: Sequence[Score], second: Sequence[Score]) -> 
         return float(stats.ttest_ind(a, b, equal_var=False).pvalue)
     method = stats.PermutationMethod(19_999, batch=100, rng=0)
     return float(stats.mannwhitneyu(a, b, method=method).pvalue)
+
+
+def evenly(items: Collection[Item], count: int) -> Sequence[Item]:
+    """At most `count` items at even steps, with the first and the last."""
+    listed = list(items)
+    places = np.linspace(0, len(listed) - 1, min(count, len(listed))).round()
+    return [listed[int(place)] for place in places]

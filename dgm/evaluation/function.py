@@ -49,11 +49,8 @@ class FunctionEvaluator:
                 result, trace, cost = read_trial(returned, metric)
             else:
                 scorer = self._holdout if job.purpose is Purpose.HOLDOUT else self._score
-                result, trace, cost = (
-                    read_result(scorer(job.seed, job.tree.texts()), metric),
-                    "",
-                    None,
-                )
+                result = read_result(scorer(job.seed, job.tree.texts()), metric)
+                trace, cost = "", None
         except Exception as error:
             if job.task and isinstance(error, RunError | ConnectionError):
                 raise MachineFault(f"the trial of {job.task} met a fault: {error!r}") from error

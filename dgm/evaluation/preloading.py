@@ -35,7 +35,8 @@ def starter_for(problem: Problem, policy: Policy, stage: Path) -> AbstractContex
         return nullcontext(Starter())
     names = imports_of(problem)
     small = [str(HARNESS), *(name for name in names if name in STANDARD)]
-    small += ["json", "threading"] * problem.scorer.refereed
+    if problem.scorer.refereed:
+        small += ["json", "threading"]
     large = [name for name in names if name.partition(".")[0] in PACKAGES]
     return starter(toolchain.python_of(policy), env, small, large, stage)
 

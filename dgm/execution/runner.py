@@ -59,10 +59,8 @@ class ProblemRunner(ABC):
     def _agent(self, command: str) -> Mutator: ...
 
     def parts(self, mutator: Mutator | None) -> Parts:
-        problem, (tasks, held_out) = (
-            self.problem,
-            self.task_ids() if self.problem.scorer.has_tasks else ((), ()),
-        )
+        problem = self.problem
+        tasks, held_out = self.task_ids() if self.problem.scorer.has_tasks else ((), ())
         encoder, meter = self.models.encoder(), self.models.meter
         self.models.check_budget(trials_may_cost=bool(tasks))
         holdout = held_out or ("",) * problem.scorer.has_holdout

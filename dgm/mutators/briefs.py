@@ -218,7 +218,7 @@ def _cases(brief: Brief) -> str:
         brief.result.cases.items(), key=lambda case: (case[1] is not None, signed(case[1] or 0))
     )
     lines = [f"{name[:100]}: {'no result' if v is None else f'{v:g}'}" for name, v in cases]
-    more = [f"and {len(lines) - MAX_CASES} more"] * (len(lines) > MAX_CASES)
+    more = [f"and {len(lines) - MAX_CASES} more"] if len(lines) > MAX_CASES else []
     return "\n".join(lines[:MAX_CASES] + more)
 
 

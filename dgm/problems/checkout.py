@@ -133,7 +133,10 @@ class Checkout:
         folder, _, name = path.rpartition("/")
         if name:
             target = self.folder / path
-            remove(target) if stat.S_ISDIR(target.lstat().st_mode) else target.unlink()
+            if stat.S_ISDIR(target.lstat().st_mode):
+                remove(target)
+            else:
+                target.unlink()
         with suppress(OSError):  # It is not empty.
             while folder:
                 os.rmdir(f"{self.folder}/{folder}")

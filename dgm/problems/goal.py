@@ -16,15 +16,15 @@ _BETTER = {Direction.MINIMIZE: "lower", Direction.MAXIMIZE: "higher"}
 
 def goal(settings: Settings, variant: str = "the files under state/") -> str:
     score, gate = settings.score, settings.gate
-    way, aims = (
-        _BETTER[score.direction],
-        [f"{_BETTER[w]} `{n}`" for n, w in score.objectives.items()],
-    )
+    way = _BETTER[score.direction]
+    aims = [f"{_BETTER[w]} `{n}`" for n, w in score.objectives.items()]
     listed = ", ".join(entry for entry in settings.mutable if not entry.startswith("!"))
     barred = ", ".join(entry[1:] for entry in settings.mutable if entry.startswith("!"))
     rules = [f"Change only {listed or variant}."]
-    rules += [f"Never change {barred}."] * bool(barred)
-    rules += [_AGENT.format(settings.suite.agent)] * bool(settings.suite.agent)
+    if barred:
+        rules.append(f"Never change {barred}.")
+    if settings.suite.agent:
+        rules.append(_AGENT.format(settings.suite.agent))
     rules += [f"This must succeed: {command}" for command in (gate.compile, gate.smoke) if command]
     rules += [f"No file may match the regular expression {pattern}" for pattern in gate.forbid]
     rules += [f"This must hold: {guard}" for guard in gate.guards]

@@ -70,8 +70,9 @@ def _total(calls: list[tuple[int, int, float | None]]) -> str:
     tokens_in, tokens_out, costs = zip(*calls, strict=True)
     known = [cost for cost in costs if cost is not None]
     used = usage_text(sum(tokens_in), sum(tokens_out), sum(known) if known else None)
-    unpriced = f" ({len(calls) - len(known):,} without a price)" * (0 < len(known) < len(calls))
-    return f"{counted(len(calls), 'call')}, {used}{unpriced}"
+    if 0 < len(known) < len(calls):
+        used += f" ({len(calls) - len(known):,} without a price)"
+    return f"{counted(len(calls), 'call')}, {used}"
 
 
 def _sent(request: Mapping[str, Any]) -> list[object]:

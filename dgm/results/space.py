@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -11,9 +11,8 @@ from rapidfuzz.process import cdist
 from scipy.spatial.distance import pdist, squareform
 
 from archive.novelty import Floats
+from dgm.engine.statistics import evenly
 from dgm.results.history import History
-
-Item = TypeVar("Item")
 
 MOMENTS = 80
 """Times at which the archive's diversity is measured."""
@@ -71,13 +70,6 @@ def diversity(history: History) -> list[Diversity]:
     }
     space = Space(history, {member for members in archives.values() for member in members})
     return [Diversity(at, *_mean_distances(space.distances(ids))) for at, ids in archives.items()]
-
-
-def evenly(items: Collection[Item], count: int) -> Sequence[Item]:
-    """At most `count` items at even steps, with the first and the last."""
-    listed = list(items)
-    places = np.linspace(0, len(listed) - 1, min(count, len(listed))).round()
-    return [listed[int(place)] for place in places]
 
 
 def _mean_distances(distances: Floats) -> tuple[float, float]:

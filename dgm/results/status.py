@@ -23,10 +23,8 @@ def status_of(history: History) -> dict[str, Any]:
         note, settings = history.ledger.note, history.refresh().settings
         lineage, state = history.lineage, note("state")
         attempts, spending = lineage.attempts.values(), history.ledger.spending()
-        fresh, counts = (
-            FreshTrials(history) if lineage.records else None,
-            history.ledger.trial_counts(),
-        )
+        fresh = FreshTrials(history) if lineage.records else None
+        counts = history.ledger.trial_counts()
         reused = sum((note("reused") or {}).values())
         return {
             "name": settings.name,

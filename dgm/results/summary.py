@@ -127,7 +127,7 @@ def story(history: History, status: Mapping[str, Any]) -> str:
         return "The seed has not been scored yet."
     winner = lineage.best.id
     is_steered = any(entry["after_attempt"] is not None for entry in status["steering"])
-    steered = ["The run was steered while it went on."] * is_steered
+    steered = ["The run was steered while it went on."] if is_steered else []
     if winner == 0:
         return " ".join(["No attempt has beaten the seed.", *steered])
     depth = counted(lineage.generation[winner], "generation")

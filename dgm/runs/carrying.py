@@ -79,7 +79,7 @@ class _Carrier:
         notes = {"started_from": self._names, "carried": self._carried, "reused": +self._reused}
         self._ledger.add_notes(notes)
         variants, trials = len(self._offered) - 1, self._reused.total()
-        paid = f", and {counted(trials, 'trial')} paid for already" * bool(trials)
+        paid = f", and {counted(trials, 'trial')} paid for already" if trials else ""
         log.info("Starting with %s beside the seed%s.", counted(variants, "variant"), paid)
 
     def _reuse(self, reuse: Reuse, id_: int, tree: Tree) -> None:

@@ -95,7 +95,7 @@ def check_tasks(ledger: Ledger, settings: Settings, scorer: ScorerFacts) -> None
 
 def changed_scorer(ledger: Ledger, files: Mapping[str, str]) -> list[str]:
     changed = changed_names(ledger.note("scorer_files") or files, files)
-    return [f"the scorer has changed ({', '.join(changed[:5])})"] * bool(changed)
+    return [f"the scorer has changed ({', '.join(changed[:5])})"] if changed else []
 
 
 def changed_strategy(ledger: Ledger, own: object | None, strategy: Strategy) -> list[str]:

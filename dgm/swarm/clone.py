@@ -33,10 +33,8 @@ class Clone:
     def look(self) -> None:
         """List origin's branches, and fetch its base branch if that has moved."""
         rows = (line.split("\t", 1) for line in self.git.lines("ls-remote", "--heads", "origin"))
-        branches, base = (
-            {ref.removeprefix("refs/heads/"): id_ for id_, ref in rows},
-            self.layout.base,
-        )
+        branches = {ref.removeprefix("refs/heads/"): id_ for id_, ref in rows}
+        base = self.layout.base
         if base not in branches:
             raise InputError(
                 f"origin has no branch {base}. Push it, or set git.base_branch in problem.yaml."

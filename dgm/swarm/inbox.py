@@ -185,7 +185,7 @@ class ProposalInbox:
         fresh = islice(reversed(lineage.attempts.values()), len(lineage.attempts) - self._logged)
         for attempt in reversed(list(fresh)):
             name = attempt.mutator.rpartition("@")[0] or "baseline"
-            best = ", the new best" * (0 < attempt.id == lineage.best.id)
+            best = ", the new best" if 0 < attempt.id == lineage.best.id else ""
             log.info("%d  %s: %s%s", attempt.id, name, outcome(attempt, self._settings), best)
         self._logged = len(lineage.attempts)
 

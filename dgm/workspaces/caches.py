@@ -66,7 +66,8 @@ def caches_of(problem: Problem) -> tuple[Path, ...]:
     if not problem.settings.suite.path:
         paths = [problem.prefix + path for path, _ in problem.seed().files()]
         listed += ["~/.cache/go-build"] * any(path.endswith(".go") for path in paths)
-        listed += ["~/.cache/ccache"] * ("ccache" in programs_in(problem.scripts))
+        if "ccache" in programs_in(problem.scripts):
+            listed.append("~/.cache/ccache")
         crates = [Path(path).parent for path in paths if posixpath.basename(path) == "Cargo.toml"]
         listed += [str(crate / "target") for crate in crates]
     return tuple(outermost(map(_in_box, listed)))

@@ -83,7 +83,10 @@ def copy_of(source: str, attributes: int) -> int:
 def attach(tree: int, target: str) -> None:
     if not os.path.lexists(target):
         os.makedirs(os.path.dirname(target), exist_ok=True)
-        os.mkdir(target) if os.path.isdir(tree) else os.mknod(target, 0o444)
+        if os.path.isdir(tree):
+            os.mkdir(target)
+        else:
+            os.mknod(target, 0o444)
     from_descriptor, following_links = 0x4, 0x10
     call("syscall", MOVE_MOUNT, tree, "", AT_FDCWD, target, from_descriptor | following_links)
 

@@ -61,7 +61,10 @@ def plan_mounts(
         if outer and outer.writable:
             point = outer.source / mount.target.relative_to(outer.target)
             point.parent.mkdir(parents=True, exist_ok=True)
-            point.mkdir(exist_ok=True) if mount.source.is_dir() else point.touch()
+            if mount.source.is_dir():
+                point.mkdir(exist_ok=True)
+            else:
+                point.touch()
     link_home(policy, folder / "tmp")
     return plan
 

@@ -20,6 +20,7 @@ from dgm.engine.briefing.folder import ATTEMPTS, MEMBERS, ArchiveFolder
 from dgm.engine.briefing.lessons import Lessons
 from dgm.engine.briefing.traces import Traces
 from dgm.engine.seeds import derive_rng
+from dgm.engine.statistics import evenly
 from dgm.settings.schema import Settings
 
 LISTED = 20
@@ -72,8 +73,7 @@ class Briefer:
         if not (points := self._lineage.points):
             return ()
         ids = sorted(front(self._lineage, self._state.archive, ties=False), key=points.__getitem__)
-        places = np.linspace(0, len(ids) - 1, min(len(ids), LISTED // 2)).round().astype(int)
-        shown = {*(ids[place] for place in places), parent} & points.keys()
+        shown = {*evenly(ids, LISTED // 2), parent} & points.keys()
         return tuple(sorted(((id_, points[id_]) for id_ in shown), key=itemgetter(1), reverse=True))
 
     def _with_move(

@@ -247,5 +247,8 @@ def main() -> None:
     mode, *given = sys.argv[1:]
     del sys.argv[1:]
     sys.path[:] = [WORKDIR, *sys.path[1:]]
-    score(Channel(), *given) if mode == "score" else serve(Channel())
+    if mode == "score":
+        score(Channel(), *given)
+    else:
+        serve(Channel())
     os._exit(0)  # A thread that other code left running must not hold up the result.

@@ -90,7 +90,7 @@ class Backoff:
             if is_news:
                 pause = max(self._until, tries.not_before) - now
                 waited = format_duration(now - tries.since)
-                so_far = f" This call has waited for {waited}." * (tries.failed > 1)
+                so_far = f" This call has waited for {waited}." if tries.failed > 1 else ""
                 said = tries.error[:200].rstrip(".")
                 log.warning("%s: %s. Trying again in %.1f s.%s", self._model, said, pause, so_far)
 

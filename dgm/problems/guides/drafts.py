@@ -113,7 +113,7 @@ def _training(folder: Path) -> dict[str, dict[str, object]]:
         if "training_seconds" in text:
             check["guard"] = f"training_seconds: {{value}} < {1.05 * int(budget[1]) + 1:g}"
     data = [f"~/.cache/{name}" for name in re.findall(r"""\.cache\W+([\w-]+)""", text)]
-    hub = ["~/.cache/huggingface/hub"] * bool(re.search(r"get_kernel|from_pretrained", text))
+    hub = ["~/.cache/huggingface/hub"] if re.search(r"get_kernel|from_pretrained", text) else []
     sandbox: dict[str, object] = {
         "gpus": int("cuda" in text and (bool(all_cards()) or "is_available" not in text)),
         "memory": "32g",

@@ -28,7 +28,7 @@ def draw(found: Findings, ax: Axes | None) -> Axes:
     bars = "" if found.exact else "\n(95% intervals that hold together)"
     metric = one_line(found.metric, 30)
     ax.set_xlabel(f"How much worse {metric} is without it{bars}", parse_math=False)
-    some = f" ({len(shown)} of {len(found.edits)})" * (len(shown) < len(found.edits))
+    some = f" ({len(shown)} of {len(found.edits)})" if len(shown) < len(found.edits) else ""
     title = f"What each edit of attempt {found.winner} adds{some}"
     ax.set_title(title, loc="left", fontsize="medium")
     ax.ticklabel_format(axis="x", style="plain", useOffset=False)

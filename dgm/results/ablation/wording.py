@@ -14,7 +14,7 @@ _MOST_REASONS = 5
 
 def conclusion(found: Findings, winner: int) -> Conclusion:
     """`winner` is the run's as it stands now. The table has a row for each edit."""
-    stale = f"Attempt {found.winner} is no longer the winner. " * (winner != found.winner)
+    stale = f"Attempt {found.winner} is no longer the winner. " if winner != found.winner else ""
     return Conclusion(_heading(found), _cells(found), list(_notes(found)), stale + _verdict(found))
 
 

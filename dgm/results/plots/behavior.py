@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from matplotlib.axes import Axes
 
+from dgm.engine.statistics import evenly
 from dgm.results.plots import marks
 from dgm.results.scene import Scene
-from dgm.results.space import Space, evenly
+from dgm.results.space import Space
 
 MOST_TEXTS = 2000
 """Describing a variant by its files is slow, so the evicted are then sampled."""

@@ -8,6 +8,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from archive.front import front
+from dgm.engine.statistics import evenly
 from dgm.results.drawing import (
     BLUE,
     GREY,
@@ -16,7 +17,6 @@ from dgm.results.drawing import (
 )
 from dgm.results.plots import marks
 from dgm.results.scene import Scene
-from dgm.results.space import evenly
 
 _MOST_LABELS = 14
 

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter
 
+from dgm.engine.statistics import evenly
 from dgm.results.drawing import (
     BLUE,
     GREY,
@@ -18,7 +19,6 @@ from dgm.results.drawing import (
 )
 from dgm.results.plots import marks
 from dgm.results.scene import Scene
-from dgm.results.space import evenly
 from dgm.text import one_line
 
 _MOST_ROWS, _MOST_COLUMNS = 60, 500

@@ -141,7 +141,8 @@ def _learned(scene: Scene) -> Answer:
 def _cost(scene: Scene) -> Answer:
     totals, spending = scene.usage.totals(), scene.usage.by_purpose
     used = [f"{counted(int(totals['trials']), 'trial')} in {_duration(totals['seconds'])}"]
-    used += [counted(int(totals["tokens"]), "token")] * bool(totals["tokens"])
+    if totals["tokens"]:
+        used.append(counted(int(totals["tokens"]), "token"))
     is_held_out = any(row.purpose == Purpose.HOLDOUT for row in spending)
     subject = "With the holdout, the run" if is_held_out else "The run"
     sentences = [f"{subject} used {', and '.join(used)}."]
@@ -243,7 +244,8 @@ def _edits(scene: Scene) -> Answer:
 
 def _table(id: str, caption: str, header: str, rows: list[Row]) -> Table:
     """A column with nothing in it is left out."""
-    caption += f" (the first {_MOST_ROWS:,} of {len(rows):,})" * (len(rows) > _MOST_ROWS)
+    if len(rows) > _MOST_ROWS:
+        caption += f" (the first {_MOST_ROWS:,} of {len(rows):,})"
     names = header.split("|")
     kept = [at for at in range(len(names)) if any(row[at] for row in rows)]
     shown: list[Row] = [[row[at] for at in kept] for row in rows[:_MOST_ROWS]]

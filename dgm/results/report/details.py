@@ -120,7 +120,7 @@ def _exchange(calls: Iterator[Call], limit: int) -> Iterator[Section]:
         room -= sum(len(text) for _, text in texts)
         spent = usage_text(call.input_tokens, call.output_tokens, call.cost)
         title = f"Model call {number}: {call.purpose}, {one_line(call.model, 60)}, {spent}"
-        note = f"It also sent {counted(repeated, 'message')} shown above." * bool(repeated)
+        note = f"It also sent {counted(repeated, 'message')} shown above." if repeated else ""
         shown.append({"title": title, "note": note, "texts": texts})
     if shown:
         yield from (_table("Model calls", totals.lines()), *shown)

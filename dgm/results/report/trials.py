@@ -71,7 +71,7 @@ def _section(trial: Trial, limit: int) -> Section:
         came, said = f"scored {readable(outcome.score.value, 4)}", ("feedback", outcome.feedback)
     else:
         came, said = f"failed at {outcome.stage}", ("reason", outcome.reason)
-    beside = f", beside {trial.rival}" * bool(trial.rival)
+    beside = f", beside {trial.rival}" if trial.rival else ""
     used = f"{readable(round(trial.seconds, 3), 3)}s"
     used += "" if trial.cost is None else f", cost {readable(trial.cost, 3)}"
     texts = [(label, ends(text, limit)) for label, text in (said, ("trace", trial.log)) if text]

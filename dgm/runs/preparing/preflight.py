@@ -68,7 +68,7 @@ def examine(load: Load) -> Iterator[Remark]:
             said = [_explained(runner, first.outcome, first.log), *_cure(load, runner, first)]
             raise InputError("\n".join(said))
         results = [first.outcome]
-        sample = " on those" * problem.scorer.has_tasks
+        sample = " on those" if problem.scorer.has_tasks else ""
         yield Remark(f"the seed passes the gate and scores {results[0].score.value:.6g}{sample}")
         yield from (Remark(warning, is_warning=True) for warning in first.warnings)
         yield from _zero(runner, first)
@@ -171,7 +171,7 @@ def _scope(problem: Problem, mutable: list[str]) -> Remark:
     if problem.described_scope:
         fix = "`dgm run` has your agent or model resolve it; to do without, list paths"
         return Remark(f"the scope is prose: {fix}.", is_warning=True)
-    more = ", ..." * (len(mutable) > NAMED)
+    more = ", ..." if len(mutable) > NAMED else ""
     return Remark(f"mutable files: {len(mutable)} ({', '.join(mutable[:NAMED])}{more})")
 
 
