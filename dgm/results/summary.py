@@ -99,7 +99,8 @@ def basis(standing: Mapping[str, Any]) -> str:
 def with_interval(estimate: Mapping[str, Any]) -> str:
     low, high = estimate["interval"] or (None, None)
     bounds = span(low, high) and f", 95% interval {span(low, high)}"
-    count = counted(estimate["count"], "pair" if "basis" in estimate else "trial")
+    noun = {None: "trial", "holdout": "task"}.get(estimate.get("basis"), "pair")
+    count = counted(estimate["count"], noun)
     return f"{rounded(estimate['mean'], low, high)} ({count}{bounds})"
 
 
