@@ -107,9 +107,11 @@ def test_a_link_on_the_way_to_a_mount_leads_to_nothing_of_the_hosts(open_folder)
 def test_a_server_that_was_ended_starts_again():
     problem = load_problem(write_problem("p"))
     job = trial_job(problem.settings, 0, problem.seed(), problem.seed())
+    earlier = set(psutil.Process().children())
     with local_runner(problem) as runner:
-        ours = psutil.Process().children()
-        (server,) = [child for child in ours if str(fork_server.SCRIPT) in child.cmdline()]
+        # What the server has forked has its command line too, and may still be ending.
+        server = min(set(psutil.Process().children()) - earlier, key=lambda child: child.pid)
+        assert str(fork_server.SCRIPT) in server.cmdline()
         server.send_signal(signal.SIGTERM)
         os.waitid(os.P_PID, server.pid, os.WEXITED | os.WNOWAIT)
         assert runner.evaluate(job).outcome.score.value == 0
