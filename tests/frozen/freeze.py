@@ -33,6 +33,7 @@ def freeze(name, scenario, to):
 
 
 if __name__ == "__main__":
+    sys.tracebacklimit = 0  # A failure's log would otherwise name the paths of this checkout.
     folder = Path(__file__).resolve().with_name(f"format-{FORMAT}") / "scenarios"
     folder.mkdir(exist_ok=True)
     for name in sys.argv[1:] or scenarios.SCENARIOS:

@@ -31,7 +31,7 @@ def nudge(files, rng):
 
 def attempt_task(files, task, rng):
     if rng.random() < 0.02:
-        raise RuntimeError("the agent crashed")
+        return "no score"
     skills = list(map(float, files["skills.txt"].split()))
     passed = skills[int(task) % 3] + rng.logistic() > int(task) / 15
     size = sum(map(abs, skills))

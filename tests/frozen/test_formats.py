@@ -21,12 +21,13 @@ def expected(request, tmp_path):
 
 
 def as_then(now, then, tolerance=1e-12):
-    """`now` without the fields that were added since."""
+    """`now` without the fields that were added since, and without differences of rounding."""
     if isinstance(now, dict) and isinstance(then, dict):
         return {name: as_then(now[name], then[name], tolerance) for name in now if name in then}
     if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
         return [as_then(*pair, tolerance) for pair in zip(now, then, strict=True)]
-    return pytest.approx(now, rel=tolerance) if isinstance(now, float) else now
+    is_close = isinstance(now, float) and then == pytest.approx(now, rel=tolerance)
+    return then if is_close else now
 
 
 def test_everything_reads_as_it_did(expected):
