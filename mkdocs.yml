@@ -19,13 +19,15 @@ theme:
     - { media: "(prefers-color-scheme: light)", scheme: default }
     - { media: "(prefers-color-scheme: dark)", scheme: slate }
 
+extra_css: [style.css]
+
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
   - toc: { permalink: true }
 
 nav:
-  - index.md
+  - Home: index.md
   - tutorial.md
   - How-to guides:
       - how-to/evolve-an-agent.md
