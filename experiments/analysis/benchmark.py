@@ -1,6 +1,6 @@
 """Times the analysis of 10,000 attempts and 100,000 simulated trials, and the report in Chromium.
 
-    python -m experiments.analysis.benchmark FOLDER > experiments/analysis/results.csv
+    python -m experiments.analysis.benchmark FOLDER
 
 The run is made in FOLDER, or reused if it is there. Each figure is a median of three.
 """

@@ -1,4 +1,4 @@
-"""The README's chart: the best score so far on three simulated problems."""
+"""The chart in the docs: the best score so far on three simulated problems."""
 
 from collections.abc import Mapping
 

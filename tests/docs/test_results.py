@@ -1,0 +1,42 @@
+"""The pages of results name scripts that exist, and quote the tables that those wrote."""
+
+import re
+
+import pandas as pd
+import pytest
+
+from tests.docs.pages import DOCS, PAGES, ROOT
+
+
+def text(page):
+    return (DOCS / "results" / page).read_text()
+
+
+def results(study):
+    return pd.read_csv(ROOT / "experiments" / study / "results.csv")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page.startswith("results/")])
+def test_the_scripts_and_tables_that_it_names_exist(page):
+    written = (DOCS / page).read_text()
+    modules = re.findall(r"-m (experiments[\w.]+)", written)
+    paths = re.findall(r"\b(?:experiments|tests)/[\w/]+\.\w+", written)
+    for path in (*paths, *(module.replace(".", "/") + ".py" for module in modules)):
+        assert (ROOT / path).exists()
+
+
+@pytest.mark.parametrize(("study", "page"), [("trials", "trials.md"), ("suite", "search.md")])
+def test_each_stored_row_has_its_command_with_its_number_of_seeds(study, page):
+    for part, seeds in results(study)[["part", "seeds"]].drop_duplicates().to_numpy():
+        assert re.search(rf"{study}\.study FOLDER .*{part}.* --seeds {seeds}\n", text(page))
+
+
+def test_the_gains_of_the_allocations_are_the_stored_ones():
+    for row in results("trials").query("kind != 'equal'").itertuples():
+        assert f"| {100 * row.gain:.1f} ± {100 * row.gain_error:.1f} |" in text("trials.md")
+
+
+def test_the_gains_of_the_default_strategy_are_the_stored_ones():
+    for row in results("suite").query("part == 'short' and strategy == 'archive'").itertuples():
+        cells = rf"\| `{row.problem}`[^|]*\| {row.gain:.2f} \| {row.rank:g} \|"
+        assert re.search(cells, text("search.md"))
