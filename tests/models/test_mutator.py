@@ -235,10 +235,12 @@ def test_a_mistake_in_the_set_up_is_named_before_any_call(serve, options, messag
 
 
 def test_an_interrupt_ends_a_hanging_call_and_a_long_wait(serve):
+    def refuse(request):
+        wait_until(lambda: len(server.requests) == 2)  # Or the second call would wait too.
+        return error(429, "wait", retry_after="600")
+
     release = Event()
-    server = serve(
-        error(429, "wait", retry_after="600"), lambda request: release.wait(120) and None
-    )
+    server = serve(refuse, lambda request: release.wait(120) and None)
     process = start(
         "run", write_problem("p"), "--model", "m", "--base-url", server.url, "--workers", 2
     )
