@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tarfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -44,6 +45,13 @@ def write_files(folder, files):
         if text.lstrip().startswith("#!"):
             path.chmod(0o755)
     return Path(folder)
+
+
+def extract(archive):
+    """Into the current folder. Python before 3.11.4 has no `filter` argument for that."""
+    with tarfile.open(archive) as opened:
+        opened.extraction_filter = getattr(tarfile, "data_filter", None)
+        opened.extractall()
 
 
 def write_problem(folder, scorer=READ_NUMBER, files=None, **sections):

@@ -4,7 +4,6 @@ import json
 import sqlite3
 import subprocess
 import sys
-import tarfile
 from contextlib import closing
 from itertools import count
 from pathlib import Path
@@ -19,14 +18,13 @@ from dgm.folders import open_ledger
 from dgm.results.run import history_of
 from tests.frozen.scenarios_1 import SCENARIOS, record
 from tests.frozen.test_formats import as_then
-from tests.support import cli, strict_json
+from tests.support import cli, extract, strict_json
 
 RUNS = Path(__file__).with_name("format-1") / "scenarios"
 
 
 def unpack(name):
-    with tarfile.open(RUNS / f"{name}.tar.xz") as archive:
-        archive.extractall(filter="data")
+    extract(RUNS / f"{name}.tar.xz")
     return SCENARIOS[name]
 
 

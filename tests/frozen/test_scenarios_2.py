@@ -1,7 +1,6 @@
 """Runs of format 2 verify, and go on exactly as they did when they were frozen."""
 
 import json
-import tarfile
 from contextlib import closing
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from dgm.folders import open_ledger
 from dgm.runs.verification import verify
 from tests.frozen.scenarios_2 import SCENARIOS, record
 from tests.frozen.test_formats import as_then
+from tests.support import extract
 
 RUNS = Path(__file__).with_name("format-2") / "scenarios"
 ROUNDING = 1e-6
@@ -18,8 +18,7 @@ ROUNDING = 1e-6
 
 
 def unpack(name):
-    with tarfile.open(RUNS / f"{name}.tar.xz") as archive:
-        archive.extractall(filter="data")
+    extract(RUNS / f"{name}.tar.xz")
     return SCENARIOS[name]
 
 

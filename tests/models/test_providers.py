@@ -1,6 +1,5 @@
 """Each provider's ways, against a scripted server."""
 
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -12,7 +11,7 @@ from dgm.settings.mutators import Endpoint
 from tests.models.scripted import completion, error
 from tests.models.support import ask, calls_of, command, models_of
 from tests.models.wire import WIRE
-from tests.support import ADD_ONE, rows, write_problem
+from tests.support import ADD_ONE, extract, rows, write_problem
 
 FIVE = "Use five.\n```\n5\n```"
 
@@ -189,8 +188,7 @@ def test_a_model_given_on_resume_replaces_the_command(serve):
 @pytest.mark.usefixtures("serve")
 @pytest.mark.parametrize("changes", [{}, {"description": "The prompts are now others."}])
 def test_a_run_that_the_first_release_stored_replays_with_no_key(changes):
-    with tarfile.open(Path(__file__).parents[1] / "frozen/format-1/scenarios/model.tar.xz") as tar:
-        tar.extractall(filter="data")
+    extract(Path(__file__).parents[1] / "frozen/format-1/scenarios/model.tar.xz")
     again = dgm.run("problem", attempts=12, settings={"mutator.replay": "run", **changes})
     stored = rows(dgm.open_run("run"))
     assert [(r["tree"], r["score"]) for r in rows(again)] == [
