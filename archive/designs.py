@@ -43,6 +43,9 @@ class Designs:
         if attempt.parent is None or attempt.origin:
             return
         design = self.of[attempt.parent]
+        if attempt.is_tuned:
+            self.of[attempt.id], self.streak[attempt.id] = design, self.streak[attempt.parent]
+            return
         self.tries[design] += 1
         self._children += 1
         if attempt.score:

@@ -10,6 +10,7 @@ import zlib
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from archive import database, formats, rows
 from archive.formats import FORMAT
 from archive.notes import Ending, Note
 from archive.records import (
+    TUNING_MOVES,
     ArchiveChange,
     Call,
     Commit,
@@ -112,9 +114,26 @@ class Ledger:
             error = c.error and storable(c.error)
             self._insert("calls", None, c.attempt, c.purpose, c.model, *spent, error, exchange)
 
-    def add_trial(self, trial: Trial) -> None:
+    def add_trial(self, trial: Trial, kept: Tree | None = None) -> None:
+        """Store a trial, with the folder that its `kept` names."""
         with self._db:
+            if kept:
+                self.content.put_kept(kept)
+                self.has_kept = True
             self._insert("trials", None, *rows.trial_columns(trial))
+
+    def add_kept(self, kept: Tree) -> None:
+        with self._db:
+            self.content.put_kept(kept)
+
+    @cached_property
+    def has_kept(self) -> bool:
+        """Whether any trial has kept files, as far as the run's writer knows."""
+        return bool(self._db.execute(f"{_KEPT} LIMIT 1").fetchone())
+
+    def keeping_trials(self) -> list[Trial]:
+        """Return the trials whose files were kept, in the order they ended."""
+        return list(map(rows.trial_from, self._db.execute(f"{_KEPT} ORDER BY seq")))
 
     def commit(self, commit: Commit, elapsed: float) -> None:
         a, change, update = commit
@@ -189,6 +208,11 @@ class Ledger:
         """Return the attempts, committed or not, whose variants the user gave."""
         query = "SELECT attempt FROM mutation_details WHERE origin NOT NULL ORDER BY attempt"
         return [attempt for (attempt,) in self._db.execute(query)]
+
+    def tuned(self) -> list[int]:
+        """Return the attempts, committed or not, that tuning has made."""
+        query = "SELECT attempt FROM mutation_details WHERE move IN (?, ?) ORDER BY attempt"
+        return [attempt for (attempt,) in self._db.execute(query, TUNING_MOVES)]
 
     def pending(self) -> list[Mutation]:
         """Return the finished mutations whose attempts are not committed yet."""
@@ -278,7 +302,8 @@ class Ledger:
             if finding != "ok":
                 yield f"SQLite reports: {finding}"
         roots = self._db.execute("SELECT tree FROM mutations WHERE tree IS NOT NULL")
-        yield from self.content.damage({tree for (tree,) in roots})
+        kept = {trial.kept for trial in self.keeping_trials()}
+        yield from self.content.damage({tree for (tree,) in roots} | kept)
 
     def _insert(self, table: str, *row: object) -> None:
         self._db.execute(f"INSERT INTO {table} VALUES (?{', ?' * (len(row) - 1)})", row)
@@ -302,6 +327,7 @@ _TRIALS = """
 _TRIAL = """
     SELECT * FROM trials WHERE tree = ? AND purpose = ? AND task = ? AND rival = ? AND repeat = ?
     AND scorer = coalesce(?, scorer)"""
+_KEPT = "SELECT * FROM trials WHERE json_extract(details, '$.kept') NOT NULL"
 _EVICTIONS = """
     SELECT attempt, member, e.reason
     FROM attempts a JOIN evictions e ON e.attempt = a.id WHERE a.seq > ? ORDER BY a.seq, e.seq"""

@@ -36,6 +36,9 @@ class Lineage:
         tries: by id, how many children it has had, whatever came of them.
         viable: by id, how many of those were scored.
         repeats: by id, how many of those were duplicates of a variant other than itself.
+        untuned: by id, the variant that it is a tuned copy of, or else itself.
+        tuned: by the id of such a variant, the attempts at tuning it. They count as no `tries`.
+        kept: by id, the hash of the folder that its children inherit, if it has changed that.
     """
 
     def __init__(self, direction: Direction) -> None:
@@ -51,6 +54,10 @@ class Lineage:
         self.tries: defaultdict[int, int] = defaultdict(int)
         self.viable: defaultdict[int, int] = defaultdict(int)
         self.repeats: defaultdict[int, int] = defaultdict(int)
+        self.untuned: dict[int, int] = {}
+        self.tuned: dict[int, list[int]] = {}
+        self.kept: dict[int, str] = {}
+        self._tuned_at: list[int] = []
         self._folds: dict[object, Any] = {}
         self._children: defaultdict[int, list[int]] = defaultdict(list)
         self._first_with: dict[str, int] = {}
@@ -66,7 +73,12 @@ class Lineage:
         self.generation[attempt.id] = max(depths, default=0)
         if attempt.origin:
             self._given_at.append(len(self.attempts))
-        for parent in () if attempt.origin else attempt.parents:
+        self.untuned[attempt.id] = attempt.id
+        if attempt.is_tuned:
+            first = self.untuned[attempt.id] = self.untuned[attempt.parents[0]]
+            self.tuned.setdefault(first, []).append(attempt.id)
+            self._tuned_at.append(len(self.attempts))
+        for parent in () if attempt.origin or attempt.is_tuned else attempt.parents:
             self._children[parent].append(attempt.id)
             self.tries[parent] += 1
             self.viable[parent] += attempt.id in self.scored
@@ -82,6 +94,7 @@ class Lineage:
             scores = {m.id: Score(m.score.value, OUTDATED) for m in self.scored.values()} | scores
             self.estimates, self.points = {}, {}
         self.points |= update.points
+        self.kept |= update.kept
         self.estimates |= update.estimates
         changed = [Member(id_, self.scored[id_].tree, score) for id_, score in scores.items()]
         changed = [member for member in changed if member != self.scored[member.id]]
@@ -136,15 +149,24 @@ class Lineage:
 
     @property
     def children_made(self) -> int:
-        """How many attempts came from the mutator, and not from the user."""
-        return max(0, len(self.attempts) - 1 - len(self._given_at))
+        """How many attempts came from the mutator, and not from the user or from tuning."""
+        return max(0, len(self.attempts) - 1 - len(self._given_at) - self.tunings_made)
+
+    @property
+    def tunings_made(self) -> int:
+        return len(self._tuned_at)
+
+    @property
+    def tuning_stall(self) -> int:
+        """The tuning attempts since the best last improved."""
+        return self.tunings_made - bisect_right(self._tuned_at, self.records[-1][0])
 
     @property
     def stall(self) -> int:
         """The mutator's attempts since the best last improved."""
         since = self.records[-1][0]
         given = len(self._given_at) - bisect_right(self._given_at, since)
-        return len(self.attempts) - 1 - since - given
+        return len(self.attempts) - 1 - since - given - self.tuning_stall
 
     def line(self, variant: int | None) -> Iterator[int]:
         """Yield a variant, and then each of its ancestors up to the seed."""

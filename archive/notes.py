@@ -23,6 +23,7 @@ class ProblemSource(Note):
     Attributes:
         problem: The path of the problem, or None if it is made of Python functions.
         root: The path of its mutable files.
+        mutable_folder: The name by which the setting `mutable` may call that folder.
         overrides: The settings that flags or arguments gave, by dotted name.
         task_versions: For each task of a suite, a hash of everything that affects its trials.
         swarm: Whether outside agents choose the parents and make the children.
@@ -31,6 +32,7 @@ class ProblemSource(Note):
 
     problem: str | None = None
     root: str | None = None
+    mutable_folder: str = ""
     overrides: dict[str, Any] = {}
     task_versions: dict[str, str] = {}
     swarm: bool = False

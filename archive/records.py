@@ -70,12 +70,18 @@ class Purpose(StrEnum):
 
 
 class Move(StrEnum):
-    """The kind of change that a brief asks for."""
+    """The kind of change that a brief asks for, or that dgm makes itself with no model."""
 
     REFINE = "refine"
     COMBINE = "combine"
     EXPLORE = "explore"
     PLAN = "plan"
+    TUNE = "tune"
+    CONTINUE = "continue"
+
+
+TUNING_MOVES = (Move.TUNE, Move.CONTINUE)
+"""These attempts change only numbers, or nothing. They count towards `stop.tune`."""
 
 
 class Origin(StrEnum):
@@ -178,6 +184,7 @@ class Trial:
         trace: what the variant alone printed, and what the scorer gave as its trace.
         embedding: a model's vector for the content, as little-endian 32-bit floats.
         rival: the attempt that it was measured beside, as one of a pair, or else 0.
+        kept: the hash of $DGM_KEEP as the trial left it, if it changed that and that was stored.
     """
 
     tree: str
@@ -193,6 +200,7 @@ class Trial:
     cost: float | None = None
     trace: str = ""
     embedding: bytes | None = None
+    kept: str = ""
 
     @property
     def key(self) -> tuple[str, Purpose, str, int, int]:
@@ -222,6 +230,10 @@ class Attempt:
     @property
     def parent(self) -> int | None:
         return self.parents[0] if self.parents else None
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.move in TUNING_MOVES
 
 
 @dataclass(frozen=True, slots=True)
@@ -281,6 +293,7 @@ class Update:
         checked: the variant of each trial that was repeated to see whether scores vary.
         found_noise: whether scores are known to vary from now on.
         probes: the trials that only teach mutators, and count towards no score.
+        kept: by variant, the hash of the folder that its children inherit from now on.
     """
 
     step: int | None = None
@@ -293,6 +306,7 @@ class Update:
     checked: tuple[int, ...] = ()
     found_noise: bool = False
     probes: tuple[Observation, ...] = ()
+    kept: Mapping[int, str] = field(default_factory=dict)
 
 
 class Commit(NamedTuple):
@@ -322,9 +336,10 @@ class BudgetLeft(NamedTuple):
         pace: The trials to spend for each child, so that the attempts and the trials end together.
         is_late: Whether what is left should go to choosing the winner.
         progress: The share that is used of the nearest limit, the attempts included.
-        children: How many children the mutator has been asked for.
+        children: How many children the mutator and the tuner have been asked for.
         unpaced_trials: The trials that don't count towards the pace of new children. They are the
             first trials of the user's own variants, and those copied from an earlier run.
+        may_mutate, may_tune: Whether the mutator may make that child, and whether the tuner may.
     """
 
     next_attempt: int | None
@@ -334,6 +349,8 @@ class BudgetLeft(NamedTuple):
     progress: float = 0.0
     children: int = 0
     unpaced_trials: int = 0
+    may_mutate: bool = True
+    may_tune: bool = False
 
 
 class Decision(NamedTuple):
@@ -346,6 +363,7 @@ class Decision(NamedTuple):
         is_given: Whether the user gave the child.
         spare: The further trials that it may use to see whether scores vary, and to race if so.
         probes: The tasks that the child also meets, in trials that count towards no score.
+        tuning: How dgm makes the child itself, if no mutator does.
     """
 
     attempt: int
@@ -359,3 +377,4 @@ class Decision(NamedTuple):
     is_given: bool = False
     spare: int = 0
     probes: tuple[str, ...] = ()
+    tuning: Move | None = None

@@ -40,16 +40,16 @@ def failure_columns(outcome: object) -> tuple[str | None, str | None]:
     return None, None
 
 
-def _result_columns(outcome: Result | Failure) -> tuple[float | None, int | None, str | None]:
-    if isinstance(outcome, Failure):
+def _result_columns(trial: Trial) -> tuple[float | None, int | None, str | None]:
+    if isinstance(outcome := trial.outcome, Failure):
         return None, None, None
     names = ("metrics", "behavior", "cases", "feedback", "behavior_names")
     details = {name: value for name in names if (value := getattr(outcome, name))}
-    return *outcome.score, _compact(details)
+    return *outcome.score, _compact(details | ({"kept": trial.kept} if trial.kept else {}))
 
 
 def trial_columns(t: Trial) -> tuple[object, ...]:
-    outcome = (*_result_columns(t.outcome), *failure_columns(t.outcome))
+    outcome = (*_result_columns(t), *failure_columns(t.outcome))
     drawn = (t.tree, t.purpose.value, t.repeat, t.seed, t.scorer)
     since_format_2 = t.task, t.rival, t.cost, storable(t.trace), t.embedding
     return *drawn, *outcome, t.seconds, storable(t.log), *since_format_2
@@ -59,10 +59,14 @@ def trial_from(row: Any) -> Trial:
     _, tree, purpose, repeat, seed, scorer = row[:6]
     value, level, details, stage, reason, took, log = row[6:13]
     outcome: Result | Failure = Failure(stage, reason)
+    kept = ""
     if value is not None:
         said: Any = {n: tuple(v) if type(v) is list else v for n, v in json.loads(details).items()}
+        kept = said.pop("kept", "")
         outcome = Result(Score(value, level), **said)
-    return Trial(tree, Purpose(purpose), repeat, seed, scorer, outcome, log, took, *row[13:])
+    drawn = tree, Purpose(purpose), repeat, seed, scorer
+    task, rival, cost, trace, embedding = row[13:]
+    return Trial(*drawn, outcome, log, took, task, rival, cost, trace, embedding, kept)
 
 
 def mutation_from(row: Any) -> Mutation:
@@ -98,6 +102,7 @@ def update_from(text: str) -> Update:
         for id_, (score, *rest) in said["estimates"].items()
     }
     said["checked"] = tuple(said.get("checked", ()))
+    said["kept"] = {int(id_): key for id_, key in said.get("kept", {}).items()}
     return Update(**said)
 
 
@@ -109,4 +114,5 @@ def decision_from(text: str) -> Decision:
     stored = json.loads(text)
     stored |= {"tasks": tuple(stored["tasks"]), "room": BudgetLeft(*stored["room"])}
     decision = Decision(*(stored[key] for key in _DECISION_KEYS if key in stored))
-    return decision._replace(probes=tuple(decision.probes))
+    tuning = decision.tuning and Move(decision.tuning)
+    return decision._replace(probes=tuple(decision.probes), tuning=tuning)

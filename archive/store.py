@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterator
 from weakref import WeakValueDictionary
 
-from archive.tree import File, Kind, Tree, digest
+from archive.tree import INHERITED, File, Kind, Tree, digest
 
 
 class ContentStore:
@@ -24,7 +24,7 @@ class ContentStore:
 
     def put(self, tree: Tree) -> None:
         """Store a tree within the caller's transaction."""
-        self._put(tree)
+        self.put_kept(tree)
         self._recent.append(tree)
 
     def get(self, key: str) -> Tree:
@@ -32,26 +32,33 @@ class ContentStore:
         self._recent.append(self._get(key))
         return self._recent[-1]
 
-    def _put(self, tree: Tree) -> None:
+    def put_kept(self, tree: Tree) -> None:
+        """Store a folder that may be too large to hold on to, within the caller's transaction."""
         if self._has("trees", tree.hash):
             return
         for entry in tree.entries.values():
             if isinstance(entry, Tree):
-                self._put(entry)
+                self.put_kept(entry)
             elif not self._has("blobs", entry.hash):
                 self._insert("blobs", entry.hash, entry.data)
         self._insert("trees", tree.hash, tree.listing)
         self._in_memory[tree.hash] = tree
 
+    def kept(self, key: str) -> Tree:
+        """Load a kept folder without holding on to it. An empty key stands for an empty folder."""
+        return self._get(key) if key else Tree()
+
     def _get(self, key: str) -> Tree:
         tree = self._in_memory.get(key)
         if tree is None:
-            tree = self._in_memory[key] = Tree(
-                {
-                    name: self._get(child) if kind == "tree" else self._file(child, kind)
-                    for name, kind, child in json.loads(self._read("trees", key))
-                }
-            )
+            rows = json.loads(self._read("trees", key))
+            entries = {
+                name: self._get(child) if kind == "tree" else self._file(child, kind)
+                for name, kind, child in rows
+                if kind != INHERITED
+            }
+            inherited = next((child for _, kind, child in rows[:1] if kind == INHERITED), "")
+            tree = self._in_memory[key] = Tree(entries, inherited)
         return tree
 
     def _file(self, key: str, kind: Kind) -> File:
@@ -72,8 +79,8 @@ class ContentStore:
                 if data is None or digest(data) != key:
                     yield f"the content stored as {key[:12]} does not have that hash"
                 elif table == "trees":
-                    rows = json.loads(data)
-                    needed |= {("trees" if kind == "tree" else "blobs", h) for _, kind, h in rows}
+                    for _, kind, child in json.loads(data):
+                        needed.add(("trees" if kind in ("tree", INHERITED) else "blobs", child))
         for table, key in sorted(needed):
             if not self._has(table, key):
                 yield f"the content {key[:12]} is missing"

@@ -11,6 +11,8 @@ from typing import Literal
 
 Kind = Literal["file", "executable", "link"]
 Files = dict[str, str]
+INHERITED = "inherited"
+"""This is the kind of the nameless row by which a stored variant refers to what it inherits."""
 
 _compact = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -41,12 +43,30 @@ Change = Mapping[str, File | None]
 
 
 class Tree:
-    """A folder. A child shares every unchanged subfolder with its parent, in memory and on disk."""
+    """A folder. A child shares every unchanged subfolder with its parent, in memory and on disk.
+
+    Attributes:
+        inherited: The hash of the folder that a variant finds in $DGM_KEEP, unless that is empty.
+            It is part of the variant's own hash, since the same files may then score otherwise.
+            Any edit of the tree drops it.
+    """
 
     kind: Literal["tree"] = "tree"
 
-    def __init__(self, entries: Mapping[str, File | Tree] | None = None) -> None:
+    def __init__(
+        self, entries: Mapping[str, File | Tree] | None = None, inherited: str = ""
+    ) -> None:
         self.entries: Mapping[str, File | Tree] = dict(sorted((entries or {}).items()))
+        self.inherited = inherited
+
+    def inheriting(self, kept: str) -> Tree:
+        """Return the same files as a variant that starts from the kept folder with this hash."""
+        return self if kept == self.inherited else Tree(self.entries, kept)
+
+    @property
+    def bare(self) -> Tree:
+        """The same files, with nothing inherited."""
+        return self.inheriting("")
 
     @classmethod
     def of(cls, files: Mapping[str, File]) -> Tree:
@@ -56,7 +76,8 @@ class Tree:
     def listing(self) -> bytes:
         """The stored form: a JSON list of [name, kind, hash], sorted by name."""
         rows = [(name, entry.kind, entry.hash) for name, entry in self.entries.items()]
-        return _compact(rows).encode()
+        inherited = [("", INHERITED, self.inherited)] if self.inherited else []
+        return _compact([*inherited, *rows]).encode()
 
     @cached_property
     def hash(self) -> str:

@@ -111,6 +111,13 @@ def change_outside_blocks(path: str, old: Content | None, new: Content | None) -
     return None
 
 
+def changeable_lines(data: bytes) -> set[int] | None:
+    """Return the numbers of the lines between EVOLVE-BLOCK markers, or None if there are none."""
+    if not has_blocks(data):
+        return None
+    return set(range(1, len(data.splitlines()) + 1)) - {n for n, _ in _fixed_lines(data)}
+
+
 def has_blocks(data: bytes) -> bool:
     return b"EVOLVE-BLOCK-START" in data and any(
         marker and marker.starts for marker in map(block_marker, _lines(data))

@@ -14,6 +14,7 @@ _CHECKS = {
     "rules": "the ledger keeps the four rules",
     "replay": "each selection and eviction comes out the same again",
     "winner": "the winner earns its score again in a fresh sandbox",
+    "kept": "the files that it kept hold that score",
 }
 _CAVEATS = {
     "bwrap": "Memory and disk use are polled, so a burst can pass the limit for a moment.",

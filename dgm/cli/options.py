@@ -119,6 +119,7 @@ FLAGS: dict[str, tuple[Any, str]] = {
     "attempts": _flag(
         "stop.attempts", int, "N", "Attempts after the seed.", "-n", "--attempts", "--iterations"
     ),
+    "tune": _flag("stop.tune", int, "N", "Further attempts that only change numbers."),
     "trials": _flag("stop.trials", int, "N", "Trials of the search; the final test adds some."),
     "time": _flag("stop.time", str, "SPAN", "Running time, such as 90s or 1h30m."),
     "target": _flag("stop.target", float, "SCORE", "A score that is good enough."),

@@ -125,6 +125,9 @@ def _sections(run: "Run", id: int) -> Iterator[tuple[str, str]]:
     if result:
         yield "cases", "\n".join(f"{name}: {value}" for name, value in result.cases.items())
         yield "feedback", result.feedback
+    if kept := history.kept(id):
+        files = ledger.content.kept(kept.folder).files()
+        yield "kept files", "\n".join(f"{path} ({len(file.data):,} bytes)" for path, file in files)
     yield "mutator log", ledger.mutation(id).log
     totals = Totals()
     for call, messages, repeated in turns(ledger.calls(id)):
@@ -157,7 +160,8 @@ def export(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="One variant as files, patch or branch; the run as git, csv, jsonl or graphml. "
+            help="One variant as files, patch or branch, or what it left in $DGM_KEEP as kept; "
+            "the run as git, csv, jsonl or graphml. "
             "By default the ending of PLACE decides, and otherwise it is files.",
         ),
     ] = None,

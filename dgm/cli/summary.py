@@ -44,6 +44,8 @@ def say_summary(run: Run) -> None:
         say(f"Get the verdict: dgm confirm {where}")
     if status["best"]:
         say(f"\nGet the winner:  dgm export {where} --to winner")
+        if history.kept(status["best"]["id"]):
+            say(f"What it kept:    dgm export {where} --format kept --to kept")
         say(f"See its story:   dgm report {where} -o report.html")
 
 

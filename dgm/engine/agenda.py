@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count
 
-from archive.records import BudgetLeft, Commit, Decision, Mutation
+from archive.records import BudgetLeft, Commit, Decision, Mutation, Origin
 from archive.tree import Tree
 from dgm.engine.allocations.base import FIRST_TRIALS, SEED_TRIALS
 from dgm.engine.briefing.briefer import Briefer
@@ -19,6 +20,8 @@ from dgm.engine.steering import Offer, unused_offers
 from dgm.engine.trials import TrialRunner
 from dgm.errors import InputError
 
+TUNER = "tune"
+"""The history gives this as the mutator of a tuning attempt."""
 RECENT = 100
 """A new child is compared with at most this many children of its parent."""
 
@@ -44,11 +47,11 @@ class Agenda:
     ) -> None:
         self._runner, self._loop, self._budget = runner, loop, budget
         self._ledger, self._state, stop = runner.ledger, runner.state, runner.settings.stop
-        self._briefer = Briefer(runner) if briefs else None
+        self._briefer = Briefer(runner, loop.tuning) if briefs else None
         self._records = (
             records
             or loop.estimator.revises
-            or bool(stop.trials or stop.cost or stop.tokens or runner.scorer.teaching)
+            or bool(stop.trials or stop.cost or stop.tokens or stop.tune or runner.scorer.teaching)
             or runner.settings.mutator.may_use_tools
         )
         self._begun = self._ledger.unfinished_callers()
@@ -75,6 +78,8 @@ class Agenda:
         )
         decided_after = defaultdict(list)
         for decision in recorded:
+            if decision.tuning:
+                self._budget.add_tuned(decision.attempt)
             decided_after[decision.steps_before].append(decision)
         last = max((decision.steps_before for decision in recorded), default=0)
         since = max((n for n, c in enumerate(commits) if c.update and c.update.scorer), default=0)
@@ -115,7 +120,9 @@ class Agenda:
             return False
         step = self._take_step(makes_child=decision.parent is not None)
         decision = decision._replace(step=step, steps_before=self.committed, left=left)
-        if self._records:
+        if decision.tuning:
+            self._budget.add_tuned(decision.attempt)
+        if self._records or decision.tuning:
             self._ledger.add_decision(decision)
         self._open[step] = decision
         self._plan(decision)
@@ -219,25 +226,34 @@ class Agenda:
 
     def _saved_offer(self, decision: Decision, parent: int) -> Mutation:
         offer, before = self._offers.popleft(), len(self._state.lineage.attempts)
-        made = decision.attempt, (parent,), before, offer.tree, offer.title
-        mutation = Mutation(*made, origin=offer.origin)
-        self._ledger.add_mutation(mutation, self._ledger.content.get(offer.tree))
+        tree = self._ledger.content.get(offer.tree)
+        if offer.origin is Origin.ADDED:
+            tree = tree.inheriting(self._runner.legacy_of(parent))
+        made = decision.attempt, (parent,), before, tree.hash, offer.title
+        self._ledger.add_mutation(mutation := Mutation(*made, origin=offer.origin), tree)
         self._budget.add_given(decision.attempt)
         return mutation
 
     def _mutation_job(self, decision: Decision, parent: int) -> MutationJob:
         settings, lineage, attempt = self._runner.settings, self._state.lineage, decision.attempt
-        mutator, progress = choose_mutator(settings, lineage, attempt), decision.left.progress
-        brief = self._briefer.brief(attempt, parent, mutator, progress) if self._briefer else None
-        return MutationJob(
+        job = MutationJob(
             attempt,
-            parents=(parent, brief.mate.attempt.id) if brief and brief.mate else (parent,),
+            parents=(parent,),
             attempts_before=len(lineage.attempts),
             seed=derive_seed(settings.search.seed, attempt, "mutate"),
-            parent=self._runner.tree_of(parent),
+            parent=self._runner.tree_of(parent).bare,
+            progress=decision.left.progress,
+            inherits=self._runner.legacy_of(parent),
+        )
+        if move := decision.tuning:
+            return replace(job, mutator=TUNER, tuning=self._loop.tuning.experiments(parent, move))
+        mutator, briefer = choose_mutator(settings, lineage, attempt), self._briefer
+        brief = briefer.brief(attempt, parent, mutator, job.progress) if briefer else None
+        return replace(
+            job,
+            parents=(parent, brief.mate.attempt.id) if brief and brief.mate else (parent,),
             brief=brief,
             mutator=mutator,
-            progress=progress,
             known=self._relatives(parent) if settings.mutator.max_similarity else {},
             earlier=tuple(self._ledger.calls(attempt)) if attempt in self._begun else (),
         )

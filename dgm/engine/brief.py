@@ -87,6 +87,24 @@ class ArchiveFiles:
 
 
 @dataclass(frozen=True, slots=True)
+class Tuned:
+    """Says what tuning has found about the parent's numbers.
+
+    Attributes:
+        untuned: the variant that a mutator made, of which the parent may be a tuned copy.
+        changes: the numbers in which the two differ, in words.
+        idle, breaking: the names of numbers that had no effect, or that only broke the program.
+    """
+
+    untuned: Attempt
+    attempts: int
+    continued: int
+    changes: str
+    idle: tuple[str, ...]
+    breaking: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Brief:
     """What is known when a parent is chosen.
 
@@ -105,6 +123,8 @@ class Brief:
         front: some of the variants that no other beats on every objective, with their points.
         hints: those of the user that have not been withdrawn.
         left: the attempts that the budget allows after this one.
+        kept: the size of each file that the child will find in $DGM_KEEP, or None if the brief is
+            not to speak of that folder.
         sent_back: why the mutator's last answer to this brief was not taken.
     """
 
@@ -132,3 +152,5 @@ class Brief:
     ancestry: tuple[Change, ...] = ()
     approach: str = ""
     toolbox: str = ""
+    tuned: Tuned | None = None
+    kept: tuple[tuple[str, int], ...] | None = None

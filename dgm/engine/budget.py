@@ -20,6 +20,11 @@ LATE = 0.88
 USUAL_PACE, FASTEST_PACE = 13.0, 8.0
 """A child gets the first number of trials if the budget does not say, and never fewer than the
 second."""
+EARLY_TUNING, ENDING = 0.7, 0.8
+"""This share of `stop.tune` is spread over the search, and the rest is left for its winner. Under a
+limit on time, trials or cost, the search is ending once the second share of that is used."""
+TUNED_PER_CHILD = 3
+"""In a search with no limit, each of the mutator's children allows this many tuning attempts."""
 
 
 class Cap(NamedTuple):
@@ -38,7 +43,8 @@ class Budget:
         nearest_limit: The limit that was nearest when `left` was last called.
     """
 
-    def __init__(self, runner: TrialRunner) -> None:
+    def __init__(self, runner: TrialRunner, only_tunes: bool = False) -> None:
+        self._only_tunes, self._tuned = only_tunes, runner.ledger.tuned()
         self._runner, ledger = runner, runner.ledger
         self.elapsed = ledger.running_time()
         self.nearest_limit = Stop.ATTEMPTS
@@ -63,8 +69,18 @@ class Budget:
         """Whether the user has given a variant. `stop.attempts` leaves those out."""
         return bool(self._given)
 
+    @property
+    def most_attempts(self) -> int | None:
+        """The attempts of the mutator and the tuner together, if there is a limit to them."""
+        own = 0 if self._only_tunes else self._stop.attempts
+        return None if own is None else own + self._stop.tune
+
     def add_given(self, attempt: int) -> None:
         insort(self._given, attempt)
+
+    def add_tuned(self, attempt: int) -> None:
+        if attempt not in self._tuned:
+            insort(self._tuned, attempt)
 
     def charge(self, commit: Commit) -> None:
         attempt, _, update = commit
@@ -76,10 +92,12 @@ class Budget:
 
     def children_before(self, attempt: int) -> int:
         """Return how many attempts with a lower id were the mutator's."""
-        return attempt - 1 - bisect_left(self._given, attempt)
+        return attempt - 1 - bisect_left(self._given, attempt) - bisect_left(self._tuned, attempt)
 
     def allows(self, attempt: int) -> bool:
-        return self._stop.attempts is None or self.children_before(attempt) < self._stop.attempts
+        """Return whether the mutator may make this attempt."""
+        limit = 0 if self._only_tunes else self._stop.attempts
+        return limit is None or self.children_before(attempt) < limit
 
     def check_costs(self) -> None:
         """Refuse a cap on cost that could never be reached. Two children are enough to tell."""
@@ -111,26 +129,41 @@ class Budget:
         """Return what is left when the open steps have used all that they may."""
         stop, children = self._stop, self.children_before(attempt or 0)
         made = (children + 1) / (stop.attempts or math.inf)
-        if attempt is not None and not self.allows(attempt):
-            attempt = None
+        may_mutate, tuned = self.allows(attempt or 0), bisect_left(self._tuned, attempt or 0)
         shares = [self.elapsed / (stop.time or math.inf)]
         trials, pace = dict[Stop, int](), USUAL_PACE
         if stop.trials:
             trials[Stop.TRIALS] = stop.trials - self.spent - _promised(open_)
             shares.append(1 - trials[Stop.TRIALS] / stop.trials)
-            pace = max(FASTEST_PACE, LATE * stop.trials / stop.attempts) if stop.attempts else pace
+            planned = self.most_attempts
+            pace = max(FASTEST_PACE, LATE * stop.trials / planned) if planned else pace
         for name, cap in self.caps.items():
             for_search = cap.limit - self.kept_back(cap)
             if cap.per_trial:
                 affordable = math.floor((for_search - cap.used) / cap.per_trial + 1e-9)
                 trials[name] = affordable - _promised(open_)
             shares.append(cap.used / for_search)
-        self.nearest_limit = min(trials, key=trials.__getitem__, default=Stop.ATTEMPTS)
+        may_tune = tuned < (self._tuning_due(children, max(shares)) if may_mutate else stop.tune)
+        attempt = attempt if may_mutate or may_tune else None
+        spent = Stop.TUNE if self._only_tunes else Stop.ATTEMPTS
+        self.nearest_limit = min(trials, key=trials.__getitem__, default=spent)
         count = max(0, trials[self.nearest_limit]) if trials else None
-        if attempt is None and count:
-            self.nearest_limit = Stop.ATTEMPTS
+        if not may_mutate and count:
+            self.nearest_limit = spent
+        made = (tuned + 1) / stop.tune if self._only_tunes and stop.tune else made
         progress, is_late = min(1.0, max(made, *shares)), max(shares) >= LATE
-        return BudgetLeft(attempt, count, pace, is_late, progress, children, self._unpaced)
+        counts = children + tuned, self._unpaced
+        return BudgetLeft(attempt, count, pace, is_late, progress, *counts, may_mutate, may_tune)
+
+    def _tuning_due(self, children: int, share: float) -> int:
+        """Return how many tuning attempts may have been made by now, while the search goes on."""
+        stop = self._stop
+        if share >= ENDING:
+            return stop.tune
+        if not (stop.attempts or stop.time or stop.trials or stop.cost or stop.tokens):
+            return min(stop.tune, TUNED_PER_CHILD * children)
+        share = max(share / ENDING, children / (stop.attempts or math.inf))
+        return math.floor(EARLY_TUNING * stop.tune * share)
 
     def share_of_attempts(self, attempt: int) -> float:
         """Return the share of `stop.attempts` that is used once this attempt is made."""

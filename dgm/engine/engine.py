@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -14,6 +15,7 @@ from dgm.engine.agenda import Agenda
 from dgm.engine.budget import Budget
 from dgm.engine.final.testing import Confirmation, FinalTesting, keep_earlier_test
 from dgm.engine.jobs import Child, Job, MutationJob, ScorerFacts, TrialJob, Verdict
+from dgm.engine.keeping import save_trial
 from dgm.engine.loop import Loop
 from dgm.engine.objectives import with_objectives
 from dgm.engine.rescoring import rescore
@@ -34,11 +36,15 @@ class Needs:
         breeds: Whether the engine asks for children. If not, they are all offered from outside.
         briefs: Whether the mutator reads a brief.
         records: Whether each job must come again as it was, should the run be resumed.
+        only_tunes: Whether there is no mutator but the tuner.
+        is_mutable: Whether the tuner may change a file, by its path.
     """
 
     breeds: bool = True
     briefs: bool = True
     records: bool = False
+    only_tunes: bool = False
+    is_mutable: Callable[[str], bool] = bool
 
 
 class _Phase(Enum):
@@ -78,7 +84,9 @@ class Engine:
         self.advance()
         while not (job := self._scheduler.next_job()) and self._begin_step():
             self._scheduler.run()
-        return self._with_latest_hints(job) if isinstance(job, MutationJob) else job
+        if isinstance(job, MutationJob):
+            return self._with_latest_hints(job)
+        return job and job.loaded(self._ledger.content)
 
     def tell(self, job: Job, result: Child | Verdict, seconds: float) -> None:
         """Save the result of a job, and then let the steps that waited for it go on."""
@@ -87,7 +95,8 @@ class Engine:
             saved = self._save(job, result, seconds)
         elif isinstance(job, TrialJob) and isinstance(result, Verdict):
             result = with_objectives(job, result, self.settings.score, seconds)
-            self._ledger.add_trial(saved := job.finished(result, self._scorer.version, seconds))
+            saved = job.finished(result, self._scorer.version, seconds)
+            saved = save_trial(self._runner, saved, result.kept)
             self.latest_trial = job
             self.trials_ended += bool(self.final)
         self._scheduler.finish(job, saved)
@@ -193,11 +202,12 @@ class Engine:
         self.state = SearchState(ledger, settings.score.direction, settings.search.capacity)
         reused, scorer = ledger.read(Inheritance).reused, ledger.read(ScorerRecord).rescore
         self._runner = runner = TrialRunner(ledger, self.state, settings, self._scorer, reused)
-        self.rules, self.budget = rules_for(settings, self._scorer, self._own), Budget(runner)
-        self._loop = Loop(runner, self.rules)
+        self.rules = rules_for(settings, self._scorer, self._own)
+        self.budget = Budget(runner, needs.only_tunes)
+        self._loop = Loop(runner, self.rules, needs.is_mutable)
         self._agenda = Agenda(runner, self._loop, self.budget, needs.briefs, needs.records)
         self._saved_children = self._agenda.replay(self._breeds, scorer)
-        self._stops = Stops(runner)
+        self._stops = Stops(runner, needs.only_tunes)
         self._phase, self._scheduler = _Phase.PREPARING, Scheduler(None)
         if self.state.scorer != scorer:
             self._scheduler.start(0, self._rescoring())
@@ -255,6 +265,7 @@ class Engine:
         for decision, mutation in saved:
             # Where scores are revised the search goes on after its last child, and would wait.
             is_wanted = self._loop.estimator.revises or self.budget.allows(mutation.attempt)
+            is_wanted = is_wanted or bool(decision.tuning)
             is_wanted = is_wanted and not (self._window and self._stops.reached())
             if is_wanted or decision.is_given or self._holds_up_offers(decision.step):
                 self._start(decision, mutation)
@@ -287,6 +298,8 @@ class Engine:
         return self._has_seed and not (self._ended_by or self._reached())
 
     def _save(self, job: MutationJob, child: Child, seconds: float = 0.0) -> Mutation:
+        if isinstance(child.outcome, Tree):
+            child = replace(child, outcome=child.outcome.inheriting(job.inherits))
         mutation, made = job.finished(child, seconds), child.outcome
         self._ledger.add_mutation(mutation, made if isinstance(made, Tree) else None)
         return mutation

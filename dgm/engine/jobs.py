@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from archive.records import OUTDATED, Call, Failure, Mutation, Purpose, Result, Score, Trial
+from archive.store import ContentStore
 from archive.tree import Tree
 from dgm.engine.brief import Brief
+from dgm.tuning.experiments import Experiments
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +24,8 @@ class MutationJob:
         progress: the share of the budget that was used by then.
         known: by id, the variants that the child should not resemble, if that is checked.
         earlier: the calls to a model that this attempt had paid for when the run was stopped.
+        inherits: the hash of the files that the parent has kept for its children.
+        tuning: what the tuner needs, if it is to make the child and no other mutator.
     """
 
     attempt: int
@@ -34,6 +38,8 @@ class MutationJob:
     progress: float = 0.0
     known: Mapping[int, Tree] = field(default_factory=dict)
     earlier: tuple[Call, ...] = ()
+    inherits: str = ""
+    tuning: Experiments | None = None
 
     @property
     def key(self) -> Hashable:
@@ -50,7 +56,7 @@ class MutationJob:
             child.log,
             seconds,
         )
-        move = self.brief.move if self.brief else None
+        move = self.brief.move if self.brief else self.tuning.move if self.tuning else None
         return Mutation(*what, self.mutator, self.progress, move, child.lesson)
 
 
@@ -77,6 +83,7 @@ class TrialJob:
         passed: a relative that is through the gate. Only what differs is parsed and searched again.
         alone: whether no other job may run meanwhile, since it measures a time.
         bar: the variant is audited if its score beats this. With None it is not.
+        inherited: the files that `tree` inherits. They are loaded only when the job is handed out.
     """
 
     attempt: int
@@ -89,6 +96,12 @@ class TrialJob:
     rival: int = 0
     alone: bool = False
     bar: Score | None = None
+    inherited: Tree = field(default_factory=Tree)
+
+    def loaded(self, content: ContentStore) -> TrialJob:
+        """Return the job with the files that its variant inherits."""
+        key = self.tree.inherited
+        return replace(self, inherited=content.kept(key)) if key else self
 
     @property
     def key(self) -> tuple[str, Purpose, str, int, int]:
@@ -110,6 +123,7 @@ class Verdict:
 
     `warnings` are for the problem's author. One that was `disturbed` by a signal or by a pause of
     the machine may not be the variant's own doing. `audit_seconds` is no part of the trial's time.
+    `kept` is $DGM_KEEP as the trial left it, if that differs from what it found there.
     """
 
     outcome: Result | Failure
@@ -120,6 +134,7 @@ class Verdict:
     embedding: bytes | None = None
     disturbed: bool = False
     audit_seconds: float = 0.0
+    kept: Tree | None = None
 
 
 ANY_SCORE = Score(0.0, OUTDATED - 1)

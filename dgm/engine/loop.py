@@ -6,7 +6,7 @@ it ran alone, while the scheduler interleaves it with others.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -19,6 +19,7 @@ from archive.records import (
     Commit,
     Decision,
     Failure,
+    Move,
     Mutation,
     Score,
     Status,
@@ -27,9 +28,10 @@ from archive.records import (
 from archive.state import RuleError
 from archive.tree import Tree
 from dgm.engine import noise
-from dgm.engine.allocations.base import NewChild, Retry
+from dgm.engine.allocations.base import SEED_TRIALS, NewChild, Retry
 from dgm.engine.estimators.base import Finding
 from dgm.engine.jobs import MutationJob, TrialJob
+from dgm.engine.keeping import with_kept
 from dgm.engine.newcomer import Newcomer
 from dgm.engine.objectives import with_points
 from dgm.engine.probes import Probes
@@ -37,14 +39,18 @@ from dgm.engine.rules import Rules
 from dgm.engine.scheduler import TURN, Step
 from dgm.engine.seeds import derive_rng
 from dgm.engine.trials import TrialRunner, check_seed, trial_job
+from dgm.engine.tuning import Choice, OneOfAFamily, Tuning
 from dgm.engine.view import SearchView
 
 
 class Loop:
     """Joins the sampler, the allocation, the estimator and the retention rule into a search."""
 
-    def __init__(self, runner: TrialRunner, rules: Rules) -> None:
-        self.sampler, self.allocation, self.retention = rules
+    def __init__(
+        self, runner: TrialRunner, rules: Rules, is_mutable: Callable[[str], bool] = bool
+    ) -> None:
+        self.sampler, self.allocation, self._retention = rules
+        self.tuning = Tuning(runner, is_mutable)
         self.estimator = rules.allocation.estimator(runner)
         self._runner, self._state, self._lineage = runner, runner.state, runner.state.lineage
         self._probes = Probes(runner)
@@ -54,9 +60,12 @@ class Loop:
         """Choose the next step: a new child, or one more trial of a known variant."""
         if left.trials == 0:
             return None
+        left, to_tune = self.tuning.next_within(left, open_)
         search = SearchView(self._runner, self.estimator, left, open_, (step, "step"))
         choice = self.allocation.next_step(search)
         if isinstance(choice, NewChild) and left.next_attempt is not None:
+            if to_tune:
+                return self._tuning_decision(search, left.next_attempt, to_tune)
             parent = self.choose_parent(left.next_attempt, left.progress)
             if self._teaches and (retry := self._probes.in_search_of_a_failure(search, parent)):
                 return self._retry_decision(search, retry)
@@ -73,15 +82,22 @@ class Loop:
             yield from self.allocation.examine(newcomer)
         yield TURN
         finding = Finding(failure) if failure else (yield from self._score(mutation, newcomer))
-        return self._state.apply(self._commit(decision, mutation, finding), self.retention)
+        return self.apply(self._commit(decision, mutation, finding))
 
     def retry(self, decision: Decision) -> Step[Commit]:
         """Run one more trial of a known variant, and revise the scores."""
         trials = yield from self._runner.run(self._retry_jobs(decision))
         yield TURN
         update = replace(self.estimator.revise(decision.attempt, trials), step=decision.step)
+        update = with_kept(self._runner, update, self._lineage.attempts[decision.attempt])
         update = with_points(self._runner, update, [decision.attempt])
         return self._state.apply(Commit(None, update=update))
+
+    def apply(self, commit: Commit) -> Commit:
+        """Take in a new attempt, and have retention decide what it does to the archive."""
+        is_tuned = commit.attempt and commit.attempt.is_tuned
+        retention = OneOfAFamily(self._retention) if is_tuned else self._retention
+        return self._state.apply(commit, retention)
 
     def choose_parent(self, attempt: int, progress: float) -> int:
         rng = derive_rng(self._runner.settings.search.seed, attempt, "parent")
@@ -104,8 +120,20 @@ class Loop:
     def _draw(self, variants: Sequence[int], rng: np.random.Generator) -> Floats | None:
         return self.estimator.draws(variants, rng, 1)[0] if self.estimator.revises else None
 
+    def _tuning_decision(self, search: SearchView, attempt: int, choice: Choice) -> Decision | None:
+        """A tuned child meets tasks that its parent has met, so that the two can be compared."""
+        tasks = self.allocation.first_tasks(search, choice.parent)
+        if tasks and (met := sorted(search.scores(choice.parent))):
+            tasks = [met[place] for place in search.rng.permutation(len(met))[:SEED_TRIALS]]
+        return self._child_decision(search, attempt, choice.parent, tasks, choice.move)
+
     def _child_decision(
-        self, search: SearchView, attempt: int, parent: int | None, tasks: Sequence[str]
+        self,
+        search: SearchView,
+        attempt: int,
+        parent: int | None,
+        tasks: Sequence[str],
+        tuning: Move | None = None,
     ) -> Decision | None:
         """Return None if the budget has too few trials left to examine a child."""
         if unknown := set(tasks).difference(search.tasks):
@@ -115,11 +143,11 @@ class Loop:
             return None
         first = tuple(dict.fromkeys(tasks))[:left]
         most = max(most, len(first))
-        probes = self._probes.for_child(attempt, parent, self._teaches)
+        probes = () if tuning else self._probes.for_child(attempt, parent, self._teaches)
         probes = probes[: None if left is None else left - most]
         most += len(probes)
         spare = noise.spare_trials(self._runner, attempt, None if left is None else left - most)
-        return Decision(attempt, parent, first, trials=most, spare=spare, probes=probes)
+        return Decision(attempt, parent, first, 0, most, spare=spare, probes=probes, tuning=tuning)
 
     def _retry_decision(self, search: SearchView, choice: object) -> Decision:
         if isinstance(choice, NewChild):
@@ -187,9 +215,10 @@ class Loop:
         update = replace(update, step=decision.step, spent=spent)
         members = self._state.archive if update.observations else ()
         update = with_points(self._runner, update, members, attempt)
+        update = with_kept(self._runner, update, attempt)
         bare = Commit(attempt)
-        has_news = update.estimates or update.points or update.checked or update.found_noise
-        is_implied = not has_news and (update.step, update.spent) == (bare.step, bare.spent)
+        news = update.estimates, update.points, update.checked, update.found_noise, update.kept
+        is_implied = not any(news) and (update.step, update.spent) == (bare.step, bare.spent)
         return bare if is_implied else Commit(attempt, update=update)
 
     def _ended(self, m: Mutation, outcome: Score | Failure | None) -> Attempt:

@@ -17,6 +17,7 @@ class Stop(StrEnum):
     """The setting under `stop` that ended a run."""
 
     ATTEMPTS = "attempts"
+    TUNE = "tune"
     TRIALS = "trials"
     TIME = "time"
     TARGET = "target"
@@ -28,7 +29,8 @@ class Stop(StrEnum):
 class Stops:
     """The stop conditions, for a lineage that holds the attempts from before this start."""
 
-    def __init__(self, runner: TrialRunner) -> None:
+    def __init__(self, runner: TrialRunner, only_tunes: bool = False) -> None:
+        self._only_tunes = only_tunes
         self._runner, self._lineage = runner, runner.state.lineage
         self._earlier_attempts = len(self._lineage.attempts)
 
@@ -41,10 +43,15 @@ class Stops:
             target = Score(stop.target, self._runner.settings.score.last_stage)
             if not lineage.direction.better(target, than=self._assured()):
                 return Stop.TARGET
-        if stop.stale is not None and lineage.stall >= stop.stale:
+        stall = lineage.tuning_stall if self._only_tunes else lineage.stall
+        if stop.stale is not None and stall >= stop.stale:
             return Stop.STALE
+        if lineage.is_chosen or lineage.tunings_made < stop.tune:
+            return None
+        if self._only_tunes:
+            return Stop.TUNE
         is_spent = stop.attempts is not None and lineage.children_made >= stop.attempts
-        return Stop.ATTEMPTS if is_spent and not lineage.is_chosen else None
+        return Stop.ATTEMPTS if is_spent else None
 
     def _assured(self) -> Score:
         """Return the best's score, or the worse end of its interval while scores still change."""
@@ -60,7 +67,10 @@ class Stops:
         limit = settings.stop.crashes
         if settings.mutator.self_ or len(attempts) - self._earlier_attempts < limit:
             return
-        failures = [attempt.failure for attempt in islice(reversed(attempts.values()), limit)]
+        if self._lineage.latest.is_tuned:
+            return
+        own = (attempt for attempt in reversed(attempts.values()) if not attempt.is_tuned)
+        failures = [attempt.failure for attempt in islice(own, limit)]
         if failures[0] and all(failure and failure.stage == "mutate" for failure in failures):
             raise RunError(f"the mutator failed {limit} times in a row: {failures[0].reason}")
         idle = len(attempts) - max(1, self._earlier_attempts)

@@ -86,6 +86,17 @@ class TrialRunner:
     def tree_of(self, attempt: int) -> Tree:
         return self.ledger.content.get(self.state.lineage.scored[attempt].tree)
 
+    def legacy_of(self, attempt: int) -> str:
+        """Return the hash of the folder that a variant's children inherit, or nothing.
+
+        By default a time is measured from an empty folder, unless the seed itself keeps files.
+        Otherwise a child could hand in the results that its parent worked out.
+        """
+        score, kept = self.settings.score, self.state.lineage.kept
+        if score.keep is False or (score.keep is None and score.is_timed and 0 not in kept):
+            return ""
+        return kept.get(attempt, self.tree_of(attempt).inherited)
+
     def job(
         self, attempt: int, purpose: Purpose = Purpose.SEARCH, repeat: int = 0, task: str = ""
     ) -> TrialJob:

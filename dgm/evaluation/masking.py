@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from archive.records import Failure, Result
 from dgm.engine.jobs import Evaluator, TrialJob, Verdict
-from dgm.keys.mask import Mask
+from dgm.keys.mask import Mask, new_secret
+from dgm.workspaces.kept import unkept
 
 Outcome = TypeVar("Outcome", bound=Result | Failure | None)
 
@@ -21,7 +22,10 @@ def masked_outcome(outcome: Outcome, mask: Mask) -> Outcome:
     return outcome
 
 
-def masked_verdict(verdict: Verdict, mask: Mask) -> Verdict:
+def masked_verdict(job: TrialJob, verdict: Verdict, mask: Mask) -> Verdict:
+    """Mask what was said. A trial that leaves a secret in its kept files fails."""
+    if verdict.kept and (reason := new_secret(job.inherited, verdict.kept, mask)):
+        verdict = replace(verdict, outcome=unkept(reason), kept=None)
     outcome, warnings = masked_outcome(verdict.outcome, mask), mask.within(verdict.warnings)
     log, trace = mask(verdict.log), mask(verdict.trace)
     return replace(verdict, outcome=outcome, log=log, trace=trace, warnings=warnings)
@@ -35,4 +39,4 @@ class MaskedEvaluator:
     mask: Mask
 
     def evaluate(self, job: TrialJob) -> Verdict:
-        return masked_verdict(self.evaluator.evaluate(job), self.mask)
+        return masked_verdict(job, self.evaluator.evaluate(job), self.mask)

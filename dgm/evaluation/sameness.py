@@ -58,6 +58,7 @@ class SameOutput:
         argv, env = [problem.shell, "-c", self._command], variant.gate_env
         with workspace.start(argv, env, problem.settings.gate.timeout, MAX_OUTPUT) as running:
             outcome = workspace.finish(running)
+        variant.kept.undo()
         if not outcome.ok:
             return Failure(STAGE, outcome.explain("the same command"))
         if running.printed is None:

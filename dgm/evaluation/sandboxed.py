@@ -16,6 +16,7 @@ from dgm.engine.jobs import NO_JOB, PASSED, TrialJob, Verdict
 from dgm.engine.trials import explain_seed
 from dgm.errors import InputError
 from dgm.evaluation.audit.auditor import Auditor
+from dgm.evaluation.audit.source import has_new_code
 from dgm.evaluation.gate import FileGate, guarded
 from dgm.evaluation.masking import masked_outcome, masked_verdict
 from dgm.evaluation.sameness import SameOutput
@@ -68,21 +69,25 @@ class SandboxedEvaluator:
     def evaluate(self, job: TrialJob, gated: bool = True) -> Verdict:
         """Gate, score and audit a variant. `dgm validate` skips the gate to test the scorer."""
         verdict = self._scored(job, gated)
-        if self.auditor and self._needs_audit(job, verdict.outcome):
+        if self.auditor and self._needs_audit(job, verdict):
             began, failure = awake(), self.auditor.audit(job)
             if failure:  # What it printed may hold what it should not have read.
-                verdict = replace(verdict, outcome=failure, trace="")
+                verdict = replace(verdict, outcome=failure, trace="", kept=None)
             verdict = replace(verdict, audit_seconds=awake() - began)
-        return masked_verdict(verdict, self._problem.mask)
+        return masked_verdict(job, verdict, self._problem.mask)
 
-    def _needs_audit(self, job: TrialJob, outcome: Result | Failure) -> bool:
-        """Audit a would-be best, or every variant that ran if it could reach held-out data."""
+    def _needs_audit(self, job: TrialJob, verdict: Verdict) -> bool:
+        """Audit a would-be best, or every variant that ran if it could reach held-out data.
+
+        New code that keeps files is audited too, since it could hand its children an answer.
+        """
         if job.bar is None or job.purpose is Purpose.GATE:
             return False
-        if isinstance(outcome, Failure):
+        if isinstance(outcome := verdict.outcome, Failure):
             return self._problem.mixes_held_out and outcome.stage not in ("scope", "safety")
         is_better = self._problem.settings.score.direction.better(outcome.score, job.bar)
-        return is_better or self._problem.mixes_held_out
+        passes_on = bool(verdict.kept) and has_new_code(job.passed, job.tree)
+        return is_better or passes_on or self._problem.mixes_held_out
 
     def _scored(self, job: TrialJob, gated: bool) -> Verdict:
         self._gate_apart(job)
@@ -101,6 +106,8 @@ class SandboxedEvaluator:
                 )
         if isinstance(outcome, Failure) and not (job.task and self._grading_suite):
             outcome = variant.advised(outcome)
+        if isinstance(outcome, Result) and isinstance(variant.kept.left, Failure):
+            outcome = variant.kept.left
         outcome = guarded(outcome, job.purpose, self._problem.settings) if gated else outcome
         if allowance := variant.boxes.allowance:
             cost = allowance.cost if cost is None else cost
@@ -110,7 +117,9 @@ class SandboxedEvaluator:
             outcome = _with_more(outcome, self._suite.revealed(job.task, variant))
         said, printed = f"{variant.log}{trace}", str(variant.trace)
         trace = trace if printed.strip() in trace else printed + trace
-        return Verdict(outcome, said, tuple(scoring.warnings), cost, trace)
+        return Verdict(
+            outcome, said, tuple(scoring.warnings), cost, trace, kept=variant.kept.changed
+        )
 
     def _trial(self, variant: VariantBox, scoring: SandboxedScoring) -> Any:
         """Return what the scorer's `trial` or the suite gives, or else a Failure."""

@@ -15,6 +15,7 @@ from dgm.evaluation.advice import advice_for
 from dgm.problems.problem import Problem, gate_commands, names_within
 from dgm.workspaces.boxes import Boxes, Workspace
 from dgm.workspaces.imprints import Imprint
+from dgm.workspaces.kept import KEEP, KeptFolder
 from dgm.workspaces.packages import with_packages
 from viability.running import OUTPUT_KEPT, Clip, Outcome
 
@@ -45,6 +46,7 @@ class VariantBox:
         self.wrapper: Sequence[str] = ()
         self.outcomes: dict[str, Outcome] = {}
         self.imprint: Imprint | None = None
+        self.kept = KeptFolder(job.inherited, problem.scope)
         self._open, self._held = ExitStack(), held
         self._workspace: Workspace | None = None
         self._built = False
@@ -59,9 +61,11 @@ class VariantBox:
             boxes = self.boxes.revealing(self.held_out) if self.held_out else self.boxes
             place = self.imprint.place if self.imprint else None
             opened = self._open.enter_context(boxes.open(placed, mounts, roles, place))
-            self._workspace = replace(opened, wrapper=self.wrapper)
+            env = {**opened.env, "DGM_KEEP": f"{opened.box.workdir}/{KEEP}"}
+            self._workspace = replace(opened, env=env, wrapper=self.wrapper)
             if self.imprint:
                 self.imprint.lay(self._workspace)
+            self.kept.lay(opened.checkout.folder)
         return self._workspace
 
     def holding(self, context: AbstractContextManager[T]) -> T:
@@ -71,7 +75,9 @@ class VariantBox:
     def close(self) -> None:
         """Destroy the box. Another opens if the variant is needed again."""
         self._workspace, self._built = None, False
-        self._open.close()
+        with self._open:
+            if self.job.purpose is not Purpose.HOLDOUT:
+                self.kept.gather()
 
     def build(self) -> Failure | None:
         """Run the compile command, once for each box that does not start with its result."""
@@ -86,6 +92,7 @@ class VariantBox:
         timeout = self.problem.settings.gate.timeout
         outcome = self.workspace.shell(command, self.gate_env, timeout, self.problem.shell)
         self.record(stage, outcome)
+        self.kept.undo()
         return None if outcome.ok else Failure(stage, outcome.explain(subject))
 
     def advised(self, failure: Failure) -> Failure:

@@ -141,7 +141,7 @@ class EngineWork:
         job = None if outside.wanted else self._engine.ask()
         while isinstance(job, MutationJob) and job.attempt in outside.open:
             job = self._engine.ask()
-        if isinstance(job, MutationJob):
+        if isinstance(job, MutationJob) and not job.tuning:
             outside.wanted, job = job, None
         self._is_dry = job is None
         return job

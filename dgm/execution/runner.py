@@ -29,7 +29,8 @@ from dgm.text import printable
 
 _NO_MUTATOR = (
     "nothing says how to make a child; pass `-a COMMAND`, `--preset claude` or "
-    "`--model NAME`, or add `mutator:` to problem.yaml or `## Agent` to improve.md"
+    "`--model NAME`, or add `mutator:` to problem.yaml or `## Agent` to improve.md. "
+    "To change only numbers, pass `--tune N`"
 )
 
 log = logging.getLogger("dgm")
@@ -107,7 +108,7 @@ class ProblemRunner(ABC):
             return ByName({option.label: self._agent_or_model(option) for option in wanted})
         if chosen.kind:
             return self._agent_or_model(chosen)
-        if self.problem.settings.stop.attempts == 0:
+        if self.problem.settings.stop.attempts == 0 or self.problem.settings.stop.tune:
             return _Missing()
         raise InputError(_NO_MUTATOR)
 
@@ -152,7 +153,7 @@ class ByName:
 
 
 class _Missing:
-    """A run that only scores needs no mutator, unless its budget is raised."""
+    """A run that only scores or tunes needs no mutator, unless its budget is raised."""
 
     def mutate(self, job: MutationJob) -> Child:
         raise InputError(_NO_MUTATOR)

@@ -11,7 +11,8 @@ from itertools import takewhile
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
-from dgm.keys.recognising import PRIVATE_KEY, is_secret, passwords_in
+from archive.tree import Tree
+from dgm.keys.recognising import PRIVATE_KEY, is_key_file, is_secret, passwords_in
 
 MASK = "[secret]"
 SHORTEST, SHORTEST_IN_ENVIRONMENT = 5, 8
@@ -104,3 +105,15 @@ def _without_pieces(text: str, value: str, mask: str = MASK) -> str:
     return mask.join(
         [first, *(part[sum(takewhile(bool, map(str.__eq__, part, rest))) :] for part in others)]
     )
+
+
+def new_secret(parent: Tree, child: Tree, mask: Mask) -> str | None:
+    """Describe a secret that the child's files hold, and that those of its parent did not."""
+    for path, file in parent.diff(child).items():
+        if file and is_key_file(path, file) and not is_key_file(path, parent.get(path)):
+            return f"{path} is a file of credentials, or holds a private key"
+        if file and (name := mask.distinct.name_in(file.data)) is not None:
+            had = (mask.distinct.name_in(old.data) for _, old in parent.files())
+            if name not in had:
+                return f"{path} holds the value of {name or 'a password'}"
+    return None

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from archive.records import Failure
 from archive.tree import Tree
 from dgm.engine.jobs import Child, MutationJob, Mutator
-from dgm.keys.mask import Mask
-from dgm.keys.recognising import is_key_file
+from dgm.keys.mask import Mask, new_secret
 
 
 @dataclass(frozen=True)
@@ -29,15 +28,3 @@ def masked_child(parent: Tree, child: Child, mask: Mask) -> Child:
         outcome = Failure("safety", mask(f"{reason}, so the child was not stored"))
     title, log, lesson = map(mask, (child.title, child.log, child.lesson))
     return replace(child, outcome=outcome, title=title, log=log, lesson=lesson)
-
-
-def new_secret(parent: Tree, child: Tree, mask: Mask) -> str | None:
-    """Describe a secret that the child's files hold, and that those of its parent did not."""
-    for path, file in parent.diff(child).items():
-        if file and is_key_file(path, file) and not is_key_file(path, parent.get(path)):
-            return f"{path} is a file of credentials, or holds a private key"
-        if file and (name := mask.distinct.name_in(file.data)) is not None:
-            had = (mask.distinct.name_in(old.data) for _, old in parent.files())
-            if name not in had:
-                return f"{path} holds the value of {name or 'a password'}"
-    return None

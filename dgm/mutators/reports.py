@@ -13,8 +13,9 @@ from dgm.engine.brief import Brief, Change, Contrast, Effect, Trace
 from dgm.engine.briefing.lessons import margin_of
 from dgm.engine.probes import SHOWN_FAILURES
 from dgm.text import counted, digits_for, excerpt, fenced
+from viability.limits import format_size
 
-MAX_CASES = 50
+MAX_CASES, MAX_KEPT = 50, 20
 MAX_METRICS, MAX_TRACE, MAX_FEEDBACK = 4000, 2000, 6000
 """A brief shows this many characters of the metrics, of a trace, and of the feedback on a task."""
 SHOWN_BETTER = 2
@@ -26,12 +27,22 @@ PARENT = "## The parent\n"
 """The text before this heading is the same in every brief of a run."""
 
 
+_TUNING = """\
+Between attempts, an optimiser tries other values for the numbers in the code, at no cost. So \
+spend this attempt on an idea, and give its constants names. A comment `tune: LOW..HIGH` after a \
+number gives its range, and `tune: no` pins one that must not change, such as a limit on time."""
+_KEPT = """\
+While a variant is scored, it may write up to {} into the folder that the variable DGM_KEEP names. \
+Its children start with a copy, so they can go on from its best result. Code must also work when \
+that folder is empty, or the variable is not set."""
 _TEACHES = " (this task only shows its answer, and does not count)"
 
 
 def report(brief: Brief) -> str:
     total = brief.attempt + (brief.left or 0)
     left = "" if brief.left is None else f" of {total}, so {brief.left} are left after it"
+    if left and brief.settings.stop.tune:
+        left = f", and {brief.left} are left after it that do more than tune numbers"
     budget = f"## Budget\n\nThis is attempt {brief.attempt}{left}."
     parts = *_parent(brief), *_front(brief), *_lessons(brief), *_how_it_ran(brief), budget
     return "\n\n".join([*parts, *["## Hints from the user"] * bool(brief.hints), *brief.hints])
@@ -65,7 +76,37 @@ def _parent(brief: Brief) -> Iterator[str]:
         yield f"Feedback from the scorer:\n\n{fenced(result.feedback)}"
     titled = [change for change in brief.ancestry if change.attempt.title]
     yield from _listed("The changes that led to it, oldest first:", titled, brief)
+    yield from _tuning(brief)
+    yield from _kept(brief)
     yield from _listed("## Tried from this parent", brief.tried, brief)
+
+
+def _tuning(brief: Brief) -> Iterator[str]:
+    if not (brief.settings.stop.tune or brief.tuned):
+        return
+    yield f"## Tuning\n\n{_TUNING}"
+    if not (found := brief.tuned):
+        return
+    how = [f"changed {_cell(found.changes)}"] * bool(found.changes)
+    how += [f"ran it {counted(found.continued, 'more time')} from its kept files"] * found.continued
+    scores = f"{outcome(found.untuned, brief)} to {_shown(brief.parent.score, brief)}"
+    result = f"It {' and '.join(how[:2])}, which took the score from {scores}."
+    said = [
+        f"It has made {counted(found.attempts, 'attempt')} on this design.",
+        result if how else "The parent is as it was before them.",
+    ]
+    lists = {"had no effect": found.idle, "only broke it": found.breaking}
+    said += [f"Changing these {how}: {_cell(', '.join(ns))}." for how, ns in lists.items() if ns]
+    yield " ".join(said)
+
+
+def _kept(brief: Brief) -> Iterator[str]:
+    if brief.kept is None:
+        return
+    yield f"## Kept files\n\n{_KEPT.format(format_size(brief.settings.gate.max_size))}"
+    files = [f"- {_cell(path[:100])} ({size:,} bytes)" for path, size in brief.kept[:MAX_KEPT]]
+    files += [f"- and {len(brief.kept) - MAX_KEPT} more"] * (len(brief.kept) > MAX_KEPT)
+    yield "\n".join(["Your child will find these there:", "", *files]) if files else "It is empty."
 
 
 def _front(brief: Brief) -> Iterator[str]:

@@ -18,8 +18,14 @@ from dgm.workspaces.packages import with_packages
 
 MAX_OUTPUT = 16_000
 """A model is shown this many characters of a command's output."""
-_FROM_INPUT = 'exec 2>&1; file=${TMPDIR:-/tmp}/.command; cat >"$file" && exec "$0" "$file"'
-"""A command goes through a file, since an argument cannot be as long as a source file can."""
+_FROM_INPUT = """\
+exec 2>&1; file=${TMPDIR:-/tmp}/.command; export DGM_KEEP=${TMPDIR:-/tmp}/keep
+mkdir -p "$DGM_KEEP"; cat >"$file" && exec "$0" "$file"
+"""
+"""A command goes through a file, since an argument cannot be as long as a source file can.
+
+$DGM_KEEP starts empty, as the parent may have left files there that the scorer gave it.
+"""
 
 
 class Shells:

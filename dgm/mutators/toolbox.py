@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -16,6 +17,7 @@ from dgm.problems.problem import Problem
 _USEFUL = """
     numpy scipy numba cython jax torch tensorflow sklearn xgboost lightgbm pandas polars sympy
     mpmath gmpy2 networkx ortools cvxpy pulp highspy shapely optuna cma cffi regex transformers"""
+_TRAINS = re.compile(rb"(?m)^(?:import|from) (?:torch|tensorflow|keras|flax|mlx|transformers)\b")
 _ASK = """\
 import importlib.util as u, sys
 print("%d.%d" % sys.version_info[:2], *(name for name in sys.argv[1:] if u.find_spec(name)))"""
@@ -23,14 +25,30 @@ print("%d.%d" % sys.version_info[:2], *(name for name in sys.argv[1:] if u.find_
 
 def with_toolbox(brief: Brief, problem: Problem) -> Brief:
     """Add to a brief what the engine does not know: what a variant can use here."""
-    return replace(brief, toolbox=_toolbox_of(problem))
+    brief = replace(brief, toolbox=_toolbox_of(problem))
+    is_unasked = brief.kept == () and problem.settings.score.keep is None
+    return replace(brief, kept=None) if is_unasked and not _may_go_on(problem) else brief
+
+
+def _may_go_on(problem: Problem) -> bool:
+    """Return whether to offer an empty $DGM_KEEP: not to a text, nor to a training script.
+
+    A script that went on from its parent's weights would beat it without being any better.
+    """
+    files = list(problem.seed().files())
+    trains = (_TRAINS.search(file.data) for path, file in files if path.endswith(".py"))
+    return not (_is_text(problem) or problem.settings.sandbox.gpus or any(trains))
+
+
+def _is_text(problem: Problem) -> bool:
+    return all(path.endswith((".txt", ".md")) for path, _ in problem.seed().files())
 
 
 def _toolbox_of(problem: Problem) -> str:
     settings, sandbox = problem.settings, problem.settings.sandbox
     model = settings.suite.agent and (settings.gateway.model or settings.mutator.model)
     calls = f"The agent's calls go to the model {model}. " if model else ""
-    if all(path.endswith((".txt", ".md")) for path, _ in problem.seed().files()):
+    if _is_text(problem):
         return calls
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     said = [

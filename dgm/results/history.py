@@ -27,6 +27,7 @@ from dgm.engine.final.verdict import FinalTrials, last_test
 from dgm.engine.statistics import student_interval
 from dgm.engine.trials import comparable_scores
 from dgm.errors import InputError
+from dgm.results.kept import Kept, best_kept, kept_by
 from dgm.settings.schema import Settings
 
 if TYPE_CHECKING:
@@ -156,7 +157,19 @@ class History:
         tree = self.attempt(id).tree
         if tree is None:
             raise InputError(f"attempt {id} failed before it had any files")
-        return self.ledger.content.get(tree)
+        return self.ledger.content.get(tree).bare
+
+    def kept(self, id: int) -> Kept | None:
+        """Return what an attempt has left in $DGM_KEEP, if anything."""
+        return kept_by(self.ledger, self._state, self.attempt(id).id)
+
+    def best_kept(self) -> Kept | None:
+        return best_kept(self.ledger, self._state)
+
+    def inherits(self, id: int) -> bool:
+        """Return whether an attempt was scored with files that its ancestors had kept."""
+        tree = self.attempt(id).tree
+        return bool(tree and self.ledger.content.get(tree).inherited)
 
     def replay(self) -> Iterator[tuple[int, Archive]]:
         """Yield each attempt and the archive after it, oldest first.

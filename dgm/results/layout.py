@@ -13,8 +13,17 @@ _STIFFNESS = 1e4
 """Highlighted attempts pull this much harder towards their parents, which keeps them level."""
 
 
+def depths(lineage: Lineage) -> dict[int, int]:
+    """Return each attempt's generation without the steps of tuning, which stay in one place."""
+    depth: dict[int, int] = {}
+    for attempt in lineage.attempts.values():
+        step = not attempt.is_tuned
+        depth[attempt.id] = max((depth[parent] + step for parent in attempt.parents), default=0)
+    return depth
+
+
 def heights(lineage: Lineage, highlighted: Collection[int]) -> dict[int, float]:
-    """Return a height for each attempt, to plot against its generation. The seed is at 0.
+    """Return a height for each attempt, to plot against its depth. The seed is at 0.
 
     Each generation keeps the order of its first parents, so their edges do not cross. Within that
     order and a least gap, attempts are as near their parents as can be: an isotonic regression.
@@ -25,17 +34,17 @@ def heights(lineage: Lineage, highlighted: Collection[int]) -> dict[int, float]:
 
     place = _sibling_places(lineage, highlighted)
     generations: defaultdict[int, list[int]] = defaultdict(list)
-    for attempt, generation in lineage.generation.items():
-        generations[generation].append(attempt)
+    for attempt, generation in depths(lineage).items():
+        generations[generation].extend([attempt] * (lineage.untuned[attempt] == attempt))
     height = dict.fromkeys(generations.pop(0, ()), 0.0)
     for _, ids in sorted(generations.items()):
-        wanted = {id_: height[lineage.attempts[id_].parents[0]] for id_ in ids}
+        wanted = {id_: height[lineage.untuned[lineage.attempts[id_].parents[0]]] for id_ in ids}
         ids.sort(key=lambda id_: (wanted[id_], place[id_]))
         gaps = np.arange(len(ids)) / np.sqrt(len(ids))
         weights = [_STIFFNESS if id_ in highlighted else 1.0 for id_ in ids]
         fit = isotonic_regression(np.array([wanted[id_] for id_ in ids]) - gaps, weights=weights)
         height.update(zip(ids, (fit.x + gaps).tolist(), strict=True))
-    return height
+    return {id_: height[first] for id_, first in lineage.untuned.items()}
 
 
 def _sibling_places(lineage: Lineage, highlighted: Collection[int]) -> dict[int, int]:
@@ -59,7 +68,9 @@ def _sibling_places(lineage: Lineage, highlighted: Collection[int]) -> dict[int,
     placed: Counter[int | None] = Counter()
     place = {}
     for id_ in sorted(lineage.attempts, key=importance, reverse=True):
-        parent = lineage.attempts[id_].parent
+        if (attempt := lineage.attempts[id_]).is_tuned:
+            continue
+        parent = attempt.parent and lineage.untuned[attempt.parent]
         turn = placed[parent]
         side = 1 if (turn + lineage.generation[id_]) % 2 else -1
         place[id_] = side * ((turn + 1) // 2)

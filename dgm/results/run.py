@@ -45,6 +45,14 @@ class StoredVariant:
     score: float | None
     holdout: float | None
     _tree: Tree = field(repr=False, compare=False)
+    _history: History = field(repr=False, compare=False)
+
+    @property
+    def kept(self) -> dict[str, bytes]:
+        """These are the files that it left in `$DGM_KEEP`, as bytes by path."""
+        kept = self._history.kept(self.id)
+        folder = self._history.ledger.content.kept(kept.folder if kept else "")
+        return {path: file.data for path, file in folder.files()}
 
     @property
     def files(self) -> Files:
@@ -86,7 +94,7 @@ class Run:
         history = history_of(self)
         attempt, tree = history.attempt(id), history.tree(id)
         estimate, holdout = history.estimate(id), FinalResult(history).holdout(id)
-        return StoredVariant(attempt.id, estimate and estimate.score.value, holdout, tree)
+        return StoredVariant(attempt.id, estimate and estimate.score.value, holdout, tree, history)
 
     def diff(self, a: int, b: int) -> str:
         """Return the change from the files of attempt `a` to those of `b`, as a unified diff."""

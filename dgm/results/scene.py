@@ -47,6 +47,24 @@ class Scene:
         return dict.fromkeys(member.id for _, member in self.lineage.records).keys()
 
     @cached_property
+    def near_copies(self) -> set[int]:
+        """A map leaves these out. Of a design and its tuned copies, it draws only the best."""
+        lineage, drawn = self.lineage, dict[int, int]()
+        for id_ in self.history.ranked() if lineage.tuned else ():
+            drawn.setdefault(lineage.untuned[id_], id_)
+        return {id_ for first, ids in lineage.tuned.items() for id_ in (first, *ids)} - {
+            *drawn.values()
+        }
+
+    @cached_property
+    def depths(self) -> dict[int, int]:
+        return layout.depths(self.lineage)
+
+    @property
+    def depth_label(self) -> str:
+        return "generation" + " (each design is drawn once, as tuned)" * bool(self.lineage.tuned)
+
+    @cached_property
     def heights(self) -> dict[int, float]:
         return layout.heights(self.lineage, self.family)
 

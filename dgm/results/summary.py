@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from archive.records import Move
 from dgm.results import verdicts
 from dgm.results.history import History
 from dgm.results.numbers import readable, rounded, score_text, span
@@ -71,6 +72,12 @@ def _work_facts(history: History, status: Mapping[str, Any]) -> Iterator[tuple[s
         yield "yours", _given_variants(status)
     failed = by_stage(Counter(status["failures"]))
     yield "attempts", f"failed {failed}, duplicates {status['duplicates']}"
+    if status["tuned"]:
+        yield "tuning", _tuning(history, status)
+    if kept := history.kept(status["best"]["id"]):
+        files, size = history.ledger.content.kept(kept.folder).extent
+        began = ", and started from its parent's" * history.inherits(kept.variant)
+        yield "kept", f"the winner left {counted(files, 'file')} of {size:,} bytes{began}"
     stones = sum(1 for _ in stepping_stones(history.lineage))
     yield "archive", f"members {status['archive']}, stepping stones on the winner's path {stones}"
     if status["front"]:
@@ -81,6 +88,15 @@ def _work_facts(history: History, status: Mapping[str, Any]) -> Iterator[tuple[s
         yield "models", f"{tokens:,} tokens, {priced}"
     elif cost:
         yield "cost", f"{readable(cost, 4)}, as the trials reported it"
+
+
+def _tuning(history: History, status: Mapping[str, Any]) -> str:
+    lineage = history.lineage
+    continued = sum(attempt.move is Move.CONTINUE for attempt in lineage.attempts.values())
+    bests = sum(lineage.attempts[member.id].is_tuned for _, member in lineage.records)
+    kinds = {"changed numbers": status["tuned"] - continued, "went on from kept files": continued}
+    made = ", ".join(f"{counted(n, 'attempt')} {what}" for what, n in kinds.items() if n)
+    return f"{made}; {bests} set a new best"
 
 
 def _standing(status: Mapping[str, Any], whose: str) -> str:

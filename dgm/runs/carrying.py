@@ -68,8 +68,11 @@ class _Carrier:
         reuse, best = Reuse(old, self._ledger, self._settings, self._problem), old.best()
         for id_ in _members(old):
             tree = self._rebased(old.tree(id_))
+            if inherited := old.ledger.content.get(str(old.attempt(id_).tree)).inherited:
+                self._ledger.add_kept(old.ledger.content.kept(inherited))
+                tree = tree.inheriting(inherited)
             if tree.hash == old.attempt(id_).tree and tree.hash not in self._reused:
-                self._reuse(reuse, id_, tree)
+                self._reuse(reuse, old, id_, tree)
             self._offer(tree, Origin.CARRIED, f"attempt {id_} of {Path(name).name}")
             self._carried.append(
                 Carried(tree.hash, name, id_, id_ == best, *score_columns(old.estimate(id_)))
@@ -100,9 +103,11 @@ class _Carrier:
         paid = f", and {counted(trials, 'trial')} paid for already" if trials else ""
         log.info("Starting with %s beside the seed%s.", counted(variants, "variant"), paid)
 
-    def _reuse(self, reuse: Reuse, id_: int, tree: Tree) -> None:
+    def _reuse(self, reuse: Reuse, old: History, id_: int, tree: Tree) -> None:
         for trial in reuse.trials(id_):
-            self._ledger.add_trial(trial)
+            self._ledger.add_trial(
+                trial, old.ledger.content.kept(trial.kept) if trial.kept else None
+            )
             self._reused[tree.hash] += trial.purpose is Purpose.SEARCH
 
     def _rebased(self, tree: Tree) -> Tree:

@@ -71,7 +71,8 @@ def _embedder(flat: Mapping[str, Any]) -> str | None:
 
 
 def check_budget(ledger: Ledger, settings: Settings) -> None:
-    done, budget = len(ledger.elapsed().keys() - {0, *ledger.given()}), settings.stop.attempts
+    done = len(ledger.elapsed().keys() - {0, *ledger.given(), *ledger.tuned()})
+    budget = settings.stop.attempts
     if budget is not None and budget < done:
         raise InputError(f"the run has made {done} attempts, so its budget cannot be {budget}")
 

@@ -38,7 +38,7 @@ CRASHES = 50
 
 def evolve(
     files: Mapping[str, str],
-    mutate: Mutate,
+    mutate: Mutate | None,
     score: ScoreFunction | None = None,
     *,
     tasks: Iterable[object] | None = None,
@@ -49,6 +49,7 @@ def evolve(
     holdout: ScoreFunction | None = None,
     strategy: object = "archive",
     attempts: int | None = None,
+    tune: int = 0,
     seed: int = 0,
     workers: int = 1,
     window: int | None = None,
@@ -67,14 +68,17 @@ def evolve(
     Args:
         files: the seed, as text by path.
         mutate: takes a parent's files and a numpy Generator, and returns all the child's files.
+            With None, the run only tunes.
         score: takes files, and a Generator too if it has a second parameter. It returns a number,
             or a dict with `score` and optionally other metrics, `behavior`, `cases`, `feedback`.
+            A parameter named `keep` gets the path of the variant's kept files, here as in `trial`.
         tasks: strings, or dicts with an `id`. With `trial` they stand in for `score`.
         trial: takes files, a task and a Generator, and returns a boolean or what `score` may.
         holdout_tasks: tasks that only the winner and the seed meet, at the end.
         gate: takes files. It rejects them by returning False or a reason, or by raising.
         holdout: like `score`, and called only for the winner and the seed.
         strategy: a short name, `module:object`, or a sampler, retention rule or Strategy.
+        tune: further attempts that only change numbers.
         settings: more settings by dotted name, such as `{"stop.target": 0.9}`.
         start_from: an earlier run whose archive is carried over, one more seed like `files`, or a
             list of those.
@@ -87,13 +91,15 @@ def evolve(
     """
     track = resolved(track)
     search = {"seed": seed, "workers": workers, "window": window, "capacity": capacity}
-    stops = {"attempts": attempts, "crashes": CRASHES}
+    stops = {"attempts": attempts, "tune": tune, "crashes": CRASHES}
     chosen = settings_for("evolve", direction, strategy, search, stops, settings)
     stop, tree = chosen.stop, seed_of(files)
     listed, scorer = _tasks_of(score, tasks, trial, holdout_tasks, holdout)
     if stop.cost and not listed:
         raise InputError("dgm cannot see what your functions spend; use another stop")
-    if {stop.attempts, stop.trials, stop.time, stop.target, stop.stale, stop.cost} == {None}:
+    only_tunes = mutate is None and stop.tune > 0
+    ends = {stop.attempts, stop.trials, stop.time, stop.target, stop.stale, stop.cost}
+    if ends == {None} and not only_tunes:
         raise InputError("the run would never end; give attempts= or another stop condition")
 
     def parts(ledger: Ledger) -> AbstractContextManager[Parts]:
@@ -103,13 +109,12 @@ def evolve(
             files_gate, cast(ScoreFunction, function), gate, holdout, listed
         )
         mask = chosen.mask()
-        mutator = MaskedMutator(FunctionMutator(mutate), mask)
+        mutator = None if only_tunes else MaskedMutator(FunctionMutator(cast(Mutate, mutate)), mask)
         return nullcontext(Parts(mutator, MaskedEvaluator(evaluator, mask), scorer))
 
     path, own = None if out is None else Path(out), None if isinstance(strategy, str) else strategy
-    recipe = Recipe(
-        chosen, lambda: tree, parts, path, resume, accept_changes, own, needs=Needs(briefs=False)
-    )
+    needs = Needs(briefs=False, only_tunes=only_tunes)
+    recipe = Recipe(chosen, lambda: tree, parts, path, resume, accept_changes, own, needs=needs)
     if confirm is not None:
         return confirming(recipe, Confirmation(confirm), progress)
     if start_from:

@@ -52,7 +52,8 @@ class Price:
 def forecast_of(ledger: Ledger, settings: Settings, scorer: ScorerFacts) -> list[str]:
     """Return the forecast for a run that has just scored its seed, unless it makes no child."""
     seed = ledger.seed()
-    if settings.stop.attempts == 0 or not (trials := ledger.trials(seed.hash)):
+    is_idle = settings.stop.attempts == 0 and not settings.stop.tune
+    if is_idle or not (trials := ledger.trials(seed.hash)):
         return []
     return forecast(settings, scorer, seed, trials, Spending(ledger).per_trial).lines()
 
@@ -67,6 +68,8 @@ def forecast(
     """Make a forecast from the seed's trials, and the mean cost and tokens of one."""
     # The first trial of a single score includes the gate, which a variant passes only once.
     seconds = fmean(trial.seconds for trial in trials[bool(not scorer.tasks and trials[1:]) :])
+    if settings.stop.tune and not settings.mutator.kind:
+        settings = settings.override({"stop.attempts": 0})
     child = _price_of_a_child(settings, seed)
     return Forecast(settings, scorer, trials, Price(seconds, *per_trial), child)
 
@@ -107,7 +110,8 @@ class Forecast:
     @cached_property
     def trials(self) -> int:
         """The trials of the search."""
-        stop, usual = self.settings.stop, len(self.seed_trials) + self.children * self._pace
+        stop = self.settings.stop
+        usual = len(self.seed_trials) + (self.children + stop.tune) * self._pace
         if not stop.trials:
             return round(usual)
         tightest = min(self._limits, key=self._limits.__getitem__)
@@ -140,6 +144,10 @@ class Forecast:
 
     def _search_line(self) -> str:
         children, trials = counted(self.children, "child", "children"), self.trials
+        if tune := self.settings.stop.tune:
+            children = (
+                f"{children}, " * bool(self.children) + f"up to {counted(tune, 'tuning attempt')}"
+            )
         if self.settings.stop.attempts == self.children:
             buys = f"The budget buys {children} and about {counted(trials, 'trial')}."
         elif self._limits:

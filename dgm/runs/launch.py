@@ -15,6 +15,7 @@ from typing import Any
 from archive.ledger import Ledger
 from archive.notes import ProblemSource
 from dgm import folders
+from dgm.engine.engine import Needs
 from dgm.errors import InputError
 from dgm.execution.local import local_runner
 from dgm.execution.runner import ProblemRunner
@@ -51,6 +52,7 @@ def run(
     mutate: Mutate | Mutator | None = None,
     strategy: object = None,
     attempts: int | None = None,
+    tune: int | None = None,
     seed: int | None = None,
     workers: int | None = None,
     window: int | None = None,
@@ -74,6 +76,7 @@ def run(
         model: a model that edits it, at any OpenAI-compatible `base_url`.
         mutate: a trusted function as for `evolve`, or a Mutator, in place of an agent.
         strategy: a short name, `module:object`, or a sampler, retention rule or Strategy.
+        tune: further attempts that only change numbers. With no other mutator, the run only tunes.
         settings: more settings by dotted name, such as `{"stop.target": 0.9}`.
         start_from: an earlier run whose archive is carried over, a folder with one more seed, or a
             list of those.
@@ -97,6 +100,7 @@ def run(
         "search.window": window,
         "search.capacity": capacity,
         "stop.attempts": attempts,
+        "stop.tune": tune,
         "sandbox.backend": sandbox and plugins.name_of(sandbox),
     }
     overrides = {**{k: v for k, v in given.items() if v is not None}, **(settings or {})}
@@ -134,7 +138,10 @@ def recipe_for(
     if not is_resumed:
         path = _place_for(loaded, path, is_fresh)
     parts = _parts(loaded, path, None, None, None, breeds=False)
-    return loaded, Recipe(loaded.settings, loaded.seed, parts, path, is_resumed, source=source)
+    settings = loaded.settings
+    needs = Needs(only_tunes=bool(settings.stop.tune and not settings.mutator.kind))
+    recipe = Recipe(settings, loaded.seed, parts, path, is_resumed, source=source, needs=needs)
+    return loaded, recipe
 
 
 def resume(
@@ -289,7 +296,13 @@ def source_note(problem: Problem, overrides: Mapping[str, Any]) -> ProblemSource
     }
     versions = task_versions(problem) if problem.settings.suite.path else {}
     path, root = str(problem.path), str(problem.root)
-    return ProblemSource(problem=path, root=root, overrides=deposited(kept), task_versions=versions)
+    return ProblemSource(
+        problem=path,
+        root=root,
+        mutable_folder=problem.state,
+        overrides=deposited(kept),
+        task_versions=versions,
+    )
 
 
 def stored_problem(ledger: Ledger, path: Path) -> Path:

@@ -102,10 +102,11 @@ class _Display:
         if not lineage.records:
             return
         self._latest = engine
-        self._first = self._first or (lineage.children_made, elapsed)
+        made = lineage.children_made + lineage.tunings_made
+        self._first = self._first or (made, elapsed)
         is_due = self._line.is_due(1.0 if len(lineage.records) > self._records else 10.0)
         has_news = len(lineage.attempts) > self._counted
-        is_last = has_news and lineage.children_made == engine.settings.stop.attempts
+        is_last = has_news and made == engine.budget.most_attempts
         is_busy = engine.latest_trial is not self._trial
         if is_last or (is_due and (has_news or is_busy or self._line.live)):
             self._show(engine)
@@ -116,14 +117,16 @@ class _Display:
 
     def _show(self, engine: Engine) -> None:
         lineage, elapsed, stop = engine.state.lineage, engine.budget.elapsed, engine.settings.stop
-        total, made, spent = len(lineage.attempts), lineage.children_made, engine.budget.spent
+        total, spent, most = len(lineage.attempts), engine.budget.spent, engine.budget.most_attempts
+        made = lineage.children_made + lineage.tunings_made
         fresh = islice(reversed(lineage.attempts.values()), total - self._counted)
         self._failures.update(attempt.failure.stage for attempt in fresh if attempt.failure)
         self._counted, self._records = total, len(lineage.records)
         self._trial, doing = engine.latest_trial, _activity(engine)
-        left = None if engine.final else self._time_left(stop, made, spent, elapsed)
+        left = None if engine.final else self._time_left(stop, most, made, spent, elapsed)
         facts = [
-            f"attempt {made}" + ("" if stop.attempts is None else f"/{stop.attempts}"),
+            f"attempt {made}" + ("" if most is None else f"/{most}"),
+            *[f"tuned {lineage.tunings_made}"] * bool(stop.tune and lineage.children_made),
             *[f"yours {total - 1 - made}"] * (total - 1 > made),
             *[f"trial {spent}" + f"/{stop.trials}" * bool(stop.trials)] * (spent > total),
             f"best {lineage.best.score.value:.6g} (id {lineage.best.id})",
@@ -137,11 +140,13 @@ class _Display:
         else:
             self._line.show(facts, elapsed, elapsed + left if left else None)
 
-    def _time_left(self, stop: StopSettings, made: int, spent: int, elapsed: float) -> float | None:
+    def _time_left(
+        self, stop: StopSettings, most: int | None, made: int, spent: int, elapsed: float
+    ) -> float | None:
         bounds = [] if stop.time is None else [stop.time - elapsed]
-        if stop.attempts is not None and self._first and made > self._first[0]:
+        if most is not None and self._first and made > self._first[0]:
             pace = (elapsed - self._first[1]) / (made - self._first[0])
-            bounds.append(pace * (stop.attempts - made))
+            bounds.append(pace * (most - made))
         if stop.trials and spent:
             bounds.append(elapsed / spent * (stop.trials - spent))
         return min(bounds) if min(bounds, default=0.0) >= 1 else None

@@ -1,10 +1,11 @@
-"""Scores a stored run's winner again, for `dgm verify`."""
+"""Scores a stored run's winner again, and checks the files that it kept, for `dgm verify`."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -14,12 +15,14 @@ from archive.notes import ProblemSource
 from archive.records import Failure, Purpose, Result, Score, Trial
 from archive.spending import OF_TRIALS, Spending
 from archive.state import SearchState
-from dgm.engine.jobs import TrialJob
+from archive.tree import Tree
+from dgm.engine.jobs import TrialJob, Verdict
 from dgm.engine.statistics import chance_of_no_difference, chance_of_no_gain
 from dgm.engine.trials import trial_job
 from dgm.execution.local import LocalRunner, local_runner
 from dgm.models.meter import OverBudget
 from dgm.problems import load_problem
+from dgm.results.kept import Kept, kept_by
 from dgm.runs.launch import stored_problem
 from dgm.settings.schema import ScoreSettings, Settings
 from dgm.settings.stored import to_load_again
@@ -35,45 +38,91 @@ Finding = tuple[bool | None, str]
 
 def recheck(
     ledger: Ledger, state: SearchState, path: Path, moved: Path | None, caps: dict[str, Any]
-) -> Finding:
-    """Repeat some of the winner's trials. Paid ones need `caps`, which are settings by name."""
+) -> dict[str, Finding]:
+    """Repeat some of the winner's trials, and return the findings by the name of their check.
+
+    Paid trials need `caps`, which are settings by name.
+    """
     if not (moved or ledger.read(ProblemSource).problem):
-        return None, "it was scored in process, by a function that is not kept"
+        return {"winner": (None, "it was scored in process, by a function that is not kept")}
     is_paid = Spending(ledger).of_trials or ledger.callers() & OF_TRIALS
     if is_paid and not any(caps.values()):
-        return None, "its trials cost money; to allow that, pass --cost or --tokens"
+        return {"winner": (None, "its trials cost money; to allow that, pass --cost or --tokens")}
     given = to_load_again(ledger, Settings.of(ledger, state).flat()) | caps | _UNPAID_GATE
     problem, seed = load_problem(moved or stored_problem(ledger, path), given), ledger.seed()
     settings, winner = problem.settings, state.lineage.best
     before, tree = _to_repeat(ledger, state, settings.score), ledger.content.get(winner.tree)
     jobs = [
-        trial_job(settings, winner.id, tree, seed, old.purpose, -number, old.task)
+        trial_job(settings, winner.id, tree, seed, old.purpose, -number, old.task).loaded(
+            ledger.content
+        )
         for number, old in enumerate(before, 1)
     ]
     if not settings.score.noisy:
         jobs = [replace(job, repeat=0, seed=t.seed) for job, t in zip(jobs, before, strict=True)]
-    is_timed = settings.score.is_timed
-    if is_timed:
-        jobs = [each for job in jobs for each in (job, replace(job, attempt=0, tree=seed))]
+    if settings.score.is_timed:
+        of_seed = partial(replace, attempt=0, tree=seed, inherited=Tree())
+        jobs = [each for job in jobs for each in (job, of_seed(job))]
     with local_runner(problem.with_seed(seed), path) as runner:
         if any(trial.scorer != runner.version.fingerprint for trial in before):
-            return False, "the scorer has changed since it scored the winner"
+            return {"winner": (False, "the scorer has changed since it scored the winner")}
         if is_paid:
             runner.models.check_budget(trials_may_cost=True)
-        outcomes = list(_outcomes(runner, jobs, max((t.cost or 0.0 for t in before), default=0.0)))
-    if len(outcomes) < min(len(jobs), 1 + is_timed):
+        verdicts = list(_verdicts(runner, jobs, max((t.cost or 0.0 for t in before), default=0.0)))
+        found = {
+            "winner": _judged(state, settings, before, [v.outcome for v in verdicts], len(jobs))
+        }
+        if verdicts and (kept := kept_by(ledger, state, winner.id)) and not jobs[0].task:
+            found["kept"] = _holds_its_score(runner, ledger, kept, jobs[0], verdicts, winner.score)
+    return found
+
+
+def _holds_its_score(
+    runner: LocalRunner,
+    ledger: Ledger,
+    kept: Kept,
+    job: TrialJob,
+    repeated: Sequence[Verdict],
+    usual: Score,
+) -> Finding:
+    """Check that the winner scores as well from its kept files, or else that it leaves the same."""
+    score, then = runner.problem.settings.score, kept.score or usual
+    tree, files = job.tree.inheriting(kept.folder), ledger.content.kept(kept.folder)
+    if not (
+        verdict := next(_verdicts(runner, [replace(job, tree=tree, inherited=files)], 0), None)
+    ):
+        return None, "the cap leaves no room for a trial"
+    if isinstance(now := verdict.outcome, Failure):
+        return False, f"starting from them, it fails at {now.stage}: {now.reason}"
+    said = f"they were left by a score of {then.value:.10g}, and give {now.score.value:.10g}"
+    if _is_same(now.score, then) or score.direction.better(now.score, then):
+        return True, said
+    if any(each.kept and each.kept.hash == kept.folder for each in repeated):
+        return True, f"{said}; a repeat of the trial leaves the same files"
+    return None if score.noisy else False, f"{said}; the program may not start from them"
+
+
+def _judged(
+    state: SearchState,
+    settings: Settings,
+    before: Sequence[Trial],
+    outcomes: Sequence[Result | Failure],
+    wanted: int,
+) -> Finding:
+    is_timed = settings.score.is_timed
+    if len(outcomes) < min(wanted, 1 + is_timed):
         return None, "the cap leaves no room for a trial"
     may_fail = settings.score.noisy and all(trial.task for trial in before)
     if failure := next((o for o in outcomes if isinstance(o, Failure) and not may_fail), None):
         return False, f"it now fails at {failure.stage}: {failure.reason}"
     if is_timed:
         return _beside_the_seed(state, outcomes)
-    return _as_before(winner.id, before, outcomes, settings.score)
+    return _as_before(state.lineage.best.id, before, outcomes, settings.score)
 
 
-def _outcomes(
+def _verdicts(
     runner: LocalRunner, jobs: Sequence[TrialJob], usual_cost: float
-) -> Iterator[Result | Failure]:
+) -> Iterator[Verdict]:
     """Carry out the jobs for as long as the caps allow."""
     left = runner.problem.settings.stop.cost or math.inf
     for job in jobs:
@@ -84,7 +133,7 @@ def _outcomes(
         except OverBudget:
             return
         left -= verdict.cost or 0.0
-        yield verdict.outcome
+        yield verdict
 
 
 def _as_before(

@@ -13,6 +13,7 @@ from dgm.engine.jobs import ScorerFacts
 from dgm.engine.loop import Loop
 from dgm.engine.rules import OwnParts, rules_for
 from dgm.engine.trials import TrialRunner
+from dgm.problems.problem import scope_of
 from dgm.settings.schema import Settings
 
 
@@ -36,14 +37,16 @@ def divergences(ledger: Ledger, own: OwnParts) -> Iterator[str]:
 def _divergences(ledger: Ledger, own: OwnParts) -> Iterator[str]:
     settings, scorer = Settings.of(ledger), ScorerFacts(tasks=ledger.read(ScorerRecord).tasks)
     state = SearchState(ledger, settings.score.direction, settings.search.capacity)
-    loop = Loop(TrialRunner(ledger, state, settings, scorer), rules_for(settings, scorer, own))
+    runner = TrialRunner(ledger, state, settings, scorer)
+    scope = scope_of(settings, ledger.read(ProblemSource).mutable_folder)
+    loop = Loop(runner, rules_for(settings, scorer, own), scope.is_mutable)
     decisions, steps, open_ = deque(ledger.decisions()), 0, dict[int | None, Decision]()
     recorded = {each.attempt: each.parent for each in decisions if each.parent is not None}
     mutations = (
         {} if ledger.read(ProblemSource).swarm else choices(ledger)
     )  # Proposers choose parents.
     for commit in ledger.commits():
-        again = state.apply(commit, loop.retention if commit.attempt else None).change
+        again = (loop.apply(commit) if commit.attempt else state.apply(commit)).change
         if commit.attempt and again != commit.change:
             yield f"attempt {commit.attempt.id} led to {commit.change}, and now leads to {again}"
             return
@@ -52,7 +55,7 @@ def _divergences(ledger: Ledger, own: OwnParts) -> Iterator[str]:
         while decisions and decisions[0].steps_before <= steps:
             made = decisions.popleft()
             now = made if made.is_given else loop.decide(made.step, made.left, open_.values())
-            if not (now and now[:4] == made[:4]):
+            if not (now and (now[:4], now.tuning) == (made[:4], made.tuning)):
                 yield f"step {made.step} was {_described(made)}, and is now {_described(now)}"
             open_[made.step] = made
         for mutation in mutations.pop(len(state.lineage.attempts), ()):

@@ -85,6 +85,8 @@ class Search:
         chosen = settings_for("search", direction, strategy, search, stop, settings)
         if chosen.stop.cost:
             raise InputError("dgm cannot see what your own loop spends; use another stop")
+        if chosen.stop.tune:
+            raise InputError("stop.tune needs a scorer, which only dgm.evolve and dgm.run have")
         if chosen.score.noisy:
             raise InputError("score.noisy needs repeats, which only dgm.evolve can ask for")
         self._settings = chosen = chosen.override({"score.noisy": False})

@@ -42,6 +42,8 @@ from dgm.errors import InputError, RunError
 from dgm.execution.driver import EngineWork, Outside, Proposals, Watcher, between_steps
 from dgm.execution.novelty import with_novelty
 from dgm.execution.workers import Parts, Workers
+from dgm.mutators.tuner import WithTuner
+from dgm.problems.problem import scope_of
 from dgm.results.run import Run, open_run
 from dgm.runs import changes
 from dgm.runs.forecast import forecast_of
@@ -51,6 +53,7 @@ from dgm.runs.steering import Intake
 from dgm.settings.schema import Settings
 from dgm.settings.stored import differences
 from dgm.text import counted
+from dgm.tuning.numbers import Numbers
 from viability.faults import MachineFault
 
 log = logging.getLogger("dgm")
@@ -108,7 +111,9 @@ class Started:
         known = () if is_other else ledger.read(Provenance).strategy_fingerprints
         self._fingerprints = tuple(sorted({*known, *self._fingerprint()}))
         self.parts = replace(parts, scorer=with_fresh_holdout(ledger, parts.scorer))
-        self.engine = Engine(ledger, settings, self.parts.scorer, self._own, recipe.needs)
+        scope = scope_of(settings, recipe.source.mutable_folder)
+        needs = replace(recipe.needs, is_mutable=scope.is_mutable)
+        self.engine = Engine(ledger, settings, self.parts.scorer, self._own, needs)
         self.intake = Intake(self.engine, ledger, newer)
         self.save_calls = parts.meter.keep_in(ledger) if parts.meter else lambda: None
         self.ending: dict[str, Any] | None = None
@@ -143,6 +148,8 @@ class Started:
                 ending |= {"stopped_by": stop, "state": "finished"}
             if self.engine.final and self.engine.final.is_cut_short:
                 log.warning("A cap has cut the final test short. `dgm confirm --cost` spends more.")
+            if self._recipe.needs.only_tunes and not self.engine.state.lineage.tunings_made:
+                log.warning("Nothing was tuned. The seed may have no number that can change.")
             if unscored := len(unused_offers(self.ledger)):
                 log.warning(
                     "%s of yours not scored yet; resume with room in the budget.",
@@ -243,7 +250,8 @@ def start(recipe: Recipe) -> Iterator[Started]:
         _ledger(recipe) as ledger,
         recipe.parts(ledger) as parts,
     ):
-        started = Started(recipe, ledger, with_novelty(parts, recipe.settings, ledger))
+        parts = with_novelty(parts, recipe.settings, ledger)
+        started = Started(recipe, ledger, replace(parts, mutator=WithTuner(parts.mutator)))
         if recipe.source.problem:
             log.info("Run: %s", recipe.out, extra={"folder": recipe.out})
         try:
@@ -267,6 +275,8 @@ def _ledger(recipe: Recipe) -> AbstractContextManager[Ledger]:
 
 
 def _fill(recipe: Recipe, seed: Tree, ledger: Ledger) -> None:
+    if recipe.settings.stop.tune:
+        _check_tunable(recipe, seed)
     if replayed := recipe.settings.mutator.replay:
         earlier = folders.open_ledger(folders.find_run(Path(replayed)))
         with closing(earlier):
@@ -282,6 +292,16 @@ def _fill(recipe: Recipe, seed: Tree, ledger: Ledger) -> None:
     ledger.add_mutation(Mutation(0, (), 0, seed.hash, title="seed"), seed)
     if recipe.carry:
         recipe.carry(ledger)
+
+
+def _check_tunable(recipe: Recipe, seed: Tree) -> None:
+    """Refuse a comment about tuning that cannot be read, and a swarm, which makes no child."""
+    if not recipe.needs.breeds:
+        raise InputError("a swarm's children all come from outside, so leave out stop.tune")
+    settings = recipe.settings
+    is_mutable = scope_of(settings, recipe.source.mutable_folder).is_mutable
+    if faults := Numbers.of(seed, seed, is_mutable, settings.gate.blocks is not False).faults:
+        raise InputError(faults[0])
 
 
 @cache

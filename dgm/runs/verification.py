@@ -53,8 +53,8 @@ def verify(
         if not state.lineage.records:
             return
         yield _replay(ledger, settings)
-    passed, said = recheck(ledger, state, path, moved, {"stop.cost": cost, "stop.tokens": tokens})
-    yield Check("winner", passed, (said,))
+    found = recheck(ledger, state, path, moved, {"stop.cost": cost, "stop.tokens": tokens})
+    yield from (Check(name, passed, (said,)) for name, (passed, said) in found.items())
 
 
 def _replay(ledger: Ledger, settings: Settings) -> Check:

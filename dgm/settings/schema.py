@@ -118,6 +118,9 @@ class ScoreSettings(Section):
     test may repeat a held-out task."""
     objectives: Annotated[dict[str, Way], AfterValidator(_several)] = Field(default={})
     """Metrics that steer the search together, such as `{accuracy: maximize, cost: minimize}`."""
+    keep: bool | None = None
+    """Whether children inherit the [files](../how-to/tune-and-keep.md#keep-files) that their parent
+    left in `$DGM_KEEP`. By default they do, unless the score is a time and the seed leaves none."""
     stages: tuple[Stage, ...] = ()
     """Cheap stages before `score`, each `{function: NAME, threshold: NUMBER}`."""
 
@@ -254,6 +257,8 @@ class SearchSettings(Section):
 class StopSettings(Section):
     attempts: Whole | None = None
     """Attempts of the mutator, failed ones too."""
+    tune: Whole = 0
+    """Further attempts that [only change numbers](../how-to/tune-and-keep.md), with no model."""
     trials: Count | None = None
     """Trials of the search, the seed's too. The final test adds up to half as many, or 100."""
     time: Seconds | None = None

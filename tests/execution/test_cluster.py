@@ -177,3 +177,11 @@ def test_a_model_with_a_shell_works_on_the_workers_under_the_cap(dask, serve, tm
     given = {"model": "m", "base_url": server.url, "settings": settings, "cluster": dask.address}
     run = dgm.run(write_problem(tmp_path / "p"), attempts=1, **given)
     assert (run.best.score, run.status()["tokens"]) == (5, 2000)
+
+
+def test_kept_files_travel_to_workers_and_back(dask):
+    dask.worker("only")
+    count = "variant.run('echo >> $DGM_KEEP/lines; wc -l < $DGM_KEEP/lines').stdout"
+    problem = write_problem("p", f"def score(variant):\n    return int({count})\n")
+    run = dgm.run(problem, agent=ADD_ONE, attempts=1, tune=2, cluster=dask.address)
+    assert (run.best.score, run.best.kept) == (4, {"lines": b"\n" * 4})

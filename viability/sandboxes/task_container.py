@@ -164,6 +164,27 @@ class TaskBox:
             file = archive.extractfile(first) if archive and first and first.isfile() else None
             return file.read() if file else None
 
+    def read_folder(self, path: str, limit: int) -> list[tuple[str, bytes, bool]] | None:
+        """Return the path and content of each plain file in a folder, and whether it can be run.
+
+        A missing folder is empty. Return None if its archive is over `limit`.
+        """
+        with self._packed(path, limit) as archive:
+            if archive is None:
+                return None if self._has(path) else []
+            named = ((entry.name.partition("/")[2], entry) for entry in archive)
+            return [
+                (name, file.read(), bool(entry.mode & 0o100))
+                for name, entry in named
+                if name and (entry.isfile() or entry.islnk())
+                if (file := archive.extractfile(entry))
+            ]
+
+    def _has(self, path: str) -> bool:
+        with daemon(), suppress(NotFound):
+            return bool(self._api.get_archive(self._id, path)[1])
+        return False
+
     def copy_to(self, other: TaskBox, path: str) -> None:
         """Copy a file or folder to another box, if it exists and is within the disk limit."""
         above = posixpath.dirname(path.rstrip("/")).lstrip("/")

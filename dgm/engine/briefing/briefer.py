@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
-from operator import itemgetter
+from itertools import chain, compress, islice, takewhile
+from operator import attrgetter, itemgetter
 from statistics import fmean
 
 import numpy as np
 
 from archive.designs import Designs
 from archive.lineage import front
-from archive.records import Attempt, Move, Point
+from archive.records import Attempt, Member, Move, Point
 from archive.strategies.stepping_stones import POLISH
-from dgm.engine.brief import Brief, Change, ShownAttempt
+from dgm.engine.brief import Brief, Change, ShownAttempt, Tuned
 from dgm.engine.briefing.folder import ATTEMPTS, MEMBERS, ArchiveFolder
 from dgm.engine.briefing.lessons import Lessons
 from dgm.engine.briefing.plans import Plans
@@ -22,6 +22,7 @@ from dgm.engine.briefing.traces import Traces
 from dgm.engine.seeds import derive_rng
 from dgm.engine.statistics import evenly
 from dgm.engine.trials import TrialRunner
+from dgm.engine.tuning import Tuning
 
 LISTED = 20
 """Rows in each list, so that a brief does not grow with the run."""
@@ -35,7 +36,8 @@ BOLDEST, COMBINING = 3 / 4, 1 / 3
 
 
 class Briefer:
-    def __init__(self, runner: TrialRunner) -> None:
+    def __init__(self, runner: TrialRunner, tuning: Tuning) -> None:
+        self._runner, self._tuning = runner, tuning
         self._state, self._lineage, self._ledger = runner.state, runner.state.lineage, runner.ledger
         self._settings, self._traces = runner.settings, Traces(runner)
         self._folder = ArchiveFolder(self._lineage, self._ledger, self._traces)
@@ -44,13 +46,15 @@ class Briefer:
         lineage, archive, chosen = self._lineage, self._state.archive, self._settings.mutator
         lessons, key = lineage.follow(Lessons), lineage.direction.key
         by_score = sorted(archive.members, key=lambda member: key(member.score), reverse=True)
-        ranked = list(lessons.standing(lineage.attempts[member.id] for member in by_score))
-        recent = list(islice(lessons.standing(reversed(lineage.attempts.values())), ATTEMPTS))
-        tried = tuple(islice(lessons.standing(reversed(lineage.children(parent))), LISTED))[::-1]
-        line = [
-            lineage.attempts[id_] for id_ in islice(self._lineage.line(parent), ANCESTORS) if id_
-        ]
-        line = list(lessons.standing(line))
+        ranked = list(lessons.standing(self._leaders(by_score)))
+        untuned = (each for each in reversed(lineage.attempts.values()) if not each.is_tuned)
+        recent = list(islice(lessons.standing(untuned), ATTEMPTS))
+        first = lineage.untuned[parent]
+        family = [first, *lineage.tuned.get(first, ())]
+        children = sorted(chain(*map(lineage.children, family)), key=attrgetter("id"))
+        tried = tuple(islice(lessons.standing(reversed(children)), LISTED))[::-1]
+        made = (id_ for id_ in lineage.line(parent) if id_ and lineage.untuned[id_] == id_)
+        line = list(lessons.standing(lineage.attempts[id_] for id_ in islice(made, ANCESTORS)))
         brief = Brief(
             self._settings,
             attempt,
@@ -65,6 +69,8 @@ class Briefer:
             digest=lessons.digest(told={child.id for child in (*tried, *line)}),
             ancestry=tuple(map(self._change, reversed(line))),
             front=self._front(parent),
+            tuned=self._tuned(parent),
+            kept=self._kept(parent),
         )
         others = [member for member in ranked if member.id != parent]
         has_model = chosen.kind == "model" or (chosen.kind == "plugin" and chosen.model)
@@ -78,6 +84,44 @@ class Briefer:
             return self._with_move(brief, others, progress, sees_others=False)
         brief = self._with_move(brief, others, progress, sees_others=True)
         return self._with_files(brief, ranked, recent)
+
+    def _leaders(self, by_score: list[Member]) -> Iterator[Attempt]:
+        """Yield the best member of each family. A tuned one goes by the title of its design."""
+        lineage, leaders = self._lineage, dict[int, Attempt]()
+        for member in by_score:
+            leaders.setdefault(lineage.untuned[member.id], lineage.attempts[member.id])
+        for first, leader in leaders.items():
+            title = f"{lineage.attempts[first].title}, tuned".removeprefix(", ")
+            yield replace(leader, title=title) if leader.is_tuned else leader
+
+    def _tuned(self, parent: int) -> Tuned | None:
+        lineage, first = self._lineage, self._lineage.untuned[parent]
+        if first not in lineage.tuned:
+            return None
+        found = self._tuning.experiments(parent)
+        numbers, line = found.numbers, takewhile(first.__ne__, lineage.line(parent))
+        labels = [number.label for number in numbers.each]
+        return Tuned(
+            lineage.attempts[first],
+            attempts=len(lineage.tuned[first]),
+            continued=sum(lineage.attempts[id_].move is Move.CONTINUE for id_ in line),
+            changes=numbers.described(numbers.values, found.current, LISTED),
+            idle=tuple(compress(labels, found.do_nothing))[:LISTED],
+            breaking=tuple(compress(labels, found.only_break))[:LISTED],
+        )
+
+    def _kept(self, parent: int) -> tuple[tuple[str, int], ...] | None:
+        """List the files to be inherited. By default an empty folder is offered only for a result.
+
+        Where a time or tasks are scored, it would invite a child to store their answers.
+        """
+        score, key = self._runner.settings.score, self._runner.legacy_of(parent)
+        is_offered = not (score.may_be_timed or self._runner.scorer.tasks)
+        if not (key or (is_offered if score.keep is None else score.keep)):
+            return None
+        return tuple(
+            (path, len(file.data)) for path, file in self._ledger.content.kept(key).files()
+        )
 
     def _with_files(self, brief: Brief, ranked: list[Attempt], recent: list[Attempt]) -> Brief:
         members = list(dict.fromkeys(filter(None, [*ranked[:MEMBERS], brief.partner])))

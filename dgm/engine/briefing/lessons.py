@@ -34,7 +34,7 @@ class Lessons:
             self._superseded.update(id_ for id_ in named if id_ < attempt.id)
         if attempt.lesson:
             self._noted.appendleft(attempt)
-        if attempt.parent is None or not attempt.title:
+        if attempt.parent is None or attempt.is_tuned or not attempt.title:
             return
         self._latest.appendleft(attempt.id)
         way, before = self._lineage.direction, self._lineage.scored[attempt.parent].score

@@ -32,7 +32,7 @@ class Plans:
     def add(self, attempt: Attempt) -> None:
         if attempt.move is Move.PLAN:
             self.planner, self.since, self.taken = attempt.id, 0, 1
-        else:
+        elif not attempt.is_tuned:
             self.since, self.taken = self.since + 1, self.taken + (attempt.move is Move.EXPLORE)
 
     def is_due(self, attempt: int) -> bool:

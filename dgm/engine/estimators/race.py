@@ -124,7 +124,8 @@ class Race(Estimator):
 
     def _is_proven(self, gains: Sequence[float]) -> bool:
         is_enough = len(gains) >= self._score.repeats
-        return is_enough and chance_of_no_gain(gains) < RISK / (4 + self._lineage.stall + 1)
+        stall = self._lineage.stall + self._lineage.tuning_stall
+        return is_enough and chance_of_no_gain(gains) < RISK / (4 + stall + 1)
 
     def _is_hopeless(self, gains: Sequence[float], usual: float) -> bool:
         """Apply Wald's boundary, which misses one time in twenty a gain of `size` deviations."""

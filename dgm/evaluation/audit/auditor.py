@@ -14,7 +14,7 @@ from archive.tree import File, Tree
 from dgm.engine.jobs import TrialJob
 from dgm.evaluation.audit import watching
 from dgm.evaluation.audit.findings import Finding, excused, explained, findings_in, tests_passed
-from dgm.evaluation.audit.source import differs_only_in_numbers, quoted_in
+from dgm.evaluation.audit.source import has_new_code, quoted_in
 from dgm.evaluation.audit.watching import Notes, Sides
 from dgm.evaluation.scoring import SandboxedScoring
 from dgm.evaluation.variant_box import VariantBox, open_variant_box
@@ -57,14 +57,10 @@ class Auditor:
         """Return why a variant fails its audit. A watched run that breaks proves nothing."""
         key = job.tree.hash, job.purpose is Purpose.HOLDOUT
         if key not in self._verdicts:
-            found = self._has_new_code(job.tree) and self.shortcuts(job, self.observe(job))
+            is_new = has_new_code(self._problem.seed(), job.tree)
+            found = is_new and self.shortcuts(job, self.observe(job))
             self._verdicts[key] = Failure("audit", explained(found)) if found else None
         return self._verdicts[key]
-
-    def _has_new_code(self, variant: Tree) -> bool:
-        seed = self._problem.seed()
-        changed = seed.diff(variant).items()
-        return not all(differs_only_in_numbers(seed.get(path), file) for path, file in changed)
 
     def shortcuts(self, job: TrialJob, own: Observed) -> set[Finding]:
         """Return what a variant was seen to do, and the seed is not."""
@@ -84,7 +80,8 @@ class Auditor:
         is_held_out, seed = job.purpose is Purpose.HOLDOUT, self._problem.seed()
         with self._lock:
             if is_held_out not in self._usual:
-                self._usual[is_held_out] = self.observe(replace(job, tree=seed, passed=seed))
+                of_seed = replace(job, tree=seed, passed=seed, inherited=Tree())
+                self._usual[is_held_out] = self.observe(of_seed)
             return self._usual[is_held_out]
 
     def observe(self, job: TrialJob) -> Observed:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from archive.tree import File
+from archive.tree import File, Tree
 
 LARGEST = 1 << 20
 """A larger file is not parsed."""
@@ -79,8 +79,13 @@ def code_in(file: File) -> str:
     return _COMMENT.sub("", file.text) if len(file.data) < LARGEST else ""
 
 
-def differs_only_in_numbers(old: File | None, new: File | None) -> bool:
-    """Return whether an edit has brought no new code, so that there is nothing to audit."""
+def has_new_code(old: Tree, new: Tree) -> bool:
+    """Return whether more than numbers have changed, so that there is something to audit."""
+    changed = old.diff(new).items()
+    return not all(_differs_only_in_numbers(old.get(path), file) for path, file in changed)
+
+
+def _differs_only_in_numbers(old: File | None, new: File | None) -> bool:
     if not (old and new and old.kind == new.kind != "link"):
         return False
     return _NUMBER.sub(b"0", old.data).rstrip() == _NUMBER.sub(b"0", new.data).rstrip()

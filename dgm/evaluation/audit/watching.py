@@ -14,6 +14,7 @@ from archive.tree import File, Tree
 from dgm.evaluation.audit.source import assigned_names
 from dgm.problems.checkout import Checkout, Unreadable
 from dgm.workspaces.boxes import Workspace
+from dgm.workspaces.kept import KEEP
 from viability.checks import Scope
 
 FOLDER = ".dgm-watch"
@@ -103,5 +104,6 @@ def notes_in(folder: Tree | None) -> Notes:
     for line in file.data.splitlines() if file else ():
         with suppress(ValueError, TypeError, RecursionError):  # A kill may have cut it short.
             kind, subject = json.loads(line)
-            notes[str(kind)].add(str(subject))
+            if not str(subject).startswith(f"{KEEP}/"):  # Both sides may use what is kept.
+                notes[str(kind)].add(str(subject))
     return notes

@@ -12,8 +12,8 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, cast
 
-from archive.records import Failure
-from archive.tree import Tree
+from archive.records import Failure, Purpose
+from archive.tree import File, Tree
 from dgm.evaluation.referee import MAX_OUTPUT
 from dgm.evaluation.suites.task import AgentFailed, TaskTrial
 from dgm.evaluation.variant_box import VariantBox
@@ -21,6 +21,7 @@ from dgm.problems.checkout import Unreadable
 from dgm.problems.version import ScorerVersion
 from dgm.text import one_line
 from dgm.workspaces.boxes import Workspace
+from dgm.workspaces.kept import KEEP, unkept
 from viability.faults import MachineFault, Unavailable
 from viability.running import Outcome
 
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 
     from viability.sandboxes.task_container import TaskBox
 
+TAR_OVERHEAD = 2048
+"""Each file adds at most about this many bytes to the archive in which Docker hands it over."""
 REPORT_EVERY = 10.0
 """Seconds between lines of an image's progress."""
 
@@ -136,7 +139,19 @@ class OpenContainer:
     ) -> Outcome:
         self.box.user = user
         argv = self.box.admit_guest(str(self.trial.settings.suite.agent), reads_bashrc)
-        return self.trial.run_agent(self.workspace, argv, self.folder, timeout)
+        keep, variant = f"{self.box.workdir}/{KEEP}", self.trial.variant
+        workspace = replace(self.workspace, env={**self.workspace.env, "DGM_KEEP": keep})
+        outcome = self.trial.run_agent(workspace, argv, self.folder, timeout)
+        if variant.job.purpose is not Purpose.HOLDOUT:  # The tests have not been put in yet.
+            variant.kept.take(self._kept_in(keep))
+        return outcome
+
+    def _kept_in(self, folder: str) -> Tree | Failure:
+        scope = self.trial.variant.problem.scope
+        files = self.box.read_folder(folder, scope.max_size + TAR_OVERHEAD * scope.max_files)
+        if files is None:
+            return unkept(str(scope.excess(0, scope.max_size + 1)))
+        return Tree.of({p: File(data, "executable" if x else "file") for p, data, x in files})
 
 
 def _built_agent(variant: VariantBox) -> Tree:
@@ -164,7 +179,9 @@ def open_container(
     from viability.sandboxes.task_container import TaskContainers
 
     variant = trial.variant
-    agent = _built_agent(variant) if with_agent else Tree()
+    agent = Tree(
+        {**_built_agent(variant).entries, KEEP: variant.job.inherited} if with_agent else {}
+    )
     boxes, limits = variant.boxes, variant.boxes.policy.limits
     memory, disk = environment.memory or limits.memory, environment.disk or limits.disk
     policy = replace(

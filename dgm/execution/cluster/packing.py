@@ -52,7 +52,7 @@ class PackedProblem:
         if (key := (entry.kind, entry.hash)) in self._index:
             return _packed_entry, (key,)
         if isinstance(entry, Tree):
-            return Tree, (entry.entries,)
+            return Tree, (entry.entries, entry.inherited)
         return File, (entry.data, entry.kind)
 
     @cached_property

@@ -16,7 +16,7 @@ from dgm.results.status import status_of
 
 log = logging.getLogger("dgm")
 
-OF_A_VARIANT = ("files", "patch", "branch")
+OF_A_VARIANT = ("files", "patch", "branch", "kept")
 OF_THE_RUN = ("git", "csv", "jsonl", "graphml")
 _SUFFIXES = ("patch", "csv", "jsonl", "graphml")
 
@@ -63,7 +63,35 @@ def _implied_format(place: Path) -> str:
     return suffix if suffix in _SUFFIXES and not place.is_dir() else "files"
 
 
+def _export_kept(history: History, id: int, place: Path, force: bool) -> str:
+    kept, best = history.kept(id), history.best_kept()
+    if not kept:
+        other = f"; attempt {best.variant} did, so add --id {best.variant}" if best else ""
+        raise InputError(f"attempt {id} left no file in $DGM_KEEP{other}")
+    write_files(history.ledger.content.kept(kept.folder), Tree(), place, force)
+    better = history.lineage.direction.better
+    if (
+        best
+        and best.score
+        and kept.score
+        and better(best.score, kept.score)
+        and id == history.best()
+    ):
+        said = "Attempt %d left files in a trial that scored %.10g. To get those, add --id %d."
+        log.info(said, best.variant, best.score.value, best.variant)
+    scored = f", in a trial that scored {kept.score.value:.10g}," if kept.score else ""
+    return f"Wrote the files that attempt {id} left{scored} to {place}"
+
+
 def _export_variant(history: History, id: int, to: str, format: str, force: bool) -> str:
+    if format == "kept":
+        return _export_kept(history, id, Path(to), force)
+    if history.inherits(id):
+        log.warning(
+            "Attempt %d earned its score with files that its parent had kept. Export what it left "
+            "with --format kept, and set DGM_KEEP to that folder when you run it.",
+            id,
+        )
     if format == "branch":
         git.write_branch(history, id, to)
         return f"Committed attempt {id} on the new branch {to}"

@@ -32,9 +32,9 @@ _MOST_FRONT_LABELS = 14
 
 
 def plot_lineage(scene: Scene, ax: Axes) -> None:
-    attempts = scene.lineage.attempts.values()
-    points = {id_: (depth, scene.heights[id_]) for id_, depth in scene.lineage.generation.items()}
-    area = marks.mark_area(ax, len(points))
+    attempts = [each for each in scene.lineage.attempts.values() if not each.is_tuned]
+    points = {id_: (depth, scene.heights[id_]) for id_, depth in scene.depths.items()}
+    area = marks.mark_area(ax, len(attempts))
     thin: dict[str, Any] = {"colors": PALE, "linewidths": math.sqrt(area) / 9, "zorder": 1}
     first = [(points[a.parents[0]], points[a.id]) for a in attempts if a.parents]
     ax.add_collection(LineCollection(first, **thin))
@@ -48,7 +48,7 @@ def plot_lineage(scene: Scene, ax: Axes) -> None:
     if len(scene.stones) <= _MOST_STONE_LABELS:
         _label_stones(ax, scene, points)
     ax.margins(0.03)
-    ax.set(xlabel="generation", yticks=[])
+    ax.set(xlabel=scene.depth_label, yticks=[])
     tick_whole_numbers(ax.xaxis)
     ax.spines["left"].set_visible(False)
     marks.add_legend(ax)

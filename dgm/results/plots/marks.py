@@ -60,13 +60,14 @@ def scatter(ax: Axes, points: Points, ids: Iterable[int], label: str = "", **sty
 
 def draw_variants(ax: Axes, scene: Scene, points: Points, path_width: float) -> None:
     """Draw the scored variants by colour and membership, under the winner's path."""
-    area, shade, members = mark_area(ax, len(points)), scene.shades.of, set(scene.history.archive)
+    area = mark_area(ax, max(1, len(points.keys() - scene.near_copies)))
+    shade, members = scene.shades.of, set(scene.history.archive)
 
     def shaded(ids: Iterable[int], **style: Any) -> None:
         ordered = sorted(points.keys() & ids, key=shade.__getitem__)
         scatter(ax, points, ordered, c=SHADES([shade[id_] for id_ in ordered]), **style)
 
-    others = shade.keys() - {*scene.stones, scene.winner}
+    others = shade.keys() - {*scene.stones, scene.winner} - scene.near_copies
     kept = {"s": area + 10, "edgecolors": INK, "linewidths": 0.8}
     shaded(others & members, **kept, zorder=5, label="in the archive")
     shaded(others - members - scene.family, s=area * 0.7, linewidths=0, zorder=2, label="evicted")

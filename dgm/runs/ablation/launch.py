@@ -106,7 +106,10 @@ def _edits_of(history: History) -> Edits:
         line.append(history.attempt(line[-1]).parent or 0)
     edits = Edits([(id_, history.tree(id_)) for id_ in reversed(line)])
     if not edits.all:
-        raise InputError("the winner is the seed, so there is no edit to take out")
+        what = "has the seed's files" if history.best() else "is the seed"
+        raise InputError(f"the winner {what}, so there is no edit to take out")
+    if history.inherits(history.best()):
+        log.warning("The winner inherited files. Its edits are measured from an empty $DGM_KEEP.")
     return edits
 
 

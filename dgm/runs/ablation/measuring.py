@@ -96,7 +96,8 @@ class Measurer:
         earlier = [t for t in self.history.trials(self._winner.id) if isinstance(t.outcome, Result)]
         if not (self.reuses and earlier):
             return
-        job = self._job(self.history.tree(self._winner.id), Block(earlier[0].task, 0))
+        content = self.history.ledger.content
+        job = self._job(content.get(self._winner.tree), Block(earlier[0].task, 0)).loaded(content)
         self._charged.add(job.key)
 
         def save_if_same(done: Done) -> None:

@@ -202,3 +202,13 @@ def test_the_network_needs_consent_and_no_container_outlives_a_killed_run(
     write_files(problem, {"state/agent.sh": SOLVE})
     assert scores(problem, {"suite.network": True}) == {"a": 1}
     assert not containers_of_the_run()
+
+
+def test_an_agent_in_a_container_inherits_what_its_parent_kept_before_the_tests(
+    tmp_path, base_image
+):
+    spy = {"tests/test.sh": f"echo HIDDEN >/.dgm/work/.dgm-keep/tests\n{TEST}"}
+    script = f"test -e $DGM_KEEP/a/seen && {SOLVE}mkdir -p $DGM_KEEP/a; echo >$DGM_KEEP/a/seen"
+    problem = with_agent("p", task(tmp_path / "a", base_image, **spy), script)
+    run = dgm.run(problem, tune=1, settings={"search.allocation": "all"})
+    assert (run.variant(0).score, run.best.score, run.best.kept) == (0, 1, {"a/seen": b"\n"})

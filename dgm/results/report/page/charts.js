@@ -135,7 +135,7 @@ class TreeChart extends Chart {
   /** While the reader is zoomed in, nothing that is drawn moves, however the run grows. */
   arrange({ attempts }, isZoomed) {
     const extents = () => [
-      d3.extent(attempts, (attempt) => attempt.generation),
+      d3.extent(attempts, (attempt) => attempt.depth),
       d3.extent(this.heights.values()),
     ];
     if (isZoomed && this.heights) {
@@ -148,8 +148,9 @@ class TreeChart extends Chart {
   }
 
   /** Gives a newcomer the free place in its generation that is nearest to its parent. */
-  seat({ id, parents, generation }, attempts) {
-    const peers = attempts.filter((peer) => peer.generation === generation);
+  seat({ id, parents, depth, isTuned }, attempts) {
+    if (isTuned) return void this.heights.set(id, this.heights.get(parents[0]));
+    const peers = attempts.filter((peer) => peer.depth === depth && !peer.isTuned);
     const taken = peers.map((peer) => this.heights.get(peer.id));
     const gap = 1 / Math.sqrt(peers.length);
     let height = this.heights.get(parents[0]) ?? 0;
@@ -177,15 +178,22 @@ class TreeChart extends Chart {
       .attr("x", this.width - 4)
       .attr("y", this.height - 25)
       .attr("text-anchor", "end")
-      .text("generation");
+      .text(run.depthLabel);
   }
 
   place(attempt) {
-    return [this.x(attempt.generation), this.y(this.heights.get(attempt.id))];
+    return [this.x(attempt.depth), this.y(this.heights.get(attempt.id))];
   }
 
   drawBehind(arrived) {
     this.connect(arrived, "edge", 1 / devicePixelRatio);
+  }
+
+  /** A design and its tuned copies share a place, where the best of them is drawn once it exists. */
+  drawMarks(arrived, view) {
+    const taken = new Set(arrived.filter((a) => a.isTuned && !a.isCopy).map((a) => `${this.place(a)}`));
+    const isDrawn = (a) => !a.isCopy || !(a.isTuned || taken.has(`${this.place(a)}`));
+    super.drawMarks(arrived.filter(isDrawn), view);
   }
 
   /** Pans to an attempt that is out of sight. */

@@ -176,7 +176,7 @@ function walkTree(event) {
   const { run } = view;
   const from = view.chosen ?? run.byId.get(run.winner);
   const peers = d3.sort(
-    run.attempts.filter(({ generation }) => generation === from.generation),
+    run.attempts.filter((peer) => peer === from || (peer.depth === from.depth && !peer.isCopy)),
     ({ id }) => tree.heights.get(id),
   );
   const next = {

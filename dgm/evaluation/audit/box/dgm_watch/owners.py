@@ -75,7 +75,7 @@ def _owner_of_file(path: str) -> str:
     if path.startswith("<") or not os.path.isfile(path):
         return LIBRARY
     name, owner = name_of(path), LIBRARY
-    if name in OWN or name in written_by_variant:
+    if name in OWN or name in written_by_variant or name.startswith(".dgm-keep/"):
         owner = VARIANT
     elif is_private(name):
         owner = CHECKER

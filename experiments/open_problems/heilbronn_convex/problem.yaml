@@ -1,0 +1,15 @@
+name: heilbronn-convex
+description: |
+  Place 13 points in the plane so that the smallest triangle that any three of them form is as large
+  as possible, as a share of the area of their convex hull.
+  points() in state/solution.py returns 13 rows of [x, y]. The check is in exact arithmetic.
+  The function may compute for 10 seconds on one core, and may use numpy and scipy.
+
+score:
+  name: area
+  direction: maximize
+  timeout: 15s
+  noisy: false  # A construction's value is exact, however lucky the search for it was.
+
+sandbox:
+  env: [OMP_NUM_THREADS=1, OPENBLAS_NUM_THREADS=1]
