@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -268,6 +269,14 @@ class Estimate(NamedTuple):
     low: float | None
     high: float | None
     trials: int
+
+
+def margin_of(estimate: Estimate | None) -> float:
+    """Return half the width of a score's interval. It is endless if no interval can be given."""
+    if estimate is None:
+        return 0.0
+    is_open = estimate.low is None or estimate.high is None
+    return math.inf if is_open else ((estimate.high or 0) - (estimate.low or 0)) / 2
 
 
 class Observation(NamedTuple):

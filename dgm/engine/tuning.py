@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 from archive.lineage import front
 from archive.members import Archive
-from archive.records import OUTDATED, Attempt, BudgetLeft, Decision, Eviction, Move
+from archive.records import OUTDATED, Attempt, BudgetLeft, Decision, Eviction, Move, margin_of
 from archive.strategy import Retention
-from dgm.engine.briefing.lessons import margin_of
 from dgm.engine.budget import ENDING
 from dgm.engine.trials import TrialRunner
 from dgm.tuning.experiments import Experiment, Experiments

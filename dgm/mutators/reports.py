@@ -8,9 +8,8 @@ import re
 from collections.abc import Iterable, Iterator
 from statistics import fmean
 
-from archive.records import OUTDATED, Attempt, Score
+from archive.records import OUTDATED, Attempt, Score, margin_of
 from dgm.engine.brief import Brief, Change, Contrast, Effect, Trace
-from dgm.engine.briefing.lessons import margin_of
 from dgm.engine.probes import SHOWN_FAILURES
 from dgm.text import counted, digits_for, excerpt, fenced
 from viability.limits import format_size

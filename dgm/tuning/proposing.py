@@ -19,7 +19,7 @@ from dgm.tuning.numbers import Number, Values
 TRIES = 20
 """Values that have been tried are drawn again up to this many times."""
 SEVERAL, MOST_RISK = 0.05, 0.4
-"""With the first chance one more number is changed, unless the risk of a break is over the second."""
+"""With the first chance one more number changes, unless the risk of a break is over the second."""
 RECENT, FADING = 5, 0.45
 """The usual gain is the mean of this many of the latest. Hope in a number fades by this factor."""
 FIRST_REACH, GROW, SHRINK, LEAP = 0.4, 2.2, 0.7, 0.1
@@ -70,8 +70,9 @@ def _weights(experiments: Experiments) -> Floats:
 
 
 def _chosen(experiments: Experiments, weights: Floats, rng: np.random.Generator) -> list[int]:
-    """Draw numbers by weight, until they are likely to include one that acts, or now and then two."""
-    order = np.argsort(rng.exponential(size=len(weights)) / (weights + 1e-300)).tolist()
+    """Draw numbers by weight until one of them is likely to act, or now and then two."""
+    waits = rng.exponential(size=len(weights)) / (weights + 1e-300)
+    order: list[int] = np.argsort(waits).tolist()
     wanted, chosen = rng.geometric(1 - SEVERAL) - 0.2, order[:1]
     for place in order[1:]:
         is_enough = experiments.acting.chance[chosen].sum() >= wanted

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import re
 from bisect import insort
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator
 
 from archive.lineage import Lineage
-from archive.records import Attempt, Estimate
+from archive.records import Attempt, margin_of
 from dgm.engine.brief import Change, Digest, Effect
 
 SHOWN, REMEMBERED = 6, 200
@@ -89,11 +88,3 @@ class Lessons:
             if len(first) == SHOWN:
                 break
         return tuple(first.values())
-
-
-def margin_of(estimate: Estimate | None) -> float:
-    """Return half the width of a score's interval. It is endless if no interval can be given."""
-    if estimate is None:
-        return 0.0
-    is_open = estimate.low is None or estimate.high is None
-    return math.inf if is_open else ((estimate.high or 0) - (estimate.low or 0)) / 2
