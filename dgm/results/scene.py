@@ -49,12 +49,15 @@ class Scene:
     @cached_property
     def near_copies(self) -> set[int]:
         """A map leaves these out. Of a design and its tuned copies, it draws only the best."""
-        lineage, drawn = self.lineage, dict[int, int]()
-        for id_ in self.history.ranked() if lineage.tuned else ():
-            drawn.setdefault(lineage.untuned[id_], id_)
-        return {id_ for first, ids in lineage.tuned.items() for id_ in (first, *ids)} - {
-            *drawn.values()
-        }
+        place, drawn = layout.places(self.lineage), dict[int, int]()
+        for id_ in self.history.ranked() if self.folded else ():
+            drawn.setdefault(place[id_], id_)
+        return (self.folded | {place[id_] for id_ in self.folded}) - {*drawn.values()}
+
+    @cached_property
+    def folded(self) -> set[int]:
+        """These tuned attempts share the place of their design."""
+        return {id_ for id_, first in layout.places(self.lineage).items() if id_ != first}
 
     @cached_property
     def depths(self) -> dict[int, int]:
@@ -62,7 +65,7 @@ class Scene:
 
     @property
     def depth_label(self) -> str:
-        return "generation" + " (each design is drawn once, as tuned)" * bool(self.lineage.tuned)
+        return "generation" + " (each design is drawn once, as tuned)" * bool(self.folded)
 
     @cached_property
     def heights(self) -> dict[int, float]:
@@ -104,7 +107,8 @@ class Scene:
     def leaders(self) -> list[int]:
         """The leaders are the winner, and its nearest rivals and the seed if at the same stage."""
         scored, stage = self.lineage.scored, self.lineage.best.score.stage
-        peers = [id_ for id_ in self.history.ranked() if scored[id_].score.stage == stage]
+        ranked = (id_ for id_ in self.history.ranked() if not id_ or id_ not in self.near_copies)
+        peers = [id_ for id_ in ranked if scored[id_].score.stage == stage]
         return list(dict.fromkeys(peers[:_LEADERS] + [0] * (0 in peers)))
 
     def name(self, id: int) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -125,7 +126,8 @@ def _within(node: ast.AST, place: _Place) -> Iterator[tuple[ast.AST, _Place]]:
             elif _SHAPING.match(called):
                 inner = doubted
             yield function, inner
-            yield from ((each, inner._replace(name=place.name or called)) for each in arguments)
+            name = place.name or called * (called == "range" or not hasattr(builtins, called))
+            yield from ((each, inner._replace(name=name)) for each in arguments)
             yield from ((keyword.value, named(keyword.arg or "")) for keyword in keywords)
         case ast.Dict(keys, values):
             for key, value in zip(keys, values, strict=True):

@@ -32,7 +32,7 @@ _MOST_FRONT_LABELS = 14
 
 
 def plot_lineage(scene: Scene, ax: Axes) -> None:
-    attempts = [each for each in scene.lineage.attempts.values() if not each.is_tuned]
+    attempts = [each for each in scene.lineage.attempts.values() if each.id not in scene.folded]
     points = {id_: (depth, scene.heights[id_]) for id_, depth in scene.depths.items()}
     area = marks.mark_area(ax, len(attempts))
     thin: dict[str, Any] = {"colors": PALE, "linewidths": math.sqrt(area) / 9, "zorder": 1}
@@ -58,7 +58,8 @@ def _label_stones(ax: Axes, scene: Scene, points: marks.Points) -> None:
     """Write each stepping stone's id above it, or else below, if its neighbours leave room."""
     per_generation = 0.9 * marks.size_in_points(ax)[0] / (max(points.values())[0] + 1)
     free_from = {11: -math.inf, -12: -math.inf}
-    for stone in sorted(scene.stones, key=points.__getitem__):
+    apart = (stone for stone in scene.stones if points[stone] != points[scene.winner])
+    for stone in sorted(apart, key=points.__getitem__):
         middle, half = points[stone][0] * per_generation, 2.3 * len(str(stone)) + 2
         for rise, start in free_from.items():
             if middle - half >= start:

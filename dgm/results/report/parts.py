@@ -94,7 +94,7 @@ def _mark(scene: Scene, attempt: Attempt) -> dict[str, Any]:
         "generation": scene.lineage.generation[attempt.id],
         "depth": scene.depths[attempt.id],
         "isCopy": (attempt.id in scene.near_copies and attempt.id not in scene.stones) or None,
-        "isTuned": attempt.is_tuned or None,
+        "isTuned": attempt.id in scene.folded or None,
         "height": round(scene.heights[attempt.id], 3),
         "status": attempt.status.value,
         "score": score and score.value,

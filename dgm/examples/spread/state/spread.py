@@ -8,7 +8,7 @@ from pathlib import Path
 
 COUNT = 20  # tune: no
 MOVES = 2000  # tune: no
-STEP = 0.1
+STEP = 0.1  # tune: 0.001..1
 COOLING = 0.5  # tune: 0.001..1
 HARDNESS = 2
 
