@@ -43,6 +43,7 @@ nav:
           - how-to/export.md
           - how-to/tracking.md
       - Shape the search:
+          - how-to/tune-and-keep.md
           - how-to/objectives.md
           - how-to/own-strategy.md
           - how-to/own-allocation.md
@@ -70,6 +71,7 @@ nav:
   - Results:
       - results/trials.md
       - results/search.md
+      - results/tuning.md
       - results/statistics.md
       - results/speed.md
       - results/tried.md
