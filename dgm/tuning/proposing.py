@@ -2,6 +2,7 @@
 
 A program has dozens of numbers and the budget is small, so each attempt starts from the best values
 and changes about one number that matters. Numbers that seem to do nothing are tried in groups.
+Those with a range are also drawn all at once, since some gains need several of them to move.
 """
 
 from __future__ import annotations
@@ -25,8 +26,10 @@ RECENT, FADING = 5, 0.45
 FIRST_REACH, GROW, SHRINK, LEAP = 0.4, 2.2, 0.7, 0.1
 """A number's steps begin at up to the first size on its axis, grow when it gains or does nothing,
 and shrink when it loses. The last is the share of steps that are large whatever has happened."""
-SHOWN = 12
-"""Optuna is shown this many of a number's latest values."""
+SHOWN, SHOWN_JOINTLY = 12, 100
+"""Optuna is shown this many of one number's latest values, or of the latest attempts."""
+AT_RANDOM = 4
+"""So many of the first draws of all numbers with a range are uniform."""
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
@@ -34,6 +37,8 @@ optuna.logging.set_verbosity(optuna.logging.WARNING)
 def propose(experiments: Experiments, rng: np.random.Generator) -> Values:
     """Return the values for the next child. They have been tried only if few others are left."""
     known = {experiments.current, *(each.after for each in experiments.done)}
+    if (drawn := _jointly(experiments, rng)) and drawn not in known:
+        return drawn
     weights = _weights(experiments)
     for _ in range(TRIES):
         values = list(experiments.current)
@@ -42,6 +47,31 @@ def propose(experiments: Experiments, rng: np.random.Generator) -> Values:
             weights[place] /= 4
         if tuple(values) not in known:
             break
+    return tuple(values)
+
+
+def _jointly(experiments: Experiments, rng: np.random.Generator) -> Values | None:
+    """Have Optuna draw all numbers that have a range, as often as that has been the way to gain."""
+    numbers, values = experiments.numbers.each, list(experiments.current)
+    axes = {
+        place: _Axis.of(numbers[place])
+        for place in np.flatnonzero(experiments.worth_changing).tolist()
+        if numbers[place].low < numbers[place].high < math.inf
+    }
+    is_joint = experiments.changed[:, [*axes]].sum(axis=1) > max(1, len(axes) / 2)
+    won = np.nan_to_num(experiments.gains).clip(0)
+    won /= won[won > 0].mean() if won.any() else 1
+    joint, single = ((1 + won[kind].sum()) / (4 + kind.sum()) for kind in (is_joint, ~is_joint))
+    if len(axes) < 2 or rng.random() * (joint + single) > joint:
+        return None
+    levels = {experiments.done[0].before if experiments.done else experiments.current: 0.0}
+    for before, after, gain in experiments.done:
+        levels[after] = -math.inf if gain is None else levels.get(before, 0.0) + gain
+    box = [(a.place_of(numbers[p].low), a.place_of(numbers[p].high)) for p, a in axes.items()]
+    tried = [([a.place_of(at[p]) for p, a in axes.items()], level) for at, level in levels.items()]
+    found = _suggested(tried[-SHOWN_JOINTLY:] if is_joint.sum() >= AT_RANDOM else [], box, rng)
+    for (place, axis), at in zip(axes.items(), found, strict=True):
+        values[place] = _rounded(numbers[place], axis.value_at(at), values[place])
     return tuple(values)
 
 
@@ -125,12 +155,17 @@ def _new_value(experiments: Experiments, place: int, rng: np.random.Generator) -
             low = here + (high - here) / 10
         elif not is_up and low < here:
             high = here - (here - low) / 10
-    levels = [(axis.place_of(value), level) for value, level in _levels(own, place, now).items()]
-    found = _suggested(levels[:SHOWN], low, high, rng)
+    levels = [([axis.place_of(value)], level) for value, level in _levels(own, place, now).items()]
+    (found,) = _suggested(levels[:SHOWN], [(low, high)], rng) if low < high else (low,)
     value = axis.value_at(found)
+    if number.is_whole and round(value) == now:
+        value = now + math.copysign(1, found - here)
+    return _rounded(number, value, now)
+
+
+def _rounded(number: Number, value: float, now: float) -> float:
     if number.is_whole:
-        value = round(value) if round(value) != now else now + math.copysign(1, found - here)
-        return float(np.clip(value, np.ceil(number.low), np.floor(number.high)))
+        return float(np.clip(round(value), np.ceil(number.low), np.floor(number.high)))
     digits = 1 - math.floor(math.log10(abs(value - now) or 1))  # The step keeps two digits.
     return min(number.high, max(number.low, round(value, digits)))
 
@@ -162,17 +197,19 @@ def _levels(own: list[Experiment], place: int, now: float) -> dict[float, float]
 
 
 def _suggested(
-    levels: list[tuple[float, float]], low: float, high: float, rng: np.random.Generator
-) -> float:
-    """Have a tree-structured Parzen estimator choose a place. Those outside count as at an end."""
-    if len(levels) == 1 or high <= low:
-        return rng.uniform(low, high)
+    tried: list[tuple[list[float], float]], box: list[tuple[float, float]], rng: np.random.Generator
+) -> list[float]:
+    """Have a tree-structured Parzen estimator pick a point. Those outside count as at an end."""
+    lows, highs = np.array(box).T
+    if len(tried) < 2:
+        return [rng.uniform(*ends) for ends in box]
     space: dict[str, optuna.distributions.BaseDistribution]
-    space = {"place": optuna.distributions.FloatDistribution(low, high)}
-    seed = int(rng.integers(2**31))
-    sampler = optuna.samplers.TPESampler(n_startup_trials=0, n_ei_candidates=8, seed=seed)
+    space = {str(n): optuna.distributions.FloatDistribution(*ends) for n, ends in enumerate(box)}
+    seed, candidates = int(rng.integers(2**31)), 8 if len(box) == 1 else 24
+    sampler = optuna.samplers.TPESampler(n_startup_trials=0, n_ei_candidates=candidates, seed=seed)
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    for place, level in levels:
-        params = {"place": min(high, max(low, place))}
+    for point, level in tried:
+        params = dict(zip(space, np.clip(point, lows, highs).tolist(), strict=True))
         study.add_trial(optuna.create_trial(params=params, distributions=space, value=level))
-    return float(study.ask(space).params["place"])
+    drawn = study.ask(space).params
+    return [float(drawn[name]) for name in space]

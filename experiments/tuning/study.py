@@ -42,6 +42,19 @@ def with_dgm(name, program, seed):
     return run.attempts()["score"].astype(float).tolist()
 
 
+def with_comments(name, program, seed):
+    """Give dgm the ranges as a user would: each number gets a name, and a comment."""
+    ranges, places = _ranges(name, program.source)
+    text, named = program.source, ""
+    for key, at in places.items():
+        low, high, kind = ranges[key]
+        number = int if kind == "int" else float
+        value = number(float(text[at.start : at.end]))
+        named += f"NUMBER_{key} = {value}  # tune: {number(low)}..{number(high)}\n"
+        text = f"{text[: at.start]}NUMBER_{key}{text[at.end :]}"
+    return with_dgm(name, program._replace(source=named + text), seed)
+
+
 def at_random(name, program, seed):
     """Change one to three of the numbers that dgm finds by about 30%, and keep what is better."""
     rng, tree = np.random.default_rng(seed), Tree().rewritten({FILE: program.source})
@@ -60,9 +73,7 @@ def at_random(name, program, seed):
 
 def with_ranges(name, program, seed):
     """Run Optuna's default sampler, which is told the seed's values if they lie in the ranges."""
-    ranges = json.loads((HERE / "ranges.json").read_text())[name]
-    source, literals = program.source, literals_in_python(program.source)
-    places = {key: literals[int(key)] for key in sorted(ranges, key=int, reverse=True)}
+    source, (ranges, places) = program.source, _ranges(name, program.source)
     space = {
         key: IntDistribution(low, high)
         if kind == "int"
@@ -83,7 +94,16 @@ def with_ranges(name, program, seed):
     return scores
 
 
-METHODS = {"dgm": with_dgm, "random": at_random, "optuna": with_ranges}
+METHODS = {"dgm": with_dgm, "random": at_random, "optuna": with_ranges, "comments": with_comments}
+
+
+def _ranges(name, source):
+    """Return the ranges of a program's numbers, and their places from the last to the first."""
+    ranges, literals = (
+        json.loads((HERE / "ranges.json").read_text())[name],
+        literals_in_python(source),
+    )
+    return ranges, {key: literals[int(key)] for key in sorted(ranges, key=int, reverse=True)}
 
 
 def _tried(program, text):

@@ -65,6 +65,13 @@ def test_a_range_is_kept_a_pin_is_obeyed_and_tuning_ends_when_nothing_is_left():
     assert run.status()["tuned"] < 10
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_numbers_with_ranges_also_move_together(seed):
+    files = {"a.py": "".join(f"{name} = 0.1  # tune: 0..1\n" for name in "ABCD")}
+    run = dgm.evolve(files, None, lambda f: min(map(values(f).get, "ABCD")), tune=40, seed=seed)
+    assert run.best.score > 0.5  # No change of one, two or three of them gains anything.
+
+
 def test_a_comment_that_cannot_be_read_is_refused():
     with pytest.raises(dgm.InputError, match=r"a\.py, line 1: write `tune: LOW..HIGH`"):
         dgm.evolve({"a.py": "A = 2  # tune: 5\n"}, None, lambda f: 1, tune=5)
