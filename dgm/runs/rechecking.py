@@ -74,6 +74,10 @@ def recheck(
         }
         if verdicts and (kept := kept_by(ledger, state, winner.id)) and not jobs[0].task:
             found["kept"] = _holds_its_score(runner, ledger, kept, jobs[0], verdicts, winner.score)
+            has_run = all(isinstance(each.outcome, Result) for each in verdicts)
+            if found["kept"][0] and found["winner"][0] is False and has_run:
+                # A search that draws on chance or on the clock never ends twice alike.
+                found["winner"] = None, f"{found['winner'][1]}; its score rests on its kept files"
     return found
 
 

@@ -210,3 +210,16 @@ def test_verify_fails_files_that_do_not_hold_the_score():
         ("winner", True),
         ("kept", False),
     ]
+
+
+def test_verify_accepts_a_search_by_chance_whose_kept_files_hold_its_score():
+    drawn = 'if file.exists() else "x" * int.from_bytes(os.urandom(3))'
+    code = COUNTING.replace('+ "x" if file.exists() else "x"', drawn)
+    dgm.run(
+        counting(code=code, score={"direction": "maximize", "noisy": False}), attempts=0, out="run"
+    )
+    checks = strict_json(cli("verify", "run", "--json").stdout)["checks"]
+    assert [(check["name"], check["passed"]) for check in checks[3:]] == [
+        ("winner", None),
+        ("kept", True),
+    ]
