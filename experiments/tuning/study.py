@@ -52,6 +52,8 @@ def with_comments(name, program, seed):
         value = number(float(text[at.start : at.end]))
         named += f"NUMBER_{key} = {value}  # tune: {number(low)}..{number(high)}\n"
         text = f"{text[: at.start]}NUMBER_{key}{text[at.end :]}"
+    if "EVOLVE-BLOCK-START" in text:
+        named = f"# EVOLVE-BLOCK-START\n{named}# EVOLVE-BLOCK-END\n"
     return with_dgm(name, program._replace(source=named + text), seed)
 
 
@@ -123,7 +125,7 @@ def row_of(clones, job):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clones")
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--workers", type=int)
     given, file = parser.parse_args(), HERE / "results.csv"
     rows = pd.read_csv(file).to_dict("records") if file.exists() else []

@@ -40,3 +40,12 @@ def test_the_gains_of_the_default_strategy_are_the_stored_ones():
     for row in results("suite").query("part == 'short' and strategy == 'archive'").itertuples():
         cells = rf"\| `{row.problem}`[^|]*\| {row.gain:.2f} \| {row.rank:g} \|"
         assert re.search(cells, text("search.md"))
+
+
+def test_the_gains_of_tuning_are_the_stored_ones():
+    gains = results("tuning").pivot_table("gain_100", "program", "method")
+    for method in ("dgm", "random", "comments"):
+        assert f" / {(gains[method] / gains.optuna).median():.0%} |" in text("tuning.md")
+    attempts = pd.read_csv(ROOT / "experiments/tuning/with_a_model.csv")
+    for best in attempts.query("problem == 'autocorrelation'").groupby(["arm", "seed"]).score.min():
+        assert f"| {best:.5f} |" in text("tuning.md")
