@@ -157,6 +157,11 @@ class Lineage:
         return len(self._tuned_at)
 
     @property
+    def attempts_made(self) -> int:
+        """How many attempts came from the mutator or from tuning."""
+        return self.children_made + self.tunings_made
+
+    @property
     def tuning_stall(self) -> int:
         """The tuning attempts since the best last improved."""
         return self.tunings_made - bisect_right(self._tuned_at, self.records[-1][0])
@@ -167,6 +172,13 @@ class Lineage:
         since = self.records[-1][0]
         given = len(self._given_at) - bisect_right(self._given_at, since)
         return len(self.attempts) - 1 - since - given - self.tuning_stall
+
+    def leaders(self, ranked: Iterable[int]) -> dict[int, int]:
+        """Return, by untuned variant, the first in `ranked` of itself and its tuned copies."""
+        leaders: dict[int, int] = {}
+        for variant in ranked:
+            leaders.setdefault(self.untuned[variant], variant)
+        return leaders
 
     def line(self, variant: int | None) -> Iterator[int]:
         """Yield a variant, and then each of its ancestors up to the seed."""

@@ -72,9 +72,7 @@ class Tuning:
         lineage, archive = self._lineage, self._state.archive
         ranked = [archive.ids[place] for place in archive.ranks().argsort()]
         ranked.sort(key=lambda member: member != lineage.best.id)
-        leaders: dict[int, int] = {}
-        for member in ranked:
-            leaders.setdefault(lineage.untuned[member], member)
+        leaders = lineage.leaders(ranked)
         is_noisy = self._runner.settings.score.noisy or lineage.is_chosen
         firsts = [*leaders][: 1 if is_noisy else None]
         key = lineage.direction.key

@@ -49,10 +49,10 @@ class Scene:
     @cached_property
     def near_copies(self) -> set[int]:
         """A map leaves these out. Of a design and its tuned copies, it draws only the best."""
-        place, drawn = layout.places(self.lineage), dict[int, int]()
-        for id_ in self.history.ranked() if self.folded else ():
-            drawn.setdefault(place[id_], id_)
-        return (self.folded | {place[id_] for id_ in self.folded}) - {*drawn.values()}
+        if not self.folded:
+            return set()
+        drawn = self.lineage.leaders(self.history.ranked()).values()
+        return {*self.folded, *self.lineage.tuned} - {*drawn}
 
     @cached_property
     def folded(self) -> set[int]:

@@ -33,7 +33,7 @@ def status_of(history: History) -> dict[str, Any]:
             "state": "running" if alive else "interrupted" if state == "running" else state,
             "stopped_by": ending.stopped_by,
             "error": ending.error,
-            "attempts": lineage.children_made + lineage.tunings_made,
+            "attempts": lineage.attempts_made,
             "tuned": lineage.tunings_made,
             "trials": counts[Purpose.SEARCH] - reused,
             "reused_trials": reused,

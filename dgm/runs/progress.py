@@ -102,7 +102,7 @@ class _Display:
         if not lineage.records:
             return
         self._latest = engine
-        made = lineage.children_made + lineage.tunings_made
+        made = lineage.attempts_made
         self._first = self._first or (made, elapsed)
         is_due = self._line.is_due(1.0 if len(lineage.records) > self._records else 10.0)
         has_news = len(lineage.attempts) > self._counted
@@ -118,7 +118,7 @@ class _Display:
     def _show(self, engine: Engine) -> None:
         lineage, elapsed, stop = engine.state.lineage, engine.budget.elapsed, engine.settings.stop
         total, spent, most = len(lineage.attempts), engine.budget.spent, engine.budget.most_attempts
-        made = lineage.children_made + lineage.tunings_made
+        made = lineage.attempts_made
         fresh = islice(reversed(lineage.attempts.values()), total - self._counted)
         self._failures.update(attempt.failure.stage for attempt in fresh if attempt.failure)
         self._counted, self._records = total, len(lineage.records)

@@ -87,10 +87,9 @@ class Briefer:
 
     def _leaders(self, by_score: list[Member]) -> Iterator[Attempt]:
         """Yield the best member of each family. A tuned one goes by the title of its design."""
-        lineage, leaders = self._lineage, dict[int, Attempt]()
-        for member in by_score:
-            leaders.setdefault(lineage.untuned[member.id], lineage.attempts[member.id])
-        for first, leader in leaders.items():
+        lineage = self._lineage
+        for first, id_ in lineage.leaders(member.id for member in by_score).items():
+            leader = lineage.attempts[id_]
             title = f"{lineage.attempts[first].title}, tuned".removeprefix(", ")
             yield replace(leader, title=title) if leader.is_tuned else leader
 
